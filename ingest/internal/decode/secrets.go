@@ -1,0 +1,80 @@
+package decode
+
+import (
+	"bytes"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+const redacted = "[redacted]"
+
+// credentialResources have bodies that hold credentials. A Route can hold a TLS key.
+var credentialResources = []string{
+	"secrets", "tokenreviews", "tokenrequests", "routes",
+	"oauthaccesstokens", "oauthauthorizetokens", "useroauthaccesstokens", "oauthclients",
+}
+
+var (
+	tokenParameter = regexp.MustCompile(`(?i)([?&](?:[a-z_]*token|code|password|client_secret)=)[^&]*`)
+	// A client that logs at -v=8 prints every body, and at -v=9 its headers.
+	loggedBody  = regexp.MustCompile(`(?s)((?:Request|Response) Body).+`)
+	loggedToken = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
+)
+
+func holdsCredentials(r *auditsiftv1.Request) bool {
+	return r.Subresource == "token" || slices.Contains(credentialResources, r.Resource)
+}
+
+// redact removes credentials from the fields outside the bodies.
+func redact(r *auditsiftv1.Request) {
+	if strings.Contains(r.Uri, "token=") || strings.Contains(r.Uri, "/oauth") {
+		r.Uri = tokenParameter.ReplaceAllString(r.Uri, "${1}"+redacted)
+	}
+	if !holdsCredentials(r) {
+		return
+	}
+	// Before OpenShift 4.6 an OAuth token's name was the token, not its hash.
+	if name := r.Name; strings.HasSuffix(r.Resource, "tokens") && name != "" && !strings.HasPrefix(name, "sha256~") {
+		r.Uri = strings.ReplaceAll(r.Uri, name, redacted)
+		r.Name, r.StatusName, r.Message = redacted, "", ""
+	}
+	switch r.Code {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusTooManyRequests:
+	default:
+		// A validation or patch error quotes the value that it refused.
+		if r.Message != "" {
+			r.Message = redacted
+		}
+	}
+}
+
+func redactLog(message string) string {
+	if strings.Contains(message, " Body") {
+		message = loggedBody.ReplaceAllString(message, "$1 "+redacted)
+	}
+	if strings.Contains(message, "earer ") {
+		message = loggedToken.ReplaceAllString(message, "$1 "+redacted)
+	}
+	return message
+}
+
+// keepsBodies is false without a resource too, as the body could be anything.
+func (d *Decoder) keepsBodies(r *auditsiftv1.Request) bool {
+	return r.Resource != "" && !holdsCredentials(r) &&
+		!slices.Contains(d.dropBodies, r.Resource) && !slices.Contains(d.dropBodies, "*")
+}
+
+// body copies a body, unless it is too large or carries a Secret's manifest
+// inside it, as Templates and ManifestWorks can.
+func body(object []byte) []byte {
+	has := func(text string) bool { return bytes.Contains(object, []byte(text)) }
+	embedsSecret := (has(`"Secret"`) || has(`\"Secret\"`) || has("kind: Secret")) && (has(`"data`) || has("data:") || has("stringData"))
+	if len(object) > maxBodyBytes || embedsSecret || string(object) == "null" {
+		return nil
+	}
+	return bytes.Clone(object)
+}

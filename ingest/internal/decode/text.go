@@ -1,0 +1,182 @@
+package decode
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"time"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// logTime is a log line's time, and how the line spelled it.
+type logTime struct {
+	micros int64
+	stamp  string
+}
+
+// or prefers a full date to one without a year, and that to none.
+func (t logTime) or(other logTime) logTime {
+	if t.micros > 0 || t.micros < 0 && other.micros <= 0 {
+		return t
+	}
+	return other
+}
+
+// yearless reads a date that has no year. It falls in year 0, a leap year, and
+// so before 1970.
+func yearless(layout, stamp string) logTime {
+	at, err := time.Parse(layout, stamp)
+	if err != nil {
+		return logTime{}
+	}
+	return logTime{at.UnixMicro(), stamp}
+}
+
+// A textForm recognises one style of log line.
+type textForm func(line string) (message string, at logTime, ok bool)
+
+var textForms = []textForm{klogLine, logfmtLine, consoleLine, monitorLine}
+
+// text decodes a line that does not start as JSON.
+func (d *Decoder) text(line []byte, number int64) {
+	if mentionsAudit(line) {
+		d.finishEntry()
+		d.prefixedAudit(line, number)
+		return
+	}
+	rest, runtimeAt := cutRuntimeTime(string(line))
+	if d.continueEntry(rest) {
+		return
+	}
+	d.finishEntry()
+	if startsJSON([]byte(rest)) && strings.HasSuffix(rest, "}") {
+		d.jsonLog([]byte(rest), number, runtimeAt)
+		return
+	}
+	message, at, headed := parseHeader(rest)
+	if !headed && runtimeAt.micros == 0 {
+		d.skip(Unrecognized, number)
+	} else if message != "" {
+		d.entry = d.logEvent(message, number, runtimeAt.or(at))
+	}
+}
+
+// parseHeader returns a line that is in no known style as it is.
+func parseHeader(line string) (message string, at logTime, ok bool) {
+	for _, form := range textForms {
+		if message, at, ok := form(line); ok {
+			return message, at, true
+		}
+	}
+	return line, logTime{}, false
+}
+
+// prefixedAudit decodes the records after a prefix, such as a node's name.
+func (d *Decoder) prefixedAudit(line []byte, number int64) {
+	start := bytes.Index(line, auditOpening)
+	if first := bytes.Index(line, []byte(`{"`)); start < 0 || bytes.Contains(line[first:start], []byte(`"items"`)) {
+		start = first
+	}
+	if start < 0 {
+		d.skip(Malformed, number)
+		return
+	}
+	for in := windowOn(line[start:], number); startsJSON(in.rest()); {
+		d.values(in)
+	}
+}
+
+// cutRuntimeTime takes off the time that the container runtime, or
+// `kubectl logs --timestamps`, puts before each line.
+func cutRuntimeTime(line string) (string, logTime) {
+	stamp, rest := line, ""
+	if end := strings.IndexAny(line, " \t"); end >= 0 {
+		stamp, rest = line[:end], line[end+1:]
+	}
+	micros := parseMicros(stamp)
+	if micros == 0 {
+		return line, logTime{}
+	}
+	for _, tag := range []string{"stdout F ", "stderr F "} {
+		rest = strings.TrimPrefix(rest, tag)
+	}
+	return rest, logTime{micros, stamp}
+}
+
+var klogHeader = regexp.MustCompile(`(?:^| )[IWEF](\d{4} \d\d:\d\d:\d\d\.\d{6}) +\d+ [^ \]]+:\d+\] ?`)
+
+func klogLine(line string) (string, logTime, bool) {
+	const longestPrefix = 300
+	header := klogHeader.FindStringSubmatchIndex(line[:min(len(line), longestPrefix)])
+	if header == nil {
+		return "", logTime{}, false
+	}
+	return unquoteFirst(line[header[1]:]), yearless("0102 15:04:05.000000", line[header[2]:header[3]]), true
+}
+
+var logfmtHeader = regexp.MustCompile(`^(?:(?:time|ts)="?([^" ]+)"? )?level=\w+ (?:[\w.]+=\S* )*?msg=`)
+
+// logfmtLine reads logrus, which the OpenShift installer writes. In a CI job's
+// output the time is left out and the message is not quoted.
+func logfmtLine(line string) (string, logTime, bool) {
+	header := logfmtHeader.FindStringSubmatch(line)
+	if header == nil {
+		return "", logTime{}, false
+	}
+	return unquoteFirst(line[len(header[0]):]), logTime{parseMicros(header[1]), header[1]}, true
+}
+
+var consoleHeader = regexp.MustCompile(`^(?:\x1b\[\d+m)?(?:DEBUG|INFO|WARNING|ERROR|FATAL)(?:\x1b\[0m)? +`)
+
+// consoleLine reads what the installer prints on a terminal.
+func consoleLine(line string) (string, logTime, bool) {
+	header := consoleHeader.FindString(line)
+	return line[len(header):], logTime{}, header != ""
+}
+
+var monitorHeader = regexp.MustCompile(`^([A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d\.\d{3}) (?:- \S+ +)?[IWE] `)
+
+// monitorLine reads the cluster monitor of openshift-tests.
+func monitorLine(line string) (string, logTime, bool) {
+	header := monitorHeader.FindStringSubmatch(line)
+	if header == nil {
+		return "", logTime{}, false
+	}
+	return line[len(header[0]):], yearless("Jan 02 15:04:05.000", header[1]), true
+}
+
+func (d *Decoder) logEvent(message string, line int64, at logTime) *auditsiftv1.Event {
+	return &auditsiftv1.Event{
+		TimeMicros: at.micros, Source: d.source, Line: line,
+		Log: &auditsiftv1.LogLine{Message: message, Stamp: clean(at.stamp, maxNameBytes)},
+	}
+}
+
+// continueEntry joins the later lines of a multi-line entry, such as a YAML
+// dump, to its first.
+func (d *Decoder) continueEntry(line string) bool {
+	indented := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "- ")
+	return indented && d.extendEntry(line)
+}
+
+func (d *Decoder) extendEntry(line string) bool {
+	if d.entry == nil || len(d.entry.Log.Message)+len(line) >= maxMessageBytes {
+		return false
+	}
+	d.entry.Log.Message += "\n" + line
+	return true
+}
+
+func (d *Decoder) finishEntry() {
+	entry := d.entry
+	if d.entry = nil; entry == nil {
+		return
+	}
+	if mentionsAudit([]byte(entry.Log.Message)) {
+		d.skip(Malformed, entry.Line)
+		return
+	}
+	entry.Log.Message = redactLog(clean(entry.Log.Message, maxMessageBytes))
+	d.emit(entry)
+}

@@ -1,0 +1,140 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+)
+
+const (
+	// MaxRecordBytes bounds one line or one JSON record. A list of records is
+	// read an item at a time, and can be any size.
+	MaxRecordBytes = 64 << 20
+	readBytes      = 64 << 10
+)
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+// window is a read buffer that can look ahead by a whole record, so that a
+// record which turns out broken costs only its own line. Slices that it returns
+// are valid until it next reads.
+type window struct {
+	content io.Reader
+	buffer  []byte
+	start   int
+	// line is the number of the line at start.
+	line int64
+	err  error
+}
+
+// windowOn reads bytes that are already in memory.
+func windowOn(content []byte, line int64) *window {
+	return &window{buffer: content, line: line, err: io.EOF}
+}
+
+func (w *window) rest() []byte { return w.buffer[w.start:] }
+
+// full reports that the look-ahead has reached its limit.
+func (w *window) full() bool { return len(w.rest()) > MaxRecordBytes }
+
+// grow reads more, and reports false at the end or the limit.
+func (w *window) grow() bool {
+	for w.err == nil && !w.full() {
+		if cap(w.buffer)-len(w.buffer) < readBytes {
+			if w.start > 0 {
+				w.buffer, w.start = w.buffer[:copy(w.buffer, w.rest())], 0
+			}
+			w.buffer = slices.Grow(w.buffer, 2*readBytes)
+		}
+		var n int
+		n, w.err = w.content.Read(w.buffer[len(w.buffer):cap(w.buffer)])
+		if w.buffer = w.buffer[:len(w.buffer)+n]; n > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *window) failure() error {
+	if errors.Is(w.err, io.EOF) {
+		return nil
+	}
+	return w.err
+}
+
+func (w *window) peek(n int) []byte {
+	for len(w.rest()) < n {
+		if !w.grow() {
+			return w.rest()
+		}
+	}
+	return w.rest()[:n]
+}
+
+func (w *window) advance(n int) {
+	w.line += int64(bytes.Count(w.rest()[:n], []byte{'\n'}))
+	w.start += n
+}
+
+// skip passes any of the characters in set, and reports whether more follows.
+func (w *window) skip(set string) bool {
+	for {
+		w.advance(len(w.rest()) - len(bytes.TrimLeft(w.rest(), set)))
+		if len(w.rest()) > 0 {
+			return true
+		}
+		if !w.grow() {
+			return false
+		}
+	}
+}
+
+// skipPadding passes what lies between records. A byte-order mark can be
+// anywhere that files were concatenated.
+func (w *window) skipPadding() bool {
+	for w.skip("\n\r\x00") {
+		if !bytes.Equal(w.peek(len(byteOrderMark)), byteOrderMark) {
+			return true
+		}
+		w.advance(len(byteOrderMark))
+	}
+	return false
+}
+
+// peekLine returns the rest of the line without its end. It reports false if
+// that is over the limit.
+func (w *window) peekLine() ([]byte, bool) {
+	for searched := 0; ; {
+		if end := bytes.IndexByte(w.rest()[searched:], '\n'); end >= 0 {
+			return w.rest()[:searched+end], searched+end <= MaxRecordBytes
+		}
+		if searched = len(w.rest()); !w.grow() {
+			return w.rest(), !w.full()
+		}
+	}
+}
+
+// takeLine is peekLine, and passes the line however long it is.
+func (w *window) takeLine() ([]byte, bool) {
+	line, fits := w.peekLine()
+	w.start += len(line)
+	if fits {
+		return line, true
+	}
+	for len(w.rest()) == 0 && w.grow() {
+		line, _, _ = bytes.Cut(w.rest(), []byte{'\n'})
+		w.start += len(line)
+	}
+	return nil, false
+}
+
+// Read lets a parser of its own take over the stream.
+func (w *window) Read(p []byte) (int, error) {
+	if len(w.rest()) == 0 && !w.grow() {
+		return 0, w.err
+	}
+	n := copy(p, w.rest())
+	w.advance(n)
+	return n, nil
+}

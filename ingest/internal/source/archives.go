@@ -1,0 +1,133 @@
+package source
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zip"
+
+	"github.com/auditsift/auditsift/ingest/internal/scratch"
+)
+
+const (
+	// maxNesting counts each compression and each archive as a layer.
+	maxNesting     = 12
+	tarMagicOffset = 257
+	tarBlock       = 512
+)
+
+// unpack recognises a layer by its first bytes, never by its name. seekable,
+// if not nil, is the same content with random access.
+func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
+	if depth > maxNesting {
+		return fmt.Errorf("it is nested deeper than the limit of %d archives and compressions", maxNesting)
+	}
+	buffered := bufio.NewReader(&stickyError{content: content})
+	head, _ := buffered.Peek(tarBlock) // An error comes again after the bytes before it.
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		plain, err := gzip.NewReader(buffered)
+		if err != nil {
+			return err
+		}
+		return w.unpack(ctx, name, &meter{ctx, plain, nil}, nil, depth+1)
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
+		return w.unzip(ctx, name, buffered, seekable, depth+1)
+	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
+		return w.untar(ctx, name, buffered, depth+1)
+	}
+	return w.Visit(name, buffered)
+}
+
+// isTarMagic wants the NUL too, as a log can say "ustar" anywhere.
+func isTarMagic(field []byte) bool {
+	return bytes.HasPrefix(field, []byte("ustar\x00")) || bytes.HasPrefix(field, []byte("ustar  \x00"))
+}
+
+func (w *Walker) untar(ctx context.Context, name string, content io.Reader, depth int) error {
+	archive := tar.NewReader(content)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			// A compressed archive's checksum comes after its last member.
+			_, err = io.Copy(io.Discard, content)
+			return err
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return err
+		}
+		if !header.FileInfo().Mode().IsRegular() {
+			continue
+		}
+		member := memberName(name, header.Name)
+		if err := w.tolerate(ctx, member, w.unpack(ctx, member, archive, nil, depth)); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Walker) unzip(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
+	if seekable == nil {
+		// A zip's index is at its end.
+		spool, err := scratch.Create()
+		if err != nil {
+			return Fatal{err}
+		}
+		defer spool.Close()
+		size, err := io.Copy(spool, content)
+		if err != nil {
+			return err
+		}
+		seekable = io.NewSectionReader(spool, 0, size)
+	}
+	archive, err := zip.NewReader(seekable, seekable.Size())
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return err
+	}
+	for _, file := range archive.File {
+		if !file.Mode().IsRegular() {
+			continue
+		}
+		member := memberName(name, file.Name)
+		if err := w.tolerate(ctx, member, w.zipMember(ctx, member, file, depth)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Walker) zipMember(ctx context.Context, name string, file *zip.File, depth int) error {
+	content, err := file.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return w.unpack(ctx, name, &meter{ctx, content, nil}, nil, depth)
+}
+
+func memberName(archive, member string) string {
+	if archive == "" {
+		return member
+	}
+	return archive + "!" + member
+}
+
+// stickyError repeats a read's error. bufio reports one only once, and a peek
+// would otherwise use it up.
+type stickyError struct {
+	content io.Reader
+	err     error
+}
+
+func (s *stickyError) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.content.Read(p)
+	}
+	return n, s.err
+}

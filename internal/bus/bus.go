@@ -1,0 +1,135 @@
+// Package bus is the connection to NATS, and the streams and buckets on it.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/retry"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Bus is usable once [Bus.Prepare] has succeeded.
+type Bus struct {
+	Conn      *nats.Conn
+	JetStream jetstream.JetStream
+	Store
+	address string
+}
+
+// Options say where the broker is.
+type Options struct {
+	// URL is one address, or several with commas between.
+	URL string
+	// InProcess, if set, is an embedded broker to use instead.
+	InProcess nats.InProcessConnProvider
+	// Wait makes Connect succeed while the broker is down, and keep trying.
+	Wait bool
+	Log  *slog.Logger
+}
+
+// Connect opens a connection that reconnects for as long as it takes.
+func Connect(options Options) (*Bus, error) {
+	address := withoutCredentials(options.URL)
+	log := options.Log.With(slog.String("nats", address))
+	conn, err := nats.Connect(options.URL,
+		nats.Name("auditsift"),
+		nats.InProcessServer(options.InProcess),
+		nats.RetryOnFailedConnect(options.Wait),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(500*time.Millisecond),
+		// A write held back through an outage could land long after its sender had
+		// given it up, and acted on that.
+		nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost the broker; reconnecting", slog.Any("cause", err))
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to the broker") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("broker error", slog.Any("cause", err))
+		}),
+	)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("the NATS address is not a URL such as %s: %w", nats.DefaultURL, urlErr.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach NATS at %s (is auditsift serve running?): %w", address, err)
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Bus{Conn: conn, JetStream: js, address: address}, nil
+}
+
+func withoutCredentials(addresses string) string {
+	each := strings.Split(addresses, ",")
+	for i, address := range each {
+		each[i] = address[strings.LastIndex(address, "@")+1:]
+	}
+	return strings.Join(each, ",")
+}
+
+// Close ends the connection.
+func (b *Bus) Close() { b.Conn.Close() }
+
+// Stored says what became of a published batch.
+type Stored struct {
+	Position uint64
+	// Resent is true if the stream already had a batch with this id.
+	Resent bool
+}
+
+// publishPatience is under the 30 s after which the API server's webhook gives up.
+const publishPatience = 20 * time.Second
+
+// PublishBatch returns once the batch is stored. It rides out a short outage,
+// which the id makes safe.
+func (b *Bus) PublishBatch(ctx context.Context, cluster, id string, events *auditsiftv1.Batch) (Stored, error) {
+	message, err := batch.Encode(cluster, id, events)
+	if err != nil {
+		return Stored{}, err
+	}
+	deadline := time.Now().Add(publishPatience)
+	for pause := (retry.Backoff{Longest: time.Second}); ; {
+		ack, err := b.publishOnce(ctx, message)
+		if err == nil {
+			return Stored{ack.Sequence, ack.Duplicate}, nil
+		}
+		if errors.Is(err, nats.ErrMaxPayload) || time.Now().After(deadline) || !pause.Wait(ctx) {
+			return Stored{}, err
+		}
+	}
+}
+
+func (b *Bus) publishOnce(ctx context.Context, message *nats.Msg) (*jetstream.PubAck, error) {
+	if err := b.CheckConnected(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	return b.JetStream.PublishMsg(ctx, message)
+}
+
+// CallTimeout bounds one request to the broker.
+const CallTimeout = 5 * time.Second
+
+// CheckConnected answers from local state, without asking the broker.
+func (b *Bus) CheckConnected() error {
+	if !b.Conn.IsConnected() {
+		return fmt.Errorf("not connected to NATS at %s", b.address)
+	}
+	return nil
+}

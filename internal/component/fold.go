@@ -1,0 +1,51 @@
+package component
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// hostedControlPlanes matches HyperShift's namespace for each hosted cluster.
+const hostedControlPlanes = "clusters-*"
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9*-]+$`)
+
+// CheckPattern says why a pattern cannot fold namespaces.
+func CheckPattern(pattern string) error {
+	if !namespacePattern.MatchString(pattern) || !strings.Contains(pattern, "*") {
+		return fmt.Errorf("%q must be a namespace with * for its per-cluster part, such as tenant-*", pattern)
+	}
+	return nil
+}
+
+// Folder replaces namespaces that differ from cluster to cluster with the
+// pattern that they match, so that one operator has one name across a fleet.
+type Folder struct{ patterns []string }
+
+// NewFolder tries the patterns in order, then HyperShift's.
+func NewFolder(patterns []string) Folder {
+	return Folder{append(slices.Clone(patterns), hostedControlPlanes)}
+}
+
+// Fold rewrites the request's component. Folding twice changes nothing more.
+func (f Folder) Fold(request *auditsiftv1.Request) {
+	if request.GetComponentKind() != auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
+		return
+	}
+	namespace, account, _ := strings.Cut(request.Component, "/")
+	for _, pattern := range f.patterns {
+		if matched, _ := path.Match(pattern, namespace); matched {
+			request.Component = pattern + "/" + account
+			return
+		}
+	}
+}
+
+func globToRegexp(glob string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, "[^:]*") + "$"
+}

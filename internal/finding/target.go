@@ -1,0 +1,26 @@
+package finding
+
+import (
+	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Object words a target without its verb: "deployments.apps shop/web", or a path.
+func Object(t *auditsiftv1.Target) string {
+	kind := join("/", join(".", t.Resource, t.ApiVersion, t.ApiGroup), t.Subresource)
+	if t.Name == "" && t.Namespace != "" {
+		return kind + " in " + t.Namespace
+	}
+	return join(" ", kind, join("/", t.Namespace, t.Name), t.Path)
+}
+
+func join(separator string, parts ...string) string {
+	var present []string
+	for _, part := range parts {
+		if part != "" {
+			present = append(present, part)
+		}
+	}
+	return strings.Join(present, separator)
+}

@@ -1,0 +1,128 @@
+// Package wirejson reads and writes the wire contract's messages as JSON.
+//
+// It writes proto3 JSON, but not through protojson, which quotes 64-bit
+// integers and varies its spacing on purpose. Scripts need "count":3898.
+package wirejson
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+// Unmarshal ignores unknown fields, which a later release may add.
+func Unmarshal(data []byte, into proto.Message) error {
+	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, into)
+}
+
+// Marshal writes fields in the order of the .proto file, and always the same
+// bytes for the same message. Lists and maps are written even when empty, as
+// are a message's headline counts; other zero values are left out.
+func Marshal(message proto.Message) json.RawMessage {
+	var w writer
+	w.strings = json.NewEncoder(&w.Buffer)
+	w.strings.SetEscapeHTML(false)
+	w.message(message.ProtoReflect())
+	return w.Bytes()
+}
+
+// MarshalAll never returns nil, so that no results encode as [].
+func MarshalAll[M proto.Message](messages []M) []json.RawMessage {
+	all := make([]json.RawMessage, len(messages))
+	for i, message := range messages {
+		all[i] = Marshal(message)
+	}
+	return all
+}
+
+type writer struct {
+	bytes.Buffer
+	strings *json.Encoder
+}
+
+func (w *writer) message(message protoreflect.Message) {
+	if stamp, ok := message.Interface().(*timestamppb.Timestamp); ok {
+		w.quote(stamp.AsTime().Format(time.RFC3339Nano))
+		return
+	}
+	w.WriteByte('{')
+	fields, written := message.Descriptor().Fields(), 0
+	for i := range fields.Len() {
+		if field := fields.Get(i); message.Has(field) || alwaysWritten(field) {
+			w.key(written, field.JSONName())
+			w.field(field, message.Get(field))
+			written++
+		}
+	}
+	w.WriteByte('}')
+}
+
+func alwaysWritten(field protoreflect.FieldDescriptor) bool {
+	name := field.Name()
+	return field.IsList() || field.IsMap() || name == "count" || name == "events" || name == "requests"
+}
+
+func (w *writer) field(field protoreflect.FieldDescriptor, value protoreflect.Value) {
+	switch {
+	case field.IsMap():
+		entries := map[string]protoreflect.Value{}
+		for key, entry := range value.Map().Range {
+			entries[key.String()] = entry
+		}
+		w.WriteByte('{')
+		for i, key := range slices.Sorted(maps.Keys(entries)) {
+			w.key(i, key)
+			w.value(field.MapValue().Kind(), entries[key])
+		}
+		w.WriteByte('}')
+	case field.IsList():
+		w.WriteByte('[')
+		for i := range value.List().Len() {
+			w.separate(i)
+			w.value(field.Kind(), value.List().Get(i))
+		}
+		w.WriteByte(']')
+	default:
+		w.value(field.Kind(), value)
+	}
+}
+
+func (w *writer) value(kind protoreflect.Kind, value protoreflect.Value) {
+	switch kind {
+	case protoreflect.MessageKind:
+		w.message(value.Message())
+	case protoreflect.StringKind:
+		w.quote(value.String())
+	case protoreflect.BoolKind:
+		w.WriteString(strconv.FormatBool(value.Bool()))
+	case protoreflect.Int32Kind, protoreflect.Int64Kind:
+		w.WriteString(strconv.FormatInt(value.Int(), 10))
+	default:
+		panic("wirejson: no JSON message of the contract has a field of kind " + kind.String())
+	}
+}
+
+func (w *writer) separate(index int) {
+	if index > 0 {
+		w.WriteByte(',')
+	}
+}
+
+func (w *writer) key(index int, name string) {
+	w.separate(index)
+	w.quote(name)
+	w.WriteByte(':')
+}
+
+func (w *writer) quote(text string) {
+	_ = w.strings.Encode(text) // A string into a buffer cannot fail.
+	w.Truncate(w.Len() - len("\n"))
+}

@@ -1,0 +1,24 @@
+// Package auditsiftv1 is auditsift's wire contract: events and their batches,
+// findings, problems and clusters. The .proto files beside it are the source.
+package auditsiftv1
+
+// The values of [Finding.Severity]. Info findings are not filed.
+const (
+	SeverityInfo     = "info"
+	SeverityWarning  = "warning"
+	SeverityCritical = "critical"
+)
+
+// The values of [Finding.State].
+const (
+	StateActive    = "active"
+	StateEnded     = "ended"
+	StateWithdrawn = "withdrawn"
+)
+
+// The values of [Delivery.State].
+const (
+	DeliverySending   = "sending"
+	DeliveryFailed    = "failed"
+	DeliveryDelivered = "delivered"
+)
