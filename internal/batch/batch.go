@@ -85,3 +85,9 @@ func AddInput(total, more *auditsiftv1.Input) {
 		total.Skipped[reason] += count
 	}
 }
+
+// Unreadable stands in for a batch that [Decode] refused, so that the loss shows
+// in its cluster's counts.
+func Unreadable() *auditsiftv1.Batch {
+	return &auditsiftv1.Batch{Input: &auditsiftv1.Input{Skipped: map[string]int64{"unreadable-batch": 1}}}
+}

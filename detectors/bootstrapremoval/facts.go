@@ -1,0 +1,126 @@
+package bootstrapremoval
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/spoken"
+)
+
+type kind string
+
+const (
+	// underWay is somebody saying that bootstrap has not finished.
+	underWay kind = "under-way"
+	// markerAbsent is a 404 for the ConfigMap, which is also what an old cluster
+	// gives after somebody has deleted it.
+	markerAbsent kind = "marker-absent"
+	// finishing is the act that ends bootstrap, and finished is any later sign of it.
+	finishing kind = "finishing"
+	finished  kind = "finished"
+
+	memberList     kind = "member-list"
+	memberRemoved  kind = "member-removed"
+	machineHeld    kind = "machine-held"
+	machineRemoved kind = "machine-removed"
+)
+
+const bootstrapMember = "etcd-bootstrap"
+
+// fact is what one record says.
+type fact struct {
+	Kind kind `json:"kind"`
+	// Name is a machine's or a member's, or a member list's names with spaces between.
+	Name string `json:"name,omitempty"`
+	// By is the component that deleted a machine.
+	By string `json:"by,omitempty"`
+}
+
+type note = detectors.Note[fact]
+
+// phrases are matched in order. The first group, if any, is the name.
+var phrases = []struct {
+	kind    kind
+	pattern *regexp.Regexp
+}{
+	{underWay, regexp.MustCompile(`(?i)bootstrap(?:ping)? (?:is|has) (?:not (?:yet )?(?:finished|completed?)|still (?:in progress|running))|` +
+		`bootstrap considered incomplete because (?:the kube-system/bootstrap|status)`)},
+	{finishing, regexp.MustCompile(`(?i)(?:^|' )(?:removing|(?:successfully )?removed) (?:the )?(?:etcd-)?bootstrap member`)},
+	{finished, regexp.MustCompile(`(?i)^(?:cluster-)?bootstrap(?:ping)? (?:status:|is|has) (?:finished|completed?)\b|` +
+		`now safe to remove the bootstrap resources|bootstrap member is (?:already )?removed`)},
+	{machineHeld, regexp.MustCompile(`skip removing the deletion hook from machine ([\w.-]+)`)},
+	{machineRemoved, regexp.MustCompile(`removed the deletion hook from machine ([\w.-]+)`)},
+	{memberRemoved, regexp.MustCompile(`successfully removed member:? (?:\[ url: \S+, name: ([\w.-]+)|"?([\w.-]+))`)},
+}
+
+var memberName = regexp.MustCompile(`\bname: ?"([^"\s]+)"`)
+
+// said reads the etcd operator's and the installer's log lines and Events.
+func said(event *detectors.Event) (note, bool) {
+	text := spoken.Text(event, "ootstrap", "member", "deletion hook")
+	if _, list, ok := strings.Cut(text, "current members ["); ok {
+		var names []string
+		for _, match := range memberName.FindAllStringSubmatch(list, -1) {
+			names = append(names, match[1])
+		}
+		slices.Sort(names)
+		return note{Fact: fact{Kind: memberList, Name: strings.Join(names, " ")}, Text: text, Words: []string{"current members"}}, len(names) > 0
+	}
+	if text == "" {
+		return note{}, false
+	}
+	for _, phrase := range phrases {
+		if match := phrase.pattern.FindStringSubmatch(text); match != nil {
+			found := fact{Kind: phrase.kind, Name: strings.Join(match[1:], "")}
+			if found.Kind == memberRemoved && found.Name == bootstrapMember {
+				found = fact{Kind: finishing}
+			}
+			isRemoval := found.Kind == memberRemoved || found.Kind == machineRemoved
+			return note{Fact: found, Vital: isRemoval, Text: text, Words: []string{"removed", found.Name}}, true
+		}
+	}
+	return note{}, false
+}
+
+var (
+	succeeded = detectors.Succeeded()
+	onMarker  = detectors.All(detectors.Name.Is("bootstrap"), detectors.Namespace.Is("kube-system"), detectors.Resource.Is("configmaps"))
+)
+
+// marker reads a request on the ConfigMap that says whether bootstrap is complete.
+func marker(r *detectors.Request) (note, bool) {
+	if !onMarker.Matches(r) {
+		return note{}, false
+	}
+	if r.Code == http.StatusNotFound {
+		return note{Fact: fact{Kind: markerAbsent}}, true
+	}
+	var object struct {
+		Data struct {
+			Status string `json:"status"`
+		} `json:"data"`
+	}
+	for _, body := range [][]byte{r.RequestBody, r.ResponseBody} {
+		_ = json.Unmarshal(body, &object) // No body, or a JSON patch, leaves the status unknown.
+	}
+	status := object.Data.Status
+	switch {
+	case !succeeded.Matches(r):
+	case status == "" && r.Verb == "create":
+		// The installer creates it only at the end, already complete.
+		return note{Fact: fact{Kind: finishing}}, true
+	case status == "":
+	case status != "complete":
+		return note{Fact: fact{Kind: underWay}, Text: "status is " + status}, true
+	case r.Verb == "get":
+		return note{Fact: fact{Kind: finished}, Text: "status is complete"}, true
+	default:
+		return note{Fact: fact{Kind: finishing}, Text: "status is complete"}, true
+	}
+	return note{}, false
+}

@@ -1,0 +1,87 @@
+package degraded
+
+import (
+	"regexp"
+	"strings"
+)
+
+// cause is a connection to the API server that failed.
+type cause struct {
+	Error string `json:"error"`
+	Host  string `json:"host"`
+}
+
+var (
+	// How Go words a connection that was refused, reset, lost or timed out.
+	connectionError = regexp.MustCompile(`connection refused|connection reset by peer|connection reset|client connection lost|` +
+		`client connection force closed|use of closed network connection|broken pipe|server sent GOAWAY|unexpected EOF|\bEOF\b|` +
+		`no route to host|network is unreachable|i/o timeout|connection timed out|TLS handshake timeout|` +
+		`Client\.Timeout exceeded|context deadline exceeded|timeout awaiting response headers|was refused`)
+	// A URL, or the peer in "dial tcp PEER" and "read tcp LOCAL->PEER". kubectl
+	// says "the server PEER was refused".
+	endpoint = regexp.MustCompile(`https?://([^/\s"\\]+)([^\s"\\?]*)|(?:dial tcp[46]? |->|to the server )([^\s"]+:\d+)`)
+
+	resourcePath = regexp.MustCompile(`^/(apis/[a-z0-9.-]+/v\d|api/v1/(namespaces|nodes|pods|services|endpoints|configmaps|secrets|serviceaccounts|events|persistentvolume))`)
+	serverPath   = regexp.MustCompile(`^(/(apis?|api/v1|version|openapi/.*|\.well-known/oauth-authorization-server))?/?$`)
+	serverName   = regexp.MustCompile(`^(api-int\.|kubernetes\.default(\.|:|$)|kube-apiserver[.:]|api\..*:6443$|(localhost|127\.0\.0\.1|\[::1\]):6443$)`)
+	// The kubernetes Service has the first address of the service network.
+	serviceAddress = regexp.MustCompile(`^(\d+\.\d+\.0\.1|\[[0-9a-f:]+::1\])(:443)?$`)
+)
+
+// transientCause finds a connection error whose far end is the API server.
+func transientCause(message string) (cause, bool) {
+	// Each controller of an operator puts its own error on a line.
+	for line := range strings.SplitSeq(strings.ReplaceAll(message, `\n`, "\n"), "\n") {
+		from := 0
+		for _, match := range connectionError.FindAllStringIndex(line, -1) {
+			if host, ok := apiServerIn(line[from:match[0]]); ok {
+				return cause{line[match[0]:match[1]], host}, true
+			}
+			from = match[1]
+		}
+	}
+	return cause{}, false
+}
+
+// apiServerIn judges the last call that is named before an error. A URL says
+// more than the address that it resolved to, so it decides where there is one.
+func apiServerIn(before string) (host string, ok bool) {
+	endpoints := endpoint.FindAllStringSubmatchIndex(before, -1)
+	if len(endpoints) == 0 {
+		return "", false
+	}
+	last := endpoints[len(endpoints)-1]
+	isURL := func(match []int) bool { return match[2] >= 0 }
+	call := last
+	if n := len(endpoints); !isURL(last) && n > 1 && isURL(endpoints[n-2]) {
+		call = endpoints[n-2]
+	}
+	// The API server answered, and it was DNS, a proxy or something behind the
+	// API server that failed.
+	if otherHop.MatchString(before[call[1]:]) {
+		return "", false
+	}
+	if !isURL(call) {
+		host = before[call[6]:call[7]]
+		return host, strings.HasSuffix(host, ":6443") || serviceAddress.MatchString(host) || serverName.MatchString(host)
+	}
+	host = before[call[2]:call[3]]
+	return host, isAPIServer(host, strings.TrimSuffix(before[call[4]:call[5]], ":"))
+}
+
+var otherHop = regexp.MustCompile(`lookup |proxyconnect|error trying to reach service|error dialing backend|rpc error`)
+
+func isAPIServer(host, path string) bool {
+	switch {
+	case serverName.MatchString(host), serviceAddress.MatchString(host):
+		return true
+	case strings.HasSuffix(host, ":6443"):
+		// OpenShift's OAuth server listens on this port too.
+		return resourcePath.MatchString(path) || serverPath.MatchString(path)
+	case strings.Contains(host, ".svc"):
+		return false
+	}
+	// An aggregated API server has the same paths, on a pod's own port.
+	hasOtherPort := strings.LastIndex(host, ":") > strings.LastIndex(host, "]") && !strings.HasSuffix(host, ":443")
+	return resourcePath.MatchString(path) && (!hasOtherPort || strings.HasPrefix(host, "api."))
+}

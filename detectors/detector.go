@@ -1,0 +1,105 @@
+// Package detectors is the API that a detector is written against, and the
+// machinery that detectors share.
+//
+// A detector is one [Detector] value. It knows nothing of NATS, files or the
+// wall clock: a driver (scan, the detect service or package detectortest) makes
+// a [State] for each cluster, feeds it events and asks for its findings.
+//
+// Most faults are one request repeated in vain, and such a detector is a
+// [Pattern] given to [CountLoops]. A fault that is a sequence of different
+// records is kept in a [Journal].
+package detectors
+
+import (
+	"time"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// The wire contract's messages, as detectors use them. Events are shared among
+// detectors and must not be changed.
+type (
+	// Event is one audit record or one log line.
+	Event = auditsiftv1.Event
+	// Request is the audit record of an Event.
+	Request = auditsiftv1.Request
+	// Finding is a verdict on one component.
+	Finding = auditsiftv1.Finding
+	// Target is an object that a Finding is about.
+	Target = auditsiftv1.Target
+)
+
+// Detector describes one kind of fault.
+type Detector struct {
+	// Name is a-z, 0-9 and "-". It is part of every fingerprint, so it can never change.
+	Name string
+	// Doc is what `auditsift explain` prints: a one-line summary, then the rule,
+	// what it stays quiet on and the remedy.
+	Doc string
+	// Severity is given to findings that set none. The default is warning.
+	Severity string
+	// Need is what the input must hold for silence to mean health.
+	Need Need
+	// Thresholds can be set in the config file.
+	Thresholds []Threshold
+	// StateVersion must go up when a stored State would no longer mean the same.
+	// The service then judges the retained events afresh.
+	StateVersion int
+	// NewState returns the state for a cluster that has sent nothing yet.
+	NewState func(Settings) State
+}
+
+// State is all that one detector remembers of one cluster. It is saved with
+// encoding/json and loaded into a fresh NewState, so it must be a pointer, keep
+// its memory in exported fields, and bound it.
+type State interface {
+	// Observe sees each event once. Events can be up to [Disorder] out of order,
+	// and their order must not change what Report says.
+	Observe(*Pass, *Event)
+	// Report calls Pass.Report for every finding that stands, old ones included,
+	// with at most one for each component. One that is no longer reported is
+	// withdrawn. Report can be called at any time, and must change nothing.
+	Report(*Pass)
+}
+
+// Disorder is how late an event can be without changing a finding.
+const Disorder = 15 * time.Minute
+
+// Pass is what a driver tells a State, and takes from it.
+type Pass struct {
+	// Now is the cluster's own clock, which a stray timestamp does not move.
+	Now time.Time
+	// Settled is the time up to which no more events are expected. A verdict that
+	// rests on something not having happened waits for it.
+	Settled time.Time
+	// Report takes a finding. The driver fills in its id, fingerprint, revision,
+	// detector, state, cluster and labels. It is nil during Observe.
+	Report func(*Finding)
+	// Overflowed takes how many keys or records memory caps have cost so far, for
+	// the driver to show as a blind spot. It is nil during Observe.
+	Overflowed func(dropped int64)
+}
+
+// Need describes the input that a detector works from. The driver reports a
+// blind spot while no event meets it, or once any event misses it. The zero
+// Need is always met.
+type Need struct {
+	// What completes "it needs …".
+	What string
+	// Advice says how to supply it.
+	Advice string
+	// Met reports whether an event is such input.
+	Met func(*Event) bool
+	// Missed, if set, reports whether an event would have been, had it been
+	// logged in more detail.
+	Missed func(*Event) bool
+}
+
+// NeedAuditLog is met by an audit log at any level.
+func NeedAuditLog() Need {
+	return Need{
+		What:   "audit events, at level Metadata or above",
+		Advice: "Add the API server's audit log. On OpenShift: oc adm must-gather -- /usr/bin/gather_audit_logs",
+		Met:    func(event *Event) bool { return event.Request != nil },
+	}
+}

@@ -1,0 +1,71 @@
+// Package engine runs detectors over batches. Every driver goes through it,
+// which is why scan and the pipeline give the same findings.
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/config"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+// Engine is a set of detectors with their settings. It never changes.
+type Engine struct {
+	Detectors []Configured
+	folder    component.Folder
+}
+
+// Configured is a detector with its settings.
+type Configured struct {
+	*detectors.Detector
+	Settings detectors.Settings
+}
+
+// New checks the detectors and applies the config to them.
+func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
+	engine := &Engine{folder: component.NewFolder(settings.Components.FoldNamespaces)}
+	for i, detector := range all {
+		if err := subject.CheckDetector(detector.Name); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(all[:i], func(other *detectors.Detector) bool { return other.Name == detector.Name }) {
+			return nil, fmt.Errorf("two detectors are named %s", detector.Name)
+		}
+		thresholds, err := detector.Configure(settings.Detectors[detector.Name])
+		if err != nil {
+			return nil, err
+		}
+		engine.Detectors = append(engine.Detectors, Configured{detector, thresholds})
+	}
+	return engine, nil
+}
+
+// Batch is a batch with the work done that all detectors share.
+type Batch struct {
+	*auditsiftv1.Batch
+	eras clock
+}
+
+// Prepare folds the batch's component names in place.
+func (e *Engine) Prepare(batch *auditsiftv1.Batch) Batch {
+	prepared := Batch{Batch: batch}
+	// Anyone can publish a batch, and detectors rely on what ingest guarantees.
+	batch.Events = slices.DeleteFunc(batch.Events, func(event *detectors.Event) bool {
+		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
+			event.Request != nil && event.TimeMicros == 0
+	})
+	for _, event := range batch.Events {
+		e.folder.Fold(event.Request)
+		if event.TimeMicros != 0 {
+			prepared.eras = prepared.eras.with(era{event.TimeMicros, event.TimeMicros, 1})
+		}
+	}
+	return prepared
+}
+
+// lastMicros ends the year 9999, as RFC 3339 does.
+const lastMicros = 253402300799_999999

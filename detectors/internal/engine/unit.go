@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// endedAfter is longer than a loop's longest pause plus the disorder allowed.
+const endedAfter = time.Hour
+
+// Unit is one detector at work on one cluster. It is saved as JSON, and loaded
+// into a unit from [Configured.NewUnit].
+type Unit struct {
+	State  detectors.State    `json:"state"`
+	Labels map[string]string  `json:"labels,omitempty"`
+	Input  *auditsiftv1.Input `json:"input"`
+	Clock  clock              `json:"clock,omitempty"`
+	// SettledUntil is how far the input was known to be complete.
+	SettledUntil int64 `json:"settledUntil,omitempty"`
+	// Met and Missed count events against the detector's Need.
+	Met    int64 `json:"met,omitempty"`
+	Missed int64 `json:"missed,omitempty"`
+	// Panics counts the events on which the detector panicked, last with PanicCause.
+	Panics     int64  `json:"panics,omitempty"`
+	PanicCause string `json:"panicCause,omitempty"`
+
+	detector Configured
+	cluster  string
+}
+
+// NewUnit returns a unit that has seen nothing.
+func (d Configured) NewUnit(cluster string) *Unit {
+	return &Unit{State: d.NewState(d.Settings), Labels: map[string]string{}, Input: new(auditsiftv1.Input), detector: d, cluster: cluster}
+}
+
+// Observe gives the detector a batch.
+func (u *Unit) Observe(next Batch) {
+	batch.AddInput(u.Input, next.Input)
+	for _, key := range slices.Sorted(maps.Keys(next.Labels)) {
+		if _, known := u.Labels[key]; batch.ValidLabel(key, next.Labels[key]) && (known || len(u.Labels) < batch.MaxLabels) {
+			u.Labels[key] = next.Labels[key]
+		}
+	}
+	for _, span := range next.eras {
+		u.Clock = u.Clock.with(span)
+	}
+	for pass, events := u.pass(), next.Events; len(events) > 0; {
+		events = u.observeUntilPanic(pass, events)
+	}
+	if next.EndOfInput {
+		u.Settle()
+	}
+}
+
+// observeUntilPanic keeps one event from stopping every detector of the shard
+// for good, which a crash and a replay would.
+func (u *Unit) observeUntilPanic(pass *detectors.Pass, events []*detectors.Event) (rest []*detectors.Event) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			u.Panics, u.PanicCause = u.Panics+1, fmt.Sprint(cause)
+		}
+	}()
+	need := u.detector.Need
+	for rest = events; len(rest) > 0; {
+		event := rest[0]
+		rest = rest[1:]
+		// With nothing to miss, one event that meets the need settles it.
+		if need.Met != nil && (u.Met == 0 || need.Missed != nil) && need.Met(event) {
+			u.Met++
+		}
+		if need.Missed != nil && need.Missed(event) {
+			u.Missed++
+		}
+		u.State.Observe(pass, event)
+	}
+	return nil
+}
+
+// Settle says that no event from before now is still to come, and reports
+// whether that is news.
+func (u *Unit) Settle() bool {
+	before := u.SettledUntil
+	u.SettledUntil = max(before, u.Clock.horizon())
+	return u.SettledUntil > before
+}
+
+func (u *Unit) pass() *detectors.Pass {
+	now := u.Clock.now()
+	return &detectors.Pass{
+		Now:     time.UnixMicro(now),
+		Settled: time.UnixMicro(max(u.SettledUntil, now-detectors.Disorder.Microseconds())),
+	}
+}
+
+// Verdict is all that a unit has to say.
+type Verdict struct {
+	// Findings have no revision yet.
+	Findings   []*auditsiftv1.Finding
+	BlindSpots []*auditsiftv1.BlindSpot
+	// Incomplete is set if the detector panicked, and so a finding that is missing
+	// may still stand.
+	Incomplete bool
+}
+
+// Judge asks the detector for its findings.
+func (u *Unit) Judge() (verdict Verdict) {
+	const reportIt = "This is a bug in the detector: please report it."
+	blind := func(reason, advice string) {
+		verdict.BlindSpots = append(verdict.BlindSpots, &auditsiftv1.BlindSpot{Detector: u.detector.Name, Cluster: u.cluster, Reason: reason, Advice: advice})
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			verdict.Incomplete = true
+			blind(fmt.Sprintf("it failed while reporting: %v", cause), reportIt)
+		}
+	}()
+	switch need := u.detector.Need; {
+	case u.Missed > 0:
+		blind(fmt.Sprintf("it needs %s, and %s of %s were not", need.What, prose.Number(u.Missed), prose.Number(u.Met+u.Missed)), need.Advice)
+	case need.Met != nil && u.Met == 0:
+		blind(fmt.Sprintf("it needs %s, and the input has none", need.What), need.Advice)
+	}
+	if u.Panics > 0 {
+		blind(fmt.Sprintf("it failed on %s: %s", prose.Count(u.Panics, "event"), u.PanicCause), reportIt)
+	}
+	pass := u.pass()
+	pass.Report = func(f *detectors.Finding) { verdict.Findings = append(verdict.Findings, u.complete(f, pass.Now)) }
+	pass.Overflowed = func(dropped int64) {
+		if dropped > 0 {
+			blind(fmt.Sprintf("it reached its memory cap and let go of %s, the least suspect first", prose.Count(dropped, "key")),
+				"Steady loops are still found. A finding whose count may be short is marked undercounted.")
+		}
+	}
+	u.State.Report(pass)
+	slices.SortFunc(verdict.Findings, finding.Compare)
+	return verdict
+}
+
+func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding {
+	finding.Identify(f, u.cluster, u.detector.Name)
+	f.Severity = cmp.Or(f.Severity, u.detector.Severity, auditsiftv1.SeverityWarning)
+	f.Labels = maps.Clone(u.Labels)
+	f.State = auditsiftv1.StateActive
+	if f.LastSeen != nil && now.Sub(f.LastSeen.AsTime()) > endedAfter {
+		f.State = auditsiftv1.StateEnded
+	}
+	return f
+}
+
+// LastEvent is the cluster's clock, or nil if no event had a time.
+func (u *Unit) LastEvent() *timestamppb.Timestamp {
+	if len(u.Clock) == 0 {
+		return nil
+	}
+	return timestamppb.New(time.UnixMicro(u.Clock.now()))
+}

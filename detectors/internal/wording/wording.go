@@ -1,0 +1,68 @@
+// Package wording holds the phrases that the built-in detectors' findings share.
+package wording
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+// Pace words how often a loop ran: "3,898 requests in 33 h 31 min, about one
+// every 62 s on each of 2 targets".
+func Pace(f *detectors.Finding) string {
+	span, targets := f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime()), int64(len(f.Targets))
+	text := prose.Count(f.Count, "request")
+	if span <= 0 || f.Count <= targets {
+		return text
+	}
+	text += " in " + prose.Duration(span) + ", about one every " + prose.Duration(span/time.Duration(f.Count-targets)*time.Duration(targets))
+	if targets > 1 {
+		text += fmt.Sprintf(" on each of %d targets", targets)
+	}
+	return text
+}
+
+// Distinct returns a property of the targets, without repeats, busiest first.
+func Distinct(targets []*detectors.Target, property func(*detectors.Target) string) (values []string) {
+	for _, target := range targets {
+		if value := property(target); !slices.Contains(values, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Objects lists the first few objects of a finding.
+func Objects(targets []*detectors.Target) string {
+	return prose.List(Distinct(targets, finding.Object), 3)
+}
+
+var kinds = map[string]string{
+	"clusterrolebindings": "ClusterRoleBinding", "clusterroles": "ClusterRole", "configmaps": "ConfigMap",
+	"daemonsets": "DaemonSet", "deployments": "Deployment", "jobs": "Job", "leases": "Lease", "namespaces": "Namespace",
+	"nodes": "Node", "pods": "Pod", "rolebindings": "RoleBinding", "roles": "Role", "secrets": "Secret",
+	"serviceaccounts": "ServiceAccount", "services": "Service", "statefulsets": "StatefulSet",
+}
+
+// Things names the targets for a title, as "a ConfigMap", "Services" or
+// "storages and clustercsidrivers". One name in several namespaces is one thing.
+func Things(targets []*detectors.Target) (things string, plural bool) {
+	resources := Distinct(targets, (*detectors.Target).GetResource)
+	plural = len(resources) > 1 || len(Distinct(targets, (*detectors.Target).GetName)) > 1
+	if kind, known := kinds[resources[0]]; !plural && known {
+		return "a " + kind, false
+	} else if !plural {
+		return "an object (" + strings.TrimSpace(resources[0]+" "+targets[0].Name) + ")", false
+	}
+	for i, resource := range resources {
+		if kind, known := kinds[resource]; known {
+			resources[i] = kind + "s"
+		}
+	}
+	return prose.List(resources, 3), true
+}

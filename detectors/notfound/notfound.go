@@ -1,0 +1,82 @@
+// Package notfound finds components that keep asking for what is absent.
+package notfound
+
+import (
+	_ "embed"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is not-found-loop.
+var Detector = &detectors.Detector{
+	Name:       "not-found-loop",
+	Doc:        doc,
+	Need:       detectors.NeedAuditLog(),
+	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 20}.Thresholds(),
+	NewState: func(settings detectors.Settings) detectors.State {
+		return detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath)
+	},
+}
+
+var (
+	notFound   = detectors.Code(http.StatusNotFound)
+	onResource = detectors.Not(detectors.Resource.Is(""))
+	// A proxy passes on its backend's 404 in the same words.
+	notServed = detectors.All(detectors.Message.Contains("could not find the requested resource"), detectors.Subresource.Is(""))
+
+	absentObject = detectors.Pattern{
+		Match:  detectors.All(notFound, onResource, detectors.Not(detectors.Name.Is("")), detectors.Not(notServed)),
+		Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
+		Unless: detectors.All(detectors.Succeeded(), detectors.Not(detectors.Name.Is(""))),
+	}
+	// An API that is gone is one target, whatever names are asked of it.
+	absentAPI = detectors.Pattern{
+		Match:  detectors.All(notFound, onResource),
+		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource},
+		Unless: detectors.All(detectors.Succeeded(), onResource),
+	}
+	absentAPIPath = detectors.Pattern{
+		Match:  detectors.All(notFound, detectors.Path.Under("/api", "/apis")),
+		Object: []detectors.Field{detectors.Path},
+		Unless: detectors.All(detectors.Resource.Is(""), detectors.Succeeded()),
+	}
+)
+
+func describe(f *detectors.Finding) {
+	isObject := func(t *detectors.Target) bool { return t.Name != "" }
+	objects := slices.DeleteFunc(slices.Clone(f.Targets), func(t *detectors.Target) bool { return !isObject(t) })
+	apis := slices.DeleteFunc(slices.Clone(f.Targets), isObject)
+
+	what := "an API that is not served"
+	if isObject(f.Targets[0]) {
+		things, plural := wording.Things(objects)
+		if what = things + " that does not exist"; plural {
+			what = things + " that do not exist"
+		}
+	}
+	verbs := wording.Distinct(f.Targets, (*detectors.Target).GetVerb)
+	f.Title = fmt.Sprintf("%s keeps asking for %s", component.Short(f.Component), what)
+	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 404 NotFound: %s.",
+		f.Component, prose.List(verbs, len(verbs)), wording.Objects(f.Targets), wording.Pace(f))
+	f.Expected = "A component learns once that something is absent, and does not ask again until that changes."
+
+	var fixes []string
+	if len(objects) > 0 {
+		fixes = append(fixes, "Watch the object with an informer and look in its cache first: send a read, update or delete only if the cache has it.")
+	}
+	if len(apis) > 0 {
+		fixes = append(fixes, "For "+wording.Objects(apis)+", check discovery at start-up and use a version that the cluster serves, or turn the feature off while there is none.")
+	}
+	f.Fix = strings.Join(fixes, " ")
+}

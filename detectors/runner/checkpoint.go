@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/auditsift/auditsift/detectors/internal/engine"
+	"github.com/auditsift/auditsift/internal/bus"
+)
+
+// checkpoint is the value of the key <detector>.<shard>. The snapshot is exactly
+// the state after the batch at Position.
+type checkpoint struct {
+	Owner        string `json:"owner"`
+	StateVersion int    `json:"stateVersion"`
+	Position     uint64 `json:"position"`
+	Snapshot     string `json:"snapshot,omitempty"`
+}
+
+// claim takes a shard over. Writing the key is what makes every later commit of
+// the previous owner fail, even if that one was only paused.
+func (w *worker) claim(ctx context.Context, detector engine.Configured) (*claim, error) {
+	c := &claim{Configured: detector, key: fmt.Sprintf("%s.%d", detector.Name, w.shard), since: time.Now(), clusters: map[string]*watched{}}
+	value, revision, err := bus.Get(ctx, w.Bus.Checkpoints, c.key)
+	if err != nil {
+		return nil, err
+	}
+	last := checkpoint{StateVersion: detector.StateVersion}
+	if value != nil {
+		if err := json.Unmarshal(value, &last); err != nil {
+			return nil, fmt.Errorf("%w: the checkpoint %s is damaged: %w", bus.ErrUnusable, c.key, err)
+		}
+	}
+	if last.StateVersion > detector.StateVersion {
+		return nil, fmt.Errorf("%w: a later release has stored its state (version %d, and this one reads %d); upgrade auditsift",
+			bus.ErrUnusable, last.StateVersion, detector.StateVersion)
+	}
+	last.Owner, c.revision, c.snapshot = w.peers.self.ID, revision, last.Snapshot
+	if err := w.swap(ctx, c, last); err != nil {
+		return nil, err
+	}
+	c.epoch = c.revision
+	if last.StateVersion < detector.StateVersion {
+		w.log.Warn("the stored state is of an older version; judging the retained events afresh", slog.String("detector", detector.Name))
+		return c, nil
+	}
+	c.position = last.Position
+	return c, w.load(ctx, c)
+}
+
+func (w *worker) swap(ctx context.Context, c *claim, next checkpoint) error {
+	value, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	c.revision, err = bus.Swap(ctx, w.Bus.Checkpoints, c.key, value, c.revision)
+	return err
+}
+
+func (w *worker) load(ctx context.Context, c *claim) error {
+	if c.snapshot == "" {
+		return nil
+	}
+	compressed, err := w.Bus.Snapshots.GetBytes(ctx, c.snapshot)
+	if err != nil {
+		return fmt.Errorf("reading the snapshot %s: %w", c.snapshot, err)
+	}
+	var clusters map[string]json.RawMessage
+	content, err := s2.Decode(nil, compressed)
+	if err == nil {
+		err = json.Unmarshal(content, &clusters)
+	}
+	for cluster, saved := range clusters {
+		err = errors.Join(err, json.Unmarshal(saved, c.watch(cluster)))
+	}
+	if err != nil {
+		return fmt.Errorf("%w: the snapshot %s is damaged: %w", bus.ErrUnusable, c.snapshot, err)
+	}
+	return nil
+}
+
+// A claim writes its snapshots under two names in turn. The committed one is
+// thus never overwritten, and the object store, which keeps a marker for every
+// name that was ever deleted, does not grow with each checkpoint.
+const slotA, slotB = ".a", ".b"
+
+func (w *worker) commit(ctx context.Context, c *claim) error {
+	if !c.unsaved {
+		return nil
+	}
+	content, err := json.Marshal(c.clusters)
+	if err != nil {
+		return fmt.Errorf("%w: its state cannot be written as JSON: %w", bus.ErrUnusable, err)
+	}
+	stem := fmt.Sprintf("%s.%d", c.key, c.epoch)
+	name := stem + slotA
+	if c.snapshot == name {
+		name = stem + slotB
+	}
+	if _, err := w.Bus.Snapshots.PutBytes(ctx, name, s2.Encode(nil, content)); err != nil {
+		return err
+	}
+	err = w.swap(ctx, c, checkpoint{Owner: w.peers.self.ID, StateVersion: c.StateVersion, Position: c.position, Snapshot: name})
+	if errors.Is(err, bus.ErrChanged) {
+		w.discard(ctx, name)
+	}
+	if err != nil {
+		return err
+	}
+	if inherited := strings.TrimSuffix(strings.TrimSuffix(c.snapshot, slotA), slotB); inherited != "" && inherited != stem {
+		w.discard(ctx, inherited+slotA)
+		w.discard(ctx, inherited+slotB)
+	}
+	c.snapshot, c.unsaved = name, false
+	w.Metrics.GetOrCreateCounter("auditsift_detect_checkpoints_total").Inc()
+	return nil
+}
+
+func (w *worker) discard(ctx context.Context, snapshot string) {
+	if err := w.Bus.Snapshots.Delete(ctx, snapshot); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		w.log.Warn("left an unused snapshot behind", slog.String("snapshot", snapshot), slog.Any("cause", err))
+	}
+}

@@ -1,0 +1,82 @@
+package runner
+
+import (
+	"time"
+
+	"github.com/auditsift/auditsift/detectors/internal/engine"
+)
+
+// claim is one detector's hold on one shard.
+type claim struct {
+	engine.Configured
+	key string
+	// revision is the checkpoint key's, as this process last wrote it. epoch is
+	// the first such revision, and names this claim's snapshots.
+	revision, epoch uint64
+	since           time.Time
+	// snapshot is the committed snapshot's name.
+	snapshot string
+	// position is the last batch observed.
+	position uint64
+	clusters map[string]*watched
+	unsaved  bool
+}
+
+// watched is a unit with what the service adds to it. Exported fields are saved.
+type watched struct {
+	*engine.Unit
+	// Position and ArrivedAt are those of the cluster's last batch. Position is
+	// its findings' revision, which a replay therefore repeats.
+	Position  uint64    `json:"position"`
+	ArrivedAt time.Time `json:"arrivedAt"`
+	// Announced holds, by id, the component of each finding that may have been
+	// published and not withdrawn.
+	Announced map[string]string `json:"announced,omitempty"`
+
+	verdict     engine.Verdict
+	unjudged    bool
+	unpublished bool
+	// published holds a hash of what was last sent of each finding.
+	published map[string]uint64
+}
+
+// watch starts out unjudged, so that a new owner publishes whatever the last one
+// committed and did not live to send.
+func (c *claim) watch(cluster string) *watched {
+	if c.clusters[cluster] == nil {
+		c.clusters[cluster] = &watched{Unit: c.NewUnit(cluster), Announced: map[string]string{}, published: map[string]uint64{}, unjudged: true}
+	}
+	return c.clusters[cluster]
+}
+
+func (c *claim) observe(cluster string, next engine.Batch, position uint64, arrivedAt time.Time) {
+	unit := c.watch(cluster)
+	unit.Observe(next)
+	unit.Position, unit.ArrivedAt, unit.unjudged = position, arrivedAt, true
+	c.position, c.unsaved = position, true
+}
+
+func (c *claim) settleSilent(since time.Time) {
+	for _, unit := range c.clusters {
+		if unit.ArrivedAt.Before(since) && unit.Settle() {
+			unit.unjudged, c.unsaved = true, true
+		}
+	}
+}
+
+// judge brings the verdicts up to date, and reports whether one has a new finding.
+func (c *claim) judge() (hasNews bool) {
+	for _, unit := range c.clusters {
+		if !unit.unjudged {
+			continue
+		}
+		unit.verdict, unit.unjudged, unit.unpublished = unit.Judge(), false, true
+		for _, f := range unit.verdict.Findings {
+			if _, known := unit.Announced[f.Id]; !known {
+				unit.Announced[f.Id] = f.Component
+				hasNews, c.unsaved = true, true
+			}
+		}
+	}
+	return hasNews
+}

@@ -1,0 +1,111 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/wirejson"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+// publish sends the findings that have changed, and then what is known of their
+// clusters. It reports whether there was anything to send.
+func (w *worker) publish(ctx context.Context) (bool, error) {
+	changed := map[string][]*claim{}
+	for _, claimed := range w.claims {
+		for cluster, unit := range claimed.clusters {
+			if unit.unpublished {
+				changed[cluster] = append(changed[cluster], claimed)
+			}
+		}
+	}
+	for cluster, claims := range changed {
+		for _, claimed := range claims {
+			if err := w.publishFindings(ctx, claimed, cluster); err != nil {
+				return true, fmt.Errorf("publishing a finding of %s: %w", claimed.Name, err)
+			}
+		}
+		err := bus.Modify(ctx, w.Bus.Clusters, subject.Escape(cluster), func(old []byte) []byte { return mergeCluster(old, cluster, claims) })
+		if err != nil {
+			return true, fmt.Errorf("recording the cluster %q: %w", cluster, err)
+		}
+	}
+	return len(changed) > 0, nil
+}
+
+func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster string) error {
+	unit := claimed.clusters[cluster]
+	standing := map[string]bool{}
+	for _, f := range unit.verdict.Findings {
+		standing[f.Id] = true
+		hash := xxh3.Hash(wirejson.Marshal(f))
+		if unit.published[f.Id] == hash {
+			continue
+		}
+		if err := w.send(ctx, f, unit.Position); err != nil {
+			return err
+		}
+		unit.published[f.Id] = hash
+	}
+	for id, component := range unit.Announced {
+		if standing[id] || unit.verdict.Incomplete {
+			continue
+		}
+		withdrawal := &auditsiftv1.Finding{Component: component, State: auditsiftv1.StateWithdrawn}
+		finding.Identify(withdrawal, cluster, claimed.Name)
+		if err := w.send(ctx, withdrawal, unit.Position); err != nil {
+			return err
+		}
+		delete(unit.Announced, id)
+		delete(unit.published, id)
+	}
+	unit.unpublished = false
+	return nil
+}
+
+func (w *worker) send(ctx context.Context, f *auditsiftv1.Finding, position uint64) error {
+	f.Revision = int64(position)
+	payload := wirejson.Marshal(f)
+	// Only absurd names get here, but a finding that the broker refused would stop
+	// its shard for good.
+	if int64(len(payload)) > w.Bus.Conn.MaxPayload()/2 {
+		f.UnlistedTargets, f.UnlistedCount = f.UnlistedTargets+int64(len(f.Targets)), f.UnlistedCount+f.Count
+		f.Targets, f.Reproduce, f.Evidence = nil, "", nil
+		payload = wirejson.Marshal(f)
+	}
+	if _, err := w.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, f.Detector), payload); err != nil {
+		return err
+	}
+	w.Metrics.GetOrCreateCounter(`auditsift_detect_findings_published_total{detector="` + f.Detector + `"}`).Inc()
+	return nil
+}
+
+// mergeCluster adds this process's detectors to a record that others write too.
+func mergeCluster(old []byte, name string, claims []*claim) []byte {
+	cluster := new(auditsiftv1.Cluster)
+	_ = wirejson.Unmarshal(old, cluster) // A record that is missing or damaged is built again.
+	cluster.Name = name
+	for _, claimed := range claims {
+		unit := claimed.clusters[name]
+		if int64(unit.Position) >= cluster.Revision {
+			cluster.Revision, cluster.Labels, cluster.LastEvent = int64(unit.Position), unit.Labels, unit.LastEvent()
+		}
+		// A detector that was added late has missed what the stream no longer held.
+		if unit.Input.Events+unit.Input.LogLines >= cluster.Input.GetEvents()+cluster.Input.GetLogLines() {
+			cluster.Input = unit.Input
+		}
+		cluster.Detectors = append(cluster.Detectors, claimed.Name)
+		cluster.BlindSpots = slices.DeleteFunc(cluster.BlindSpots, func(spot *auditsiftv1.BlindSpot) bool { return spot.Detector == claimed.Name })
+		cluster.BlindSpots = append(cluster.BlindSpots, unit.verdict.BlindSpots...)
+	}
+	cluster.Detectors = slices.Compact(slices.Sorted(slices.Values(cluster.Detectors)))
+	slices.SortStableFunc(cluster.BlindSpots, func(a, b *auditsiftv1.BlindSpot) int { return strings.Compare(a.Detector, b.Detector) })
+	return wirejson.Marshal(cluster)
+}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/engine"
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+// Service runs detectors over the events stream. Processes that run the same
+// detector divide its shards among themselves.
+func Service(env service.Env, all []*detectors.Detector) (service.Service, error) {
+	configured, err := engine.New(all, env.Config)
+	if err != nil {
+		return service.Service{}, err
+	}
+	r := &runner{Env: env, engine: configured}
+	env.Metrics.NewGauge("auditsift_detect_shards", func() float64 { return float64(r.shards.Load()) })
+	env.Metrics.NewGauge("auditsift_detect_pending_batches", func() (total float64) {
+		for shard := range r.pending {
+			total += float64(r.pending[shard].Load())
+		}
+		return total
+	})
+	return service.Service{Run: r.run}, nil
+}
+
+type runner struct {
+	service.Env
+	engine  *engine.Engine
+	peers   *peers
+	shards  atomic.Int32
+	pending [subject.Shards]atomic.Uint64
+}
+
+func (r *runner) run(ctx context.Context, ready func()) error {
+	var names []string
+	for _, detector := range r.engine.Detectors {
+		names = append(names, detector.Name)
+	}
+	var err error
+	if r.peers, err = join(ctx, r.Bus.Conn, names); err != nil {
+		return err
+	}
+	defer r.peers.leave()
+	ready()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		for retry.Sleep(ctx, heartbeatInterval) {
+			r.peers.announce()
+		}
+		return nil
+	})
+	for shard := range subject.Shards {
+		group.Go(func() error { return r.tend(ctx, shard) })
+	}
+	return group.Wait()
+}
+
+// tend keeps a worker on a shard for whichever detectors fall to this process.
+func (r *runner) tend(ctx context.Context, shard int) error {
+	for ctx.Err() == nil {
+		owned := r.peers.owned(shard)
+		term, endTerm := context.WithCancel(ctx)
+		go func() {
+			defer endTerm()
+			for slices.Equal(owned, r.peers.owned(shard)) {
+				if !retry.Sleep(term, 250*time.Millisecond) {
+					return
+				}
+			}
+		}()
+		err := r.serveTerm(term, shard, owned)
+		if endTerm(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// serveTerm starts afresh from the checkpoint after any failure, since memory
+// may then be ahead of the store or behind it.
+func (r *runner) serveTerm(ctx context.Context, shard int, owned []string) (fatal error) {
+	if len(owned) == 0 {
+		<-ctx.Done()
+		return nil
+	}
+	r.shards.Add(1)
+	defer r.shards.Add(-1)
+	defer r.pending[shard].Store(0)
+	log := r.Log.With(slog.Int("shard", shard))
+	retry.Forever(ctx, log, func() error {
+		// The connection reports its own outage, once for all shards.
+		for r.Bus.CheckConnected() != nil {
+			if !retry.Sleep(ctx, 100*time.Millisecond) {
+				return nil
+			}
+		}
+		err := (&worker{runner: r, shard: shard, log: log}).run(ctx, owned)
+		if errors.Is(err, bus.ErrUnusable) {
+			fatal, err = err, nil
+		}
+		if err != nil {
+			r.Metrics.GetOrCreateCounter("auditsift_detect_restarts_total").Inc()
+		}
+		return err
+	})
+	return fatal
+}

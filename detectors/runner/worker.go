@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+const (
+	// lookInterval is how often a worker looks for new findings, which are
+	// committed and published at once.
+	lookInterval = 250 * time.Millisecond
+	// Other changes wait for a checkpoint. Checkpoints take about a twentieth of a
+	// worker's time, within these bounds.
+	shortestCheckpointInterval = time.Second
+	longestCheckpointInterval  = 30 * time.Second
+	checkpointShare            = 20
+	// prefetchBytes must exceed the largest batch.
+	prefetchBytes = 2 << 20
+)
+
+// worker reads one shard, once, for all the detectors that it has claimed.
+type worker struct {
+	*runner
+	shard  int
+	log    *slog.Logger
+	claims []*claim
+	// nextCheckpoint is the earliest time for one that has no new finding.
+	nextCheckpoint time.Time
+}
+
+func (w *worker) run(stop context.Context, names []string) error {
+	// Calls to the broker outlive stop, so that the last checkpoint is whole.
+	ctx, cancel := service.Draining(stop)
+	defer cancel()
+	start := uint64(math.MaxUint64)
+	for _, detector := range w.engine.Detectors {
+		if slices.Contains(names, detector.Name) {
+			claimed, err := w.claim(ctx, detector)
+			if err != nil {
+				return fmt.Errorf("claiming %s: %w", detector.Name, err)
+			}
+			w.claims, start = append(w.claims, claimed), min(start, claimed.position+1)
+		}
+	}
+	messages, subscription, err := w.subscribe(ctx, start)
+	if err != nil {
+		return fmt.Errorf("reading the events stream: %w", err)
+	}
+	defer subscription.Stop()
+
+	ticker := time.NewTicker(lookInterval)
+	defer ticker.Stop()
+	for closed := subscription.Closed(); err == nil; {
+		select {
+		case message := <-messages:
+			err = w.observe(message)
+		case <-ticker.C:
+			err = w.look(ctx)
+		case <-closed:
+			err = errors.New("the events subscription ended")
+		case <-stop.Done():
+			if err := w.checkpoint(ctx); err != nil && !errors.Is(err, bus.ErrChanged) {
+				w.log.Warn("stopped without a last checkpoint; the next start reads those batches again", slog.Any("cause", err))
+			}
+			return nil
+		}
+	}
+	return err
+}
+
+func (w *worker) subscribe(ctx context.Context, start uint64) (<-chan jetstream.Msg, jetstream.ConsumeContext, error) {
+	consumer, err := w.Bus.Events.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		FilterSubjects: []string{subject.Shard(w.shard)},
+		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy, OptStartSeq: start,
+		// A killed process leaves its consumers behind for this long.
+		InactiveThreshold: 30 * time.Second,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	messages := make(chan jetstream.Msg)
+	subscription, err := consumer.Consume(func(message jetstream.Msg) {
+		select {
+		case messages <- message:
+		case <-ctx.Done():
+		}
+	}, jetstream.PullMaxBytes(max(prefetchBytes, 2*int(w.Bus.Conn.MaxPayload()))), jetstream.PullHeartbeat(2*time.Second))
+	return messages, subscription, err
+}
+
+func (w *worker) observe(message jetstream.Msg) error {
+	metadata, err := message.Metadata()
+	if err != nil {
+		return err
+	}
+	position := metadata.Sequence.Stream
+	w.pending[w.shard].Store(metadata.NumPending)
+	cluster, subjectErr := subject.ParseEvents(message.Subject())
+	events, err := batch.Decode(message.Headers(), message.Data())
+	if err := errors.Join(subjectErr, err); err != nil {
+		w.Metrics.GetOrCreateCounter("auditsift_detect_unreadable_batches_total").Inc()
+		w.log.Error("skipped a batch that cannot be read", slog.String("subject", message.Subject()), slog.Uint64("position", position), slog.Any("cause", err))
+		if subjectErr != nil {
+			return nil
+		}
+		events = batch.Unreadable()
+	}
+	prepared := w.engine.Prepare(events)
+	for _, claimed := range w.claims {
+		if position > claimed.position {
+			claimed.observe(cluster, prepared, position, metadata.Timestamp)
+			w.Metrics.GetOrCreateCounter(`auditsift_detect_events_total{detector="` + claimed.Name + `"}`).Add(len(events.Events))
+		}
+	}
+	return nil
+}
+
+func (w *worker) look(ctx context.Context) error {
+	hasNews := false
+	for _, claimed := range w.claims {
+		// A cluster that has fallen silent has no clock to settle its last verdicts.
+		// After an outage here, what it sent meanwhile must be read first.
+		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > time.Minute {
+			claimed.settleSilent(time.Now().Add(-detectors.Disorder))
+		}
+		hasNews = claimed.judge() || hasNews
+	}
+	if !hasNews && time.Now().Before(w.nextCheckpoint) {
+		return nil
+	}
+	return w.checkpoint(ctx)
+}
+
+// checkpoint commits, and only then publishes: a finding is never out that a
+// restart, or the shard's next owner, would not know to update or withdraw.
+func (w *worker) checkpoint(ctx context.Context) error {
+	started := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for _, claimed := range w.claims {
+		claimed.judge()
+		if err := w.commit(ctx, claimed); err != nil {
+			return fmt.Errorf("saving %s: %w", claimed.Name, err)
+		}
+	}
+	published, err := w.publish(ctx)
+	if published {
+		w.nextCheckpoint = time.Now().Add(min(max(checkpointShare*time.Since(started), shortestCheckpointInterval), longestCheckpointInterval))
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+// WriteMarkdown writes the scan as GitHub-flavoured Markdown.
+func (s Scan) WriteMarkdown(out io.Writer) error {
+	blocks := []string{"# auditsift scan", s.headline()}
+	if len(s.Findings) > 0 {
+		blocks = append(blocks, markdownTable(FindingRows(s.Findings)))
+	}
+	for _, f := range s.Findings {
+		document := Finding(f, Unabridged)
+		blocks = append(blocks, "## "+markdownText(document.Title), "**"+f.Severity+"**: "+markdownText(f.Detector+" in "+f.Component))
+		for _, section := range document.Sections {
+			blocks = append(blocks, markdownSection(section)...)
+		}
+	}
+	for _, list := range []struct {
+		heading string
+		items   []string
+	}{{"Blind spots", s.blindSpots()}, {"Input", s.Notes}} {
+		var lines []string
+		for _, item := range list.items {
+			lines = append(lines, "- "+markdownText(item))
+		}
+		if lines != nil {
+			blocks = append(blocks, "## "+list.heading, strings.Join(lines, "\n"))
+		}
+	}
+	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
+	return err
+}
+
+func markdownSection(section Section) []string {
+	blocks := []string{"### " + section.Heading}
+	if section.Text != "" {
+		lines := strings.Split(section.Text, "\n")
+		for i, line := range lines {
+			lines[i] = markdownText(line)
+		}
+		blocks = append(blocks, strings.Join(lines, "  \n"))
+	}
+	if section.Table != nil {
+		blocks = append(blocks, markdownTable(section.Table))
+	}
+	if section.Quote != nil {
+		blocks = append(blocks, fenced("text", strings.Join(section.Quote, "\n")))
+	}
+	if section.Command != "" {
+		blocks = append(blocks, fenced("sh", section.Command))
+	}
+	return blocks
+}
+
+var (
+	inlineMarkup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#$!]")
+	blockMarkup  = regexp.MustCompile(`^(\d*)([-+=.)])`)
+	// GitHub makes links and mentions of these even when they are escaped. It
+	// leaves code spans alone.
+	liveWord = regexp.MustCompile("[^\\s`|]*(?:@|://|www\\.|#\\d)[^\\s`|]*")
+)
+
+func markdownText(text string) string {
+	text = strings.TrimSpace(prose.Line(text))
+	var escaped strings.Builder
+	from := 0
+	for _, word := range liveWord.FindAllStringIndex(text, -1) {
+		escaped.WriteString(inlineMarkup.ReplaceAllString(text[from:word[0]], `\$0`) + "`" + text[word[0]:word[1]] + "`")
+		from = word[1]
+	}
+	escaped.WriteString(inlineMarkup.ReplaceAllString(text[from:], `\$0`))
+	return blockMarkup.ReplaceAllString(escaped.String(), `$1\$2`)
+}
+
+func markdownTable(rows [][]string) string {
+	var lines []string
+	for i, row := range rows {
+		line := "|"
+		for _, cell := range row {
+			line += " " + markdownText(cell) + " |"
+		}
+		if lines = append(lines, line); i == 0 {
+			lines = append(lines, "|"+strings.Repeat("---|", len(row)))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// fenced uses a fence that the content cannot close.
+func fenced(language, content string) string {
+	fence := "```"
+	for strings.Contains(content, fence) {
+		fence += "`"
+	}
+	return fence + language + "\n" + content + "\n" + fence
+}
