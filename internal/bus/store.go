@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/auditsift/auditsift/internal/wirejson"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
@@ -154,4 +156,25 @@ func Modify(ctx context.Context, bucket jetstream.KeyValue, key string, change f
 			return err
 		}
 	}
+}
+
+// TrackerConsumer is the tracker's durable consumer of the findings stream.
+const TrackerConsumer = "tracker"
+
+// CaughtUp reports whether a cluster has been judged up to a position in the
+// events stream, and the tracker has taken every finding so far.
+func (b *Bus) CaughtUp(ctx context.Context, cluster string, position uint64) (bool, error) {
+	value, _, err := Get(ctx, b.Clusters, subject.Escape(cluster))
+	if err != nil || value == nil {
+		return false, err
+	}
+	var record auditsiftv1.Cluster
+	if err := wirejson.Unmarshal(value, &record); err != nil || record.Revision < int64(position) {
+		return false, err
+	}
+	tracker, err := b.Findings.Consumer(ctx, TrackerConsumer)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return false, nil
+	}
+	return err == nil && tracker.CachedInfo().NumPending == 0 && tracker.CachedInfo().NumAckPending == 0, err
 }

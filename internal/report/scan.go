@@ -25,11 +25,11 @@ type Scan struct {
 // WriteJSON writes the contract's report.
 func (s Scan) WriteJSON(out io.Writer) error {
 	return WriteJSON(out, struct {
-		Findings   []json.RawMessage `json:"findings"`
+		Findings   json.RawMessage `json:"findings"`
 		Input      json.RawMessage   `json:"input"`
-		BlindSpots []json.RawMessage `json:"blindSpots"`
+		BlindSpots json.RawMessage `json:"blindSpots"`
 		Notes      []string          `json:"notes,omitempty"`
-	}{wirejson.MarshalAll(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalAll(s.BlindSpots), s.Notes})
+	}{wirejson.MarshalList(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), s.Notes})
 }
 
 // WriteJSON writes a command's result, indented.

@@ -23,6 +23,18 @@ func Unmarshal(data []byte, into proto.Message) error {
 	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, into)
 }
 
+// Message is a pointer to a generated struct.
+type Message[T any] interface {
+	*T
+	proto.Message
+}
+
+// Decode is [Unmarshal] into a new message.
+func Decode[T any, M Message[T]](data []byte) (M, error) {
+	message := M(new(T))
+	return message, Unmarshal(data, message)
+}
+
 // Marshal writes fields in the order of the .proto file, and always the same
 // bytes for the same message. Lists and maps are written even when empty, as
 // are a message's headline counts; other zero values are left out.
@@ -34,13 +46,13 @@ func Marshal(message proto.Message) json.RawMessage {
 	return w.Bytes()
 }
 
-// MarshalAll never returns nil, so that no results encode as [].
-func MarshalAll[M proto.Message](messages []M) []json.RawMessage {
-	all := make([]json.RawMessage, len(messages))
+// MarshalList writes a JSON array.
+func MarshalList[M proto.Message](messages []M) json.RawMessage {
+	items := make([][]byte, len(messages))
 	for i, message := range messages {
-		all[i] = Marshal(message)
+		items[i] = Marshal(message)
 	}
-	return all
+	return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
 }
 
 type writer struct {

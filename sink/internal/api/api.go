@@ -1,0 +1,92 @@
+// Package api serves the tracker's view over HTTP.
+package api
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/wirejson"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+	"github.com/auditsift/auditsift/sink/internal/tracker"
+)
+
+const defaultLimit, maxLimit = 100, 1000
+
+// Routes returns /v1/findings, /v1/problems and /v1/clusters.
+func Routes(view *tracker.View) map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /v1/findings": func(w http.ResponseWriter, r *http.Request) {
+			var findings []*auditsiftv1.Finding
+			query := r.URL.Query()
+			for _, problem := range view.Problems() {
+				for _, f := range problem.Findings {
+					if selects(query, problem, []string{f.Cluster}) {
+						findings = append(findings, f)
+					}
+				}
+			}
+			page(w, query, "findings", findings, func(f *auditsiftv1.Finding) string {
+				return sortKey(f.Severity, f.Detector, f.Component, f.Cluster)
+			})
+		},
+		"GET /v1/problems": func(w http.ResponseWriter, r *http.Request) {
+			var problems []*auditsiftv1.Problem
+			query := r.URL.Query()
+			for _, problem := range view.Problems() {
+				if selects(query, problem, problem.Clusters) {
+					problems = append(problems, problem.Problem)
+				}
+			}
+			page(w, query, "problems", problems, func(p *auditsiftv1.Problem) string { return sortKey(p.Severity, p.Detector, p.Component) })
+		},
+		"GET /v1/clusters": func(w http.ResponseWriter, r *http.Request) {
+			page(w, r.URL.Query(), "clusters", view.Clusters(), (*auditsiftv1.Cluster).GetName)
+		},
+	}
+}
+
+func selects(query url.Values, problem tracker.Problem, clusters []string) bool {
+	allows := func(parameter string, values ...string) bool {
+		return query.Get(parameter) == "" || slices.Contains(values, query.Get(parameter))
+	}
+	return allows("problem", problem.Id) && allows("detector", problem.Detector) && allows("cluster", clusters...)
+}
+
+// sortKey leaves counts out: they change between pages, and an item that moved
+// would be listed twice or not at all.
+func sortKey(severity string, names ...string) string {
+	return strconv.Itoa(9-finding.Rank(severity)) + strings.Join(names, "\x00")
+}
+
+func page[M proto.Message](w http.ResponseWriter, query url.Values, name string, items []M, key func(M) string) {
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultLimit)))
+	if err != nil || limit < 1 {
+		service.WriteError(w, http.StatusBadRequest, fmt.Errorf("limit must be a whole number from 1; a page holds at most %d", maxLimit))
+		return
+	}
+	after, err := base64.RawURLEncoding.DecodeString(query.Get("next"))
+	if err != nil {
+		service.WriteError(w, http.StatusBadRequest, errors.New("next must be the value from the previous page"))
+		return
+	}
+	items = slices.DeleteFunc(items, func(item M) bool { return key(item) <= string(after) })
+	slices.SortFunc(items, func(a, b M) int { return strings.Compare(key(a), key(b)) })
+	shown := items[:min(len(items), limit, maxLimit)]
+	body := map[string]json.RawMessage{name: wirejson.MarshalList(shown)}
+	if len(shown) < len(items) {
+		body["next"] = strconv.AppendQuote(nil, base64.RawURLEncoding.EncodeToString([]byte(key(shown[len(shown)-1]))))
+	}
+	service.WriteJSON(w, body)
+}

@@ -1,0 +1,141 @@
+// Package tracker stores the latest revision of each finding, and groups the
+// fleet's findings into problems.
+package tracker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/wirejson"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+// tracked is a finding and its place in the findings stream, which settles a
+// tie of revisions the same way however often either is delivered.
+type tracked struct {
+	finding  *auditsiftv1.Finding
+	sequence uint64
+}
+
+type storedFinding struct {
+	Sequence uint64          `json:"sequence"`
+	Finding  json.RawMessage `json:"finding"`
+}
+
+func (t tracked) supersedes(other tracked) bool {
+	return other.finding == nil || cmp.Or(cmp.Compare(t.finding.Revision, other.finding.Revision), cmp.Compare(t.sequence, other.sequence)) > 0
+}
+
+func (t tracked) encode() []byte {
+	return fmt.Appendf(nil, `{"sequence":%d,"finding":%s}`, t.sequence, wirejson.Marshal(t.finding))
+}
+
+func decodeTracked(value []byte) (tracked, error) {
+	var stored storedFinding
+	f := new(auditsiftv1.Finding)
+	if err := errors.Join(json.Unmarshal(value, &stored), wirejson.Unmarshal(stored.Finding, f)); err != nil {
+		return tracked{}, err
+	}
+	return tracked{f, stored.Sequence}, nil
+}
+
+// Consume stores what arrives on the findings stream, until the context ends or
+// the broker fails. Replicas share the work.
+func Consume(ctx context.Context, env service.Env, view *View) error {
+	consumer, err := env.Bus.Findings.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: bus.TrackerConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: 5 * time.Second,
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(32), jetstream.PullHeartbeat(2*time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Drain)()
+	draining, cancel := service.Draining(ctx)
+	defer cancel()
+	for {
+		message, err := messages.Next(jetstream.NextContext(draining))
+		if err == nil {
+			err = store(draining, env, view, message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func store(ctx context.Context, env service.Env, view *View, message jetstream.Msg) error {
+	metadata, err := message.Metadata()
+	if err != nil {
+		return err
+	}
+	setAside := func(cause error) error {
+		env.Metrics.GetOrCreateCounter("auditsift_tracker_malformed_findings_total").Inc()
+		env.Log.Warn("set aside a malformed finding; it stays in the stream", slog.String("subject", message.Subject()),
+			slog.Uint64("position", metadata.Sequence.Stream), slog.Any("cause", cause))
+		return message.Term()
+	}
+	f, err := parse(message.Subject(), message.Data())
+	if err != nil {
+		return setAside(err)
+	}
+	next := tracked{f, metadata.Sequence.Stream}
+	value := next.encode()
+	// The key and headers take the rest of a message.
+	if limit := int(env.Bus.Conn.MaxPayload()) - 1024; len(value) > limit {
+		return setAside(fmt.Errorf("it is over the limit of %d bytes", limit))
+	}
+	ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
+	defer cancel()
+	err = bus.Modify(ctx, env.Bus.Tracked, f.Id, func(old []byte) []byte {
+		if known, _ := decodeTracked(old); !next.supersedes(known) { // What is missing or damaged is replaced.
+			return nil
+		}
+		return value
+	})
+	if err != nil {
+		return err
+	}
+	view.putFinding(next)
+	env.Metrics.GetOrCreateCounter("auditsift_tracker_findings_total").Inc()
+	return message.Ack()
+}
+
+// parse trusts the subject, not the payload, for where a finding belongs.
+func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) {
+	cluster, detector, err := subject.ParseFindings(messageSubject)
+	if err != nil {
+		return nil, err
+	}
+	f := new(auditsiftv1.Finding)
+	if err := wirejson.Unmarshal(payload, f); err != nil {
+		return nil, err
+	}
+	finding.Identify(f, cluster, detector)
+	switch f.State = cmp.Or(f.State, auditsiftv1.StateActive); {
+	case f.Component == "":
+		return nil, errors.New("it has no component")
+	case f.State == auditsiftv1.StateWithdrawn:
+	case f.State != auditsiftv1.StateActive && f.State != auditsiftv1.StateEnded:
+		return nil, fmt.Errorf("its state %q is not active, ended or withdrawn", f.State)
+	case finding.Rank(f.Severity) == 0:
+		return nil, fmt.Errorf("its severity %q is not info, warning or critical", f.Severity)
+	case f.Title == "":
+		return nil, errors.New("it has no title")
+	}
+	return f, nil
+}
