@@ -144,7 +144,7 @@ func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
 			lines = append(lines, "([contains("+jq.Strings(entry.Marks)+")] | all)")
 		}
 	}
-	finding.Count = int64(len(fault))
+	finding.Count, finding.Unit = int64(len(fault)), "record"
 	setTimes(finding, &all)
 	if len(requests) > 0 {
 		fields := []string{"at[:19]", `.auditID // ""`}

@@ -23,9 +23,9 @@ const (
 )
 
 // Service is the HTTP intake, POST /v1/ingest/{cluster}.
-func Service(env service.Env) service.Service {
+func Service(env service.Env) (service.Service, error) {
 	in := &intake{env: env, slots: make(chan struct{}, concurrentBodies)}
-	return service.Service{Routes: map[string]http.HandlerFunc{"POST /v1/ingest/{cluster}": in.serve}}
+	return service.Service{Routes: map[string]http.HandlerFunc{"POST /v1/ingest/{cluster}": in.serve}}, nil
 }
 
 type intake struct {

@@ -49,6 +49,8 @@ var (
 		`\bcondition/Degraded (?:reason/\S* )?status/(True|False)\b|` +
 		`\bDegraded ?[=:] ?"?(True|False|true|false)\b|` +
 		`\b(?:[Oo]perator|is|became|went) [Dd]egraded\b`)
+	// A change of status that failed or was decided against.
+	notDone = regexp.MustCompile(`(?i)\b(?:failed to|unable to|could not|cannot|not|before|without|would|will|error) (?:set|updat|report|mark|go|sync|writ)|\bif\b`)
 	// Where the word on another condition starts.
 	otherCondition = regexp.MustCompile(`\b(?:Available|Progressing|Upgradeable)(?: (?:changed from|set to|is|message changed) |=)|\bcondition/[A-Z]`)
 )
@@ -66,7 +68,7 @@ func fromText(text, test string) (found []statement) {
 		if !isEnd && (text[name[2]:name[3]] == operator || isFillerWord(text[name[2]:name[3]])) {
 			continue
 		}
-		if said, ok := fromStretch(text[start:name[0]]); ok && operator != "" {
+		if said, ok := fromStretch(text[:name[0]], start); ok && operator != "" {
 			said.operator, said.text = operator, strings.TrimSpace(text[start:name[0]])
 			found = append(found, said)
 		}
@@ -82,12 +84,17 @@ func isFillerWord(word string) bool {
 	return slices.Contains([]string{"is", "degraded", "status", "conditions", "has", "went", "became", "to"}, word)
 }
 
-func fromStretch(stretch string) (statement, bool) {
-	phrase := statusPhrase.FindStringSubmatch(stretch)
+// fromStretch reads text from start on. What is before that on the line can
+// still take the statement back.
+func fromStretch(text string, start int) (statement, bool) {
+	phrase := statusPhrase.FindStringSubmatch(text[start:])
 	if phrase == nil {
 		return statement{}, false
 	}
-	_, message, _ := strings.Cut(stretch, phrase[0])
+	lead, message, _ := strings.Cut(text[start:], phrase[0])
+	if lead = text[:start] + lead; notDone.MatchString(lead[strings.LastIndex(lead, "\n")+1:]) {
+		return statement{}, false
+	}
 	// library-go quotes the message, and goes on to other conditions after it.
 	if quoted, err := strconv.QuotedPrefix(strings.TrimPrefix(message, " (")); err == nil {
 		message, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.

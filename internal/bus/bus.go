@@ -77,7 +77,9 @@ func Connect(options Options) (*Bus, error) {
 func withoutCredentials(addresses string) string {
 	each := strings.Split(addresses, ",")
 	for i, address := range each {
-		each[i] = address[strings.LastIndex(address, "@")+1:]
+		if at := strings.LastIndex(address, "@"); at >= 0 {
+			each[i] = address[at+1:]
+		}
 	}
 	return strings.Join(each, ",")
 }
@@ -133,3 +135,6 @@ func (b *Bus) CheckConnected() error {
 	}
 	return nil
 }
+
+// Address is the broker's, without credentials.
+func (b *Bus) Address() string { return b.address }

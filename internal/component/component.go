@@ -49,8 +49,9 @@ func Name(username, userAgent string) (string, auditsiftv1.ComponentKind) {
 
 // Short drops a service account's namespace, for titles.
 func Short(name string) string {
-	// Many operators run as "default", which says nothing without its namespace.
-	if _, account, ok := strings.Cut(name, "/"); ok && account != "default" {
+	// These say nothing without their namespace.
+	common := []string{"default", "operator", "controller", "manager", "controller-manager", "agent"}
+	if _, account, ok := strings.Cut(name, "/"); ok && !slices.Contains(common, account) {
 		return account
 	}
 	return name

@@ -62,8 +62,8 @@ const (
 // Finding reports on one cluster.
 func Finding(f *auditsiftv1.Finding, limits Limits) Document {
 	return build(f, limits, []Section{
-		{Heading: headingSeen, Text: Seen(f.Count, f.FirstSeen, f.LastSeen) + caveats(f)},
-		{Heading: headingWhere, Text: strings.TrimSpace("Cluster " + f.Cluster + " " + Labels(f.Labels, "(", ")"))},
+		{Heading: headingSeen, Text: Seen(f) + caveats(f)},
+		{Heading: headingWhere, Text: strings.TrimSpace("Cluster " + f.Cluster + " " + labelText(f.Labels, "(", ")"))},
 	})
 }
 
@@ -73,7 +73,7 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	worst := findings[0]
 	where := Section{Heading: headingWhere, Table: [][]string{{"Cluster", "Labels", "Count", "First seen", "Last seen", "State"}}}
 	for _, f := range findings[:min(len(findings), limits.Rows)] {
-		where.Table = append(where.Table, []string{f.Cluster, Labels(f.Labels, "", ""), prose.Number(f.Count), moment(f.FirstSeen), moment(f.LastSeen), f.State})
+		where.Table = append(where.Table, []string{f.Cluster, labelText(f.Labels, "", ""), prose.Number(f.Count), moment(f.FirstSeen), moment(f.LastSeen), f.State})
 	}
 	if where.Text = prose.Count(len(findings), "cluster") + "."; len(findings) > 1 {
 		where.Text += " The description, targets, evidence and command are from " + worst.Cluster + "."
@@ -81,7 +81,7 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	if len(findings) > limits.Rows {
 		where.Text += fmt.Sprintf(" The worst %d are listed.", limits.Rows)
 	}
-	seen := Section{Heading: headingSeen, Text: Seen(problem.Count, problem.FirstSeen, problem.LastSeen) + caveats(worst)}
+	seen := Section{Heading: headingSeen, Text: Seen(problem) + caveats(worst)}
 	document := build(worst, limits, []Section{seen, where})
 	document.Sections = append(document.Sections, Section{
 		Heading: headingAbout,
@@ -125,12 +125,21 @@ func clip(document Document, limits Limits) Document {
 	return document
 }
 
+// Counted is a finding or a problem.
+type Counted interface {
+	GetCount() int64
+	GetUnit() string
+	GetFirstSeen() *timestamppb.Timestamp
+	GetLastSeen() *timestamppb.Timestamp
+}
+
+func amount(counted Counted) string {
+	return prose.Count(counted.GetCount(), cmp.Or(counted.GetUnit(), "request"))
+}
+
 // Seen words how often and since when.
-func Seen(count int64, first, last *timestamppb.Timestamp) string {
-	times := prose.Count(count, "time")
-	if count == 1 {
-		times = "Once"
-	}
+func Seen(counted Counted) string {
+	times, first, last := amount(counted), counted.GetFirstSeen(), counted.GetLastSeen()
 	if first == nil || last == nil {
 		return times + "; the evidence does not say when."
 	}
@@ -158,8 +167,8 @@ func moment(stamp *timestamppb.Timestamp) string {
 	return prose.Time(stamp.AsTime())
 }
 
-// Labels words a cluster's labels between brackets, or is empty.
-func Labels(labels map[string]string, opening, closing string) string {
+// labelText words a cluster's labels between brackets, or is empty.
+func labelText(labels map[string]string, opening, closing string) string {
 	if len(labels) == 0 {
 		return ""
 	}

@@ -12,7 +12,7 @@ import (
 func (s Scan) WriteMarkdown(out io.Writer) error {
 	blocks := []string{"# auditsift scan", s.headline()}
 	if len(s.Findings) > 0 {
-		blocks = append(blocks, markdownTable(FindingRows(s.Findings)))
+		blocks = append(blocks, markdownTable(findingRows(s.Findings)))
 	}
 	for _, f := range s.Findings {
 		document := Finding(f, Unabridged)

@@ -26,9 +26,9 @@ type Scan struct {
 func (s Scan) WriteJSON(out io.Writer) error {
 	return WriteJSON(out, struct {
 		Findings   json.RawMessage `json:"findings"`
-		Input      json.RawMessage   `json:"input"`
+		Input      json.RawMessage `json:"input"`
 		BlindSpots json.RawMessage `json:"blindSpots"`
-		Notes      []string          `json:"notes,omitempty"`
+		Notes      []string        `json:"notes,omitempty"`
 	}{wirejson.MarshalList(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), s.Notes})
 }
 
@@ -76,9 +76,9 @@ func (s Scan) blindSpots() (paragraphs []string) {
 	return paragraphs
 }
 
-// FindingRows is a table with a row for each finding. It names clusters only if
+// findingRows is a table with a row for each finding. It names clusters only if
 // there are several.
-func FindingRows(findings []*auditsiftv1.Finding) [][]string {
+func findingRows(findings []*auditsiftv1.Finding) [][]string {
 	rows := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster"}}
 	for _, f := range findings {
 		rows = append(rows, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster})

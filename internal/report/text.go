@@ -85,7 +85,7 @@ func (t *Text) Table(rows [][]string) {
 func (t *Text) Scan(s Scan) {
 	t.add(t.styled(bold, s.headline()))
 	if len(s.Findings) > 0 {
-		t.Table(FindingRows(s.Findings))
+		t.Table(findingRows(s.Findings))
 	}
 	for _, f := range s.Findings {
 		t.Finding(f)
@@ -107,13 +107,6 @@ func (t *Text) Scan(s Scan) {
 // Finding adds one finding in full.
 func (t *Text) Finding(f *auditsiftv1.Finding) {
 	t.document(Finding(f, terminalLimits), f.Severity, f.Detector, f.Component)
-}
-
-// Problem adds one problem as its ticket words it.
-func (t *Text) Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding) {
-	document := Problem(problem, findings, terminalLimits)
-	document.Sections = slices.DeleteFunc(document.Sections, func(s Section) bool { return s.Heading == headingAbout })
-	t.document(document, problem.Severity, problem.Detector, problem.Component)
 }
 
 func (t *Text) document(document Document, severity, detector, component string) {

@@ -49,6 +49,9 @@ type Finding struct {
 	Title     string            `protobuf:"bytes,10,opt,name=title,proto3" json:"title,omitempty"`
 	// Every request, or log line, on the listed targets.
 	Count int64 `protobuf:"varint,11,opt,name=count,proto3" json:"count,omitempty"`
+	// What `count` counts, as a singular noun. The default is `request`; a
+	// finding made from log lines as well counts each `record` of the fault.
+	Unit string `protobuf:"bytes,25,opt,name=unit,proto3" json:"unit,omitempty"`
 	// Whole seconds. Absent if the evidence has no time.
 	FirstSeen *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=first_seen,json=firstSeen,proto3" json:"first_seen,omitempty"`
 	LastSeen  *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
@@ -182,6 +185,13 @@ func (x *Finding) GetCount() int64 {
 		return x.Count
 	}
 	return 0
+}
+
+func (x *Finding) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 func (x *Finding) GetFirstSeen() *timestamppb.Timestamp {
@@ -587,7 +597,7 @@ var File_auditsift_v1_finding_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\a\n" +
+	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\a\n" +
 	"\aFinding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
@@ -600,7 +610,8 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\tcomponent\x18\t \x01(\tR\tcomponent\x12\x14\n" +
 	"\x05title\x18\n" +
 	" \x01(\tR\x05title\x12\x14\n" +
-	"\x05count\x18\v \x01(\x03R\x05count\x129\n" +
+	"\x05count\x18\v \x01(\x03R\x05count\x12\x12\n" +
+	"\x04unit\x18\x19 \x01(\tR\x04unit\x129\n" +
 	"\n" +
 	"first_seen\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tfirstSeen\x127\n" +
 	"\tlast_seen\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\blastSeen\x12.\n" +

@@ -33,10 +33,12 @@ type Problem struct {
 	// The worst of its findings'.
 	Severity string `protobuf:"bytes,4,opt,name=severity,proto3" json:"severity,omitempty"`
 	// `active` while any finding is, otherwise `ended`.
-	State     string                 `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
-	Component string                 `protobuf:"bytes,6,opt,name=component,proto3" json:"component,omitempty"`
-	Title     string                 `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
-	Count     int64                  `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	State     string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	Component string `protobuf:"bytes,6,opt,name=component,proto3" json:"component,omitempty"`
+	Title     string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	Count     int64  `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	// As in Finding.
+	Unit      string                 `protobuf:"bytes,13,opt,name=unit,proto3" json:"unit,omitempty"`
 	FirstSeen *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_seen,json=firstSeen,proto3" json:"first_seen,omitempty"`
 	LastSeen  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
 	// Worst first.
@@ -131,6 +133,13 @@ func (x *Problem) GetCount() int64 {
 		return x.Count
 	}
 	return 0
+}
+
+func (x *Problem) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 func (x *Problem) GetFirstSeen() *timestamppb.Timestamp {
@@ -422,7 +431,7 @@ var File_auditsift_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x03\n" +
+	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x03\n" +
 	"\aProblem\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
@@ -431,7 +440,8 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12\x1c\n" +
 	"\tcomponent\x18\x06 \x01(\tR\tcomponent\x12\x14\n" +
 	"\x05title\x18\a \x01(\tR\x05title\x12\x14\n" +
-	"\x05count\x18\b \x01(\x03R\x05count\x129\n" +
+	"\x05count\x18\b \x01(\x03R\x05count\x12\x12\n" +
+	"\x04unit\x18\r \x01(\tR\x04unit\x129\n" +
 	"\n" +
 	"first_seen\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tfirstSeen\x127\n" +
 	"\tlast_seen\x18\n" +

@@ -57,7 +57,7 @@ func compose(problem tracker.Problem) message {
 	add(block{Type: "section", Fields: []text{
 		plain("Severity: "+problem.Severity, fieldBytes),
 		plain("Component: "+problem.Component, fieldBytes),
-		plain("Seen: "+report.Seen(problem.Count, problem.FirstSeen, problem.LastSeen), fieldBytes),
+		plain("Seen: "+report.Seen(problem), fieldBytes),
 		plain("In "+prose.Count(len(problem.Clusters), "cluster")+": "+prose.List(problem.Clusters, 5), fieldBytes),
 	}})
 	section("Fix: ", worst.Fix)
@@ -73,7 +73,9 @@ func compose(problem tracker.Problem) message {
 	return post
 }
 
-func plain(content string, limit int) text { return text{Type: "plain_text", Text: escape(content, limit)} }
+func plain(content string, limit int) text {
+	return text{Type: "plain_text", Text: escape(content, limit)}
+}
 
 var (
 	escaper   = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")

@@ -33,7 +33,7 @@ func (v *View) Problems() []Problem {
 			index[f.Fingerprint] = len(v.problems)
 			v.problems = append(v.problems, Problem{Problem: &auditsiftv1.Problem{
 				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component,
-				Severity: f.Severity, Title: f.Title, State: f.State,
+				Severity: f.Severity, Title: f.Title, State: f.State, Unit: f.Unit,
 			}})
 		}
 		v.problems[index[f.Fingerprint]].add(f)

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/client"
+	"github.com/auditsift/auditsift/internal/demo"
+	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service"
+)
+
+func demoCommand(shared *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Serve, ship a made-up fleet through the pipeline, and show what it finds",
+		Long: "Serve, ship a made-up fleet through the pipeline, and show what it finds.\n\n" +
+			"Its data is temporary unless --data-dir is given. With --config, the demo's problems are filed in the sinks for real.",
+		Args: cobra.NoArgs,
+	}
+	server := serveFlags(cmd, "")
+	once := cmd.Flags().Bool("once", false, "exit after showing the problems, instead of serving on")
+	logs := cmd.Flags().String("logs", "", "keep the fleet's logs in this `FOLDER`, to try scan on")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		scratch, err := os.MkdirTemp("", "auditsift-demo-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		*server.dataDir = cmp.Or(*server.dataDir, filepath.Join(scratch, "data"))
+		freeUnlessChosen(cmd, "listen", server.listen)
+		freeUnlessChosen(cmd, "nats-listen", server.natsListen)
+
+		ctx, stop := context.WithCancel(untilSignal(cmd.Context()))
+		defer stop()
+		return server.run(ctx, shared, newLog(slog.LevelWarn), func(process *service.Process) error {
+			group, ctx := errgroup.WithContext(ctx)
+			process.OnReady = func() {
+				group.Go(func() error {
+					err := playDemo(ctx, cmd, process, cmp.Or(*logs, scratch), *once)
+					if ctx.Err() != nil {
+						err = nil
+					}
+					if *once {
+						stop()
+					}
+					return err
+				})
+			}
+			group.Go(func() error { return process.Run(ctx) })
+			return group.Wait()
+		})
+	}
+	return cmd
+}
+
+// freeUnlessChosen moves off a default port that is taken, as the demo must need no set-up.
+func freeUnlessChosen(cmd *cobra.Command, flag string, address *string) {
+	if cmd.Flags().Changed(flag) {
+		return
+	}
+	if probe, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", *address); err != nil || probe.Close() != nil {
+		*address = "127.0.0.1:0"
+	}
+}
+
+func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process, folder string, once bool) error {
+	clusters, err := demo.Write(folder, time.Now().Truncate(time.Minute))
+	if err != nil {
+		return fmt.Errorf("cannot write the demo's logs: %w", err)
+	}
+	positions := map[string]uint64{}
+	for _, cluster := range clusters {
+		recording, err := ingest.Read(ctx, []string{filepath.Join(folder, cluster.Name)}, ingest.Options{Labels: cluster.Labels})
+		if err != nil {
+			return err
+		}
+		receipt, err := recording.Ship(ctx, process.Env.Bus, cluster.Name)
+		if recording.Close(); err != nil {
+			return err
+		}
+		positions[cluster.Name] = receipt.Position
+	}
+	for cluster, position := range positions {
+		for done := false; !done && retry.Sleep(ctx, 20*time.Millisecond); {
+			if done, err = process.Env.Bus.CaughtUp(ctx, cluster, position); err != nil {
+				return err
+			}
+		}
+	}
+	return showDemo(ctx, cmd, client.Server("http://"+process.Listener.Addr().String()), len(clusters), once)
+}
+
+func showDemo(ctx context.Context, cmd *cobra.Command, server client.Server, clusters int, once bool) error {
+	problems, err := worstProblems(ctx, server, client.Filter{})
+	if err != nil {
+		return err
+	}
+	text := newText()
+	text.Paragraph(fmt.Sprintf("The logs of %s went through the broker, the detectors and the tracker, which found %s.",
+		prose.Count(clusters, "made-up cluster"), prose.Count(len(problems), "problem")))
+	text.Problems(problems)
+	if once || len(problems) == 0 {
+		text.Paragraph("To read each as a bug report, run the demo without --once. To try your own logs: auditsift scan PATH")
+		return text.Flush(cmd.OutOrStdout())
+	}
+	flag := ""
+	if server != "http://"+defaultListen {
+		flag = " --server " + string(server)
+	}
+	text.Paragraph(fmt.Sprintf("Serving on %[1]s until Ctrl-C. In another terminal, try:\n"+
+		"  auditsift problems %[2]s%[3]s   # one problem as a bug report\n  curl %[1]s/v1/findings", server, problems[0].Id, flag))
+	return text.Flush(cmd.OutOrStdout())
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/report"
+)
+
+func explainCommand(shared *settings) *cobra.Command {
+	return &cobra.Command{
+		Use: "explain NAME", Short: "Give a detector's rule, remedy, needs and thresholds", ValidArgs: detectorNames(),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) != 1 {
+				return errors.New("explain needs one detector's name; auditsift detectors lists them")
+			}
+			detector, err := findDetector(names[0])
+			if err != nil {
+				return err
+			}
+			thresholds, err := detector.Configure(shared.Detectors[detector.Name])
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"NAME", "VALUE", "MEANING"}}
+			for _, threshold := range detector.Thresholds {
+				rows = append(rows, []string{threshold.Name, thresholds.Format(threshold), threshold.Doc})
+			}
+			table := append(report.Align(rows), "Set them in the config file, under detectors: "+detector.Name+":")
+			if len(detector.Thresholds) == 0 {
+				table = []string{"None."}
+			}
+			needs := prose.Wrap("It needs "+detector.Need.What+". "+detector.Need.Advice, 78)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s (%s)\n\n%s\nNeeds\n  %s\n\nThresholds\n  %s\n",
+				detector.Name, severityOf(detector), detector.Doc, strings.Join(needs, "\n  "), strings.Join(table, "\n  "))
+			return err
+		},
+	}
+}

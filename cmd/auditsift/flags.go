@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/client"
+	"github.com/auditsift/auditsift/proto/subject"
+)
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return errors.New("it must be one of " + strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+const (
+	textFormat     = "text"
+	jsonFormat     = "json"
+	markdownFormat = "markdown"
+)
+
+func outputFlag(cmd *cobra.Command, more ...string) *choice {
+	format := &choice{textFormat, append([]string{textFormat, jsonFormat}, more...)}
+	cmd.Flags().VarP(format, "output", "o", "output format")
+	return format
+}
+
+func natsFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("nats", nats.DefaultURL, "`URL` of the NATS server, or several with commas between")
+}
+
+const defaultListen = "127.0.0.1:8080"
+
+func listenFlag(cmd *cobra.Command, address string) *string {
+	return cmd.Flags().String("listen", address, "`ADDRESS` for HTTP; port 0 picks a free one")
+}
+
+func serverFlags(cmd *cobra.Command) (*client.Server, *client.Filter) {
+	server, filter := new(client.Server), new(client.Filter)
+	cmd.Flags().StringVar((*string)(server), "server", "http://"+defaultListen, "`URL` of auditsift serve or notify")
+	cmd.Flags().StringVar(&filter.Cluster, "cluster", "", "only this cluster")
+	cmd.Flags().StringVar(&filter.Detector, "detector", "", "only this detector")
+	return server, filter
+}
+
+// origin is the flags that say which cluster some logs are from.
+type origin struct {
+	cluster string
+	labels  []string
+}
+
+func originFlags(cmd *cobra.Command, cluster string) *origin {
+	from := new(origin)
+	cmd.Flags().StringVar(&from.cluster, "cluster", cluster, "`NAME` of the cluster that the logs are from")
+	cmd.Flags().StringSliceVar(&from.labels, "label", nil, "a label for the cluster, as `KEY=VALUE`; can be repeated")
+	return from
+}
+
+// read reads the paths, with a progress bar on a terminal.
+func (o *origin) read(cmd *cobra.Command, shared *settings, paths []string) (*ingest.Recording, error) {
+	if err := subject.CheckCluster(o.cluster); err != nil {
+		return nil, fmt.Errorf("--cluster: %w", err)
+	}
+	labels, err := batch.ParseLabels(o.labels)
+	if err != nil {
+		return nil, err
+	}
+	progress, finish := progressBar()
+	defer finish()
+	return ingest.Read(cmd.Context(), paths, ingest.Options{Config: shared.Ingest, Labels: labels, Stdin: cmd.InOrStdin(), Progress: progress})
+}
+
+func needPaths(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		return fmt.Errorf("%s needs a file, folder, archive or URL, or - for standard input", cmd.Name())
+	}
+	return nil
+}

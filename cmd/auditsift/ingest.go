@@ -1,0 +1,12 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/auditsift/auditsift/ingest"
+)
+
+func ingestCommand(shared *settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "ingest", Short: "Run only the HTTP intake", Args: cobra.NoArgs}
+	return stageCommand(cmd, shared, defaultListen, func([]string) (stage, error) { return ingest.Service, nil })
+}

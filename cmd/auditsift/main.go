@@ -1,0 +1,96 @@
+// Command auditsift finds misbehaving Kubernetes controllers in audit logs and
+// pod logs, and files each fault once.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+func main() { os.Exit(run()) }
+
+// errFindings asks for exit status 1, and no message.
+var errFindings = errors.New("findings at or above --fail-on")
+
+func run() int {
+	switch err := newRoot().Execute(); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFindings):
+		return 1
+	default:
+		fmt.Fprintln(os.Stderr, "auditsift:", prose.Line(strings.Join(strings.Fields(err.Error()), " ")))
+		return 2
+	}
+}
+
+// settings is what every command shares. It is loaded before any of them runs.
+type settings struct {
+	path string
+	config.Config
+}
+
+func newRoot() *cobra.Command {
+	shared := new(settings)
+	root := &cobra.Command{
+		Use:   "auditsift",
+		Short: "Find misbehaving Kubernetes controllers, and file each fault once",
+		Long: "auditsift finds misbehaving Kubernetes controllers in audit logs and pod logs, and files each fault once.\n\n" +
+			"Every flag also reads AUDITSIFT_<FLAG>. Exit status: 0 done, 1 findings at or above --fail-on, 2 could not do the job.",
+		Example:       "  auditsift demo\n  auditsift scan must-gather.tar.gz",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			return shared.load()
+		},
+	}
+	root.PersistentFlags().StringVar(&shared.path, "config", "", "YAML config `FILE`")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Look at logs:", []*cobra.Command{scanCommand(shared), demoCommand(shared)}},
+		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
+		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(), explainCommand(shared), configCommand(shared), versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+func (s *settings) load() (err error) {
+	if s.path != "" {
+		s.Config, err = config.Load(s.path, checkThreshold)
+	}
+	return err
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "AUDITSIFT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !flag.Changed && err == nil {
+			if err = flags.Set(flag.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", variable, err)
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/auditsift/auditsift/detectors/builtin"
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/broker"
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/sink"
+)
+
+func serveCommand(shared *settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "serve", Short: "Run every service in one process, on an embedded broker", Args: cobra.NoArgs}
+	server := serveFlags(cmd, "auditsift-data")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := untilSignal(cmd.Context())
+		return server.run(ctx, shared, newLog(slog.LevelInfo), func(process *service.Process) error { return process.Run(ctx) })
+	}
+	return cmd
+}
+
+type allInOne struct{ dataDir, listen, natsListen *string }
+
+func serveFlags(cmd *cobra.Command, dataDir string) allInOne {
+	return allInOne{
+		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
+		listen:     listenFlag(cmd, defaultListen),
+		natsListen: cmd.Flags().String("nats-listen", "127.0.0.1:4222", "`ADDRESS` for NATS clients, such as ship"),
+	}
+}
+
+// run starts the broker, and keeps it up for as long as use takes.
+func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, use func(*service.Process) error) error {
+	embedded, err := broker.Start(*a.dataDir, *a.natsListen, log)
+	if err != nil {
+		return err
+	}
+	defer embedded.Stop()
+	options := bus.Options{URL: embedded.ClientURL(), InProcess: embedded, Log: log}
+	process, err := newProcess(ctx, shared, options, *a.listen, ingest.Service, detectStage(builtin.All()), sink.Service)
+	if err != nil {
+		return err
+	}
+	defer process.Env.Bus.Close()
+	return use(process)
+}

@@ -1,0 +1,143 @@
+package detectors_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/detectortest"
+	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/synth"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+func counting(code int32) *detectors.Detector {
+	return &detectors.Detector{
+		Name:       "example",
+		Thresholds: detectors.Persistence{MinRequests: 5, MinDuration: time.Minute, SlowMinutes: 20}.Thresholds(),
+		NewState: func(settings detectors.Settings) detectors.State {
+			describe := func(f *detectors.Finding) { f.Title, f.Actual, f.Expected, f.Fix = "t", "a", "e", "f" }
+			return detectors.CountLoops(settings, describe, detectors.Pattern{Match: detectors.Code(code), Object: []detectors.Field{detectors.Name}})
+		},
+	}
+}
+
+func failing(user, agent, name string) synth.Call {
+	return synth.Call{User: user, Agent: agent, Verb: "get", Resource: "pods", Name: name, Code: 500}
+}
+
+func TestReproduceTellsComponentsApart(t *testing.T) {
+	log := new(synth.Log)
+	for _, caller := range [][2]string{
+		{"shop/web", ""}, {"shop2/web", ""}, {"clusters-a1/cpo", ""}, {"clusters-b2/cpo", ""},
+		{"system:node:a", "kubelet/1"}, {"system:node:b", "web/1"}, {"system:admin", "web/1"}, {"kube:admin", "web"},
+		{"system:admin", "kubectl/v1"}, {"system:admin", ""}, {"", "Go-http-client/2.0"}, {`o'x"\(1)$(id)`, "curl/8"},
+	} {
+		log.Repeat(0, 20*time.Second, 6, failing(caller[0], caller[1], "p"))
+	}
+	counts := map[string]int64{}
+	for _, f := range detectortest.Run(t, counting(500), log.FS("audit.log")).Findings {
+		counts[f.Component] = f.Count
+	}
+	expect.Equal(t, "counts", counts, map[string]int64{
+		"shop/web": 6, "shop2/web": 6, "clusters-*/cpo": 12, "kubelet": 12, "web": 12, "system:admin": 12, "unauthenticated": 6, `o'x"\(1)$(id)`: 6,
+	})
+}
+
+func TestHostileNameStaysText(t *testing.T) {
+	name := "'; exit 3; `id` $(id) \\(1) \" {noformat} <!channel> é😀\n"
+	f := detectortest.Run(t, counting(500), new(synth.Log).Repeat(0, time.Minute, 6, failing("a/b", "", name)).FS("audit.log")).One(t)
+	expect.Equal(t, "name", f.Targets[0].Name, name)
+	expect.Lacks(t, f.Reproduce, "`", "{noformat}", "<!channel>")
+}
+
+func TestEachRequestCountsOnce(t *testing.T) {
+	log := new(synth.Log)
+	for _, stage := range []string{"RequestReceived", "ResponseStarted", "ResponseComplete"} {
+		call := failing("a/b", "", "p")
+		call.Stage, call.AuditID = stage, "always-the-same"
+		log.Repeat(0, time.Minute, 8, call)
+	}
+	prefixed := "tail: file truncated\nnode-1 " + strings.ReplaceAll(strings.TrimSpace(log.String()), "\n", "\nnode-1 ")
+	logs := fstest.MapFS{"audit.log": {Data: []byte(log.String())}, "copy.log": {Data: []byte(prefixed)}}
+	expect.Equal(t, "count", detectortest.Run(t, counting(500), logs).One(t).Count, 8)
+
+	unauthenticated := synth.Call{Agent: "agent/1", Verb: "get", Resource: "pods", Name: "p", Code: 401, Stage: "ResponseStarted"}
+	expect.Equal(t, "count", detectortest.Run(t, counting(401), new(synth.Log).Repeat(0, time.Minute, 8, unauthenticated).FS("audit.log")).One(t).Count, 8)
+}
+
+func TestStrayTimestampsMoveNoTimes(t *testing.T) {
+	const years = 20 * 365 * 24 * time.Hour
+	call := failing("a/b", "", "p")
+	log := new(synth.Log).Repeat(0, time.Minute, 12, call).Call(years, call).Call(-years, call).Call(2*years, failing("c/d", "", "q"))
+	f := detectortest.Run(t, counting(500), log.FS("audit.log")).One(t)
+	expect.Equal(t, "count", f.Count, 14)
+	expect.Equal(t, "state", f.State, "active")
+	expect.Equal(t, "times", []time.Time{f.FirstSeen.AsTime(), f.LastSeen.AsTime()}, []time.Time{synth.Start, synth.Start.Add(11 * time.Minute)})
+}
+
+func TestLongLoopKeepsAShortTimelineAndEnds(t *testing.T) {
+	log := new(synth.Log).Repeat(0, time.Minute, 1500, failing("a/b", "", "p")).
+		Repeat(27*time.Hour, time.Minute, 20, synth.Call{User: "a/c", Verb: "get", Path: "/version"})
+	f := detectortest.Run(t, counting(500), log.FS("audit.log")).One(t)
+	expect.Equal(t, "state", f.State, "ended")
+	expect.Equal(t, "periods", len(f.Timeline), 25)
+	for _, period := range f.Timeline {
+		expect.Equal(t, "period", []int64{period.Seconds, period.Count}, []int64{3600, 60})
+	}
+}
+
+func TestTargetsPastAHundredAreCounted(t *testing.T) {
+	log := new(synth.Log)
+	for i := range 130 {
+		log.Repeat(0, 20*time.Second, 5, failing("a/b", "", fmt.Sprint("p", i)))
+	}
+	f := detectortest.Run(t, counting(500), log.FS("audit.log")).One(t)
+	expect.Equal(t, "listed and not", []int64{int64(len(f.Targets)), f.Count, f.UnlistedTargets, f.UnlistedCount}, []int64{100, 500, 30, 150})
+}
+
+func TestFloodOfNamesDoesNotHideASlowLoop(t *testing.T) {
+	scanner, err := runner.NewScanner([]*detectors.Detector{counting(500)}, config.Config{}, "c")
+	expect.OK(t, err)
+	const perMinute = 10_000
+	for minute := range 10 {
+		batch := new(auditsiftv1.Batch)
+		for i := range perMinute {
+			name := fmt.Sprint(minute, "-", i)
+			if i == 0 {
+				name = "steady"
+			}
+			at := synth.Start.Add(time.Duration(minute)*time.Minute + time.Duration(i)*time.Millisecond)
+			batch.Events = append(batch.Events, &detectors.Event{TimeMicros: at.UnixMicro(), Request: &detectors.Request{
+				Counted: true, Component: "a/b", Verb: "get", Name: name, Code: 500,
+			}})
+		}
+		scanner.Add(batch)
+	}
+	result := scanner.Finish()
+	if len(result.Findings) != 1 {
+		t.Fatalf("findings: %v", result.Findings)
+	}
+	f := result.Findings[0]
+	expect.Equal(t, "targets", f.Targets, []*detectors.Target{{Verb: "get", Name: "steady", Code: 500, Count: 9}})
+	expect.Equal(t, "undercounted", f.Undercounted, true)
+	expect.Contains(t, result.BlindSpots, "memory cap")
+}
+
+func TestThresholds(t *testing.T) {
+	detector := counting(500)
+	settings, err := detector.Configure(map[string]string{"minDuration": "90m"})
+	expect.OK(t, err)
+	expect.Equal(t, "set", settings.Duration("minDuration"), 90*time.Minute)
+	expect.Equal(t, "default", settings.Count("minRequests"), 5)
+	expect.Equal(t, "format", settings.Format(detector.Thresholds[1]), "1h30m")
+	for name, value := range map[string]string{"minRequests": "0", "minDuration": "10", "minRequest": "3"} {
+		_, err := detector.Configure(map[string]string{name: value})
+		expect.Contains(t, err, name)
+	}
+}

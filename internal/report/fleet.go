@@ -1,0 +1,73 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Findings adds a row for each of a fleet's findings, and says what they are out
+// of, so that an empty list is not taken for health when nothing has arrived.
+func (t *Text) Findings(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) {
+	if len(clusters)+len(findings) == 0 {
+		t.Paragraph("No findings, as no cluster has sent any events yet. Send some with auditsift ship.")
+		return
+	}
+	rows := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster", "State", "ID"}}
+	for _, f := range findings {
+		rows = append(rows, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster, f.State, f.Id})
+	}
+	if len(findings) > 0 {
+		t.Table(rows)
+	}
+	input, blind := new(auditsiftv1.Input), 0
+	for _, cluster := range clusters {
+		batch.AddInput(input, cluster.Input)
+		blind += min(1, len(cluster.BlindSpots))
+	}
+	summary := fmt.Sprintf("%s. The server has judged %s from %s.", prose.Count(len(findings), "finding"), Read(input), prose.Count(len(clusters), "cluster"))
+	if blind > 0 {
+		summary += " GET /v1/clusters names blind spots in " + prose.Count(blind, "cluster") + "."
+	}
+	t.Paragraph(summary)
+}
+
+// Problems adds a few lines for each problem.
+func (t *Text) Problems(problems []*auditsiftv1.Problem) {
+	if len(problems) == 0 {
+		t.Paragraph("No problems.")
+	}
+	const gutter = "          "
+	for _, p := range problems {
+		severity := fmt.Sprintf("%-*s", len(gutter), strings.ToUpper(prose.Line(p.Severity)))
+		t.gap()
+		t.add(
+			t.styled(severityStyles[p.Severity], severity)+t.styled(bold, prose.Line(p.Title)),
+			gutter+prose.Line(p.Detector+" in "+p.Component),
+			gutter+prose.Line(fmt.Sprintf("%s in %s; %s; id %s", amount(p), prose.List(p.Clusters, 3), p.State, p.Id)),
+		)
+		for _, line := range deliveries(p) {
+			t.add(gutter + line)
+		}
+	}
+}
+
+// Problem adds one problem as its ticket words it. Its findings come worst first.
+func (t *Text) Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding) {
+	document := Problem(problem, findings, terminalLimits)
+	document.Sections = slices.DeleteFunc(document.Sections, func(s Section) bool { return s.Heading == headingAbout })
+	document.Sections = append(document.Sections, Section{Heading: "Filed", Quote: deliveries(problem)})
+	t.document(document, problem.Severity, problem.Detector, problem.Component)
+}
+
+func deliveries(problem *auditsiftv1.Problem) (lines []string) {
+	for _, d := range problem.Deliveries {
+		lines = append(lines, prose.Line(strings.TrimSpace(d.Sink+": "+d.State+" "+cmp.Or(d.Error, d.Url, d.Key))))
+	}
+	return lines
+}
