@@ -81,11 +81,11 @@ func markdownText(text string) string {
 func markdownTable(rows [][]string) string {
 	var lines []string
 	for i, row := range rows {
-		line := "|"
-		for _, cell := range row {
-			line += " " + markdownText(cell) + " |"
+		cells := make([]string, len(row))
+		for j, cell := range row {
+			cells[j] = markdownText(cell)
 		}
-		if lines = append(lines, line); i == 0 {
+		if lines = append(lines, "| "+strings.Join(cells, " | ")+" |"); i == 0 {
 			lines = append(lines, "|"+strings.Repeat("---|", len(row)))
 		}
 	}

@@ -118,12 +118,12 @@ func Escape(name string) string {
 // one cluster in two shards.
 func unescape(token string) (string, error) {
 	parts := strings.Split(token, "_")
-	name := parts[0]
-	for _, part := range parts[1:] {
+	for i, part := range parts[1:] {
 		digits := min(2, len(part))
 		b, _ := hex.DecodeString(part[:digits]) // Bad digits fail the round trip below.
-		name += string(b) + part[digits:]
+		parts[i+1] = string(b) + part[digits:]
 	}
+	name := strings.Join(parts, "")
 	if Escape(name) != token {
 		return "", fmt.Errorf("%q is not an escaped cluster name", token)
 	}

@@ -83,7 +83,7 @@ func (w *Walker) Path(ctx context.Context, path string) error {
 
 // Stream walks content that has no path, such as a request's body.
 func (w *Walker) Stream(ctx context.Context, name string, content io.Reader) error {
-	return w.unpack(ctx, name, &meter{ctx, content, w.Progress}, nil, 0)
+	return bare(w.unpack(ctx, name, &meter{ctx, content, w.Progress}, nil, 0))
 }
 
 func (w *Walker) file(ctx context.Context, path string) error {

@@ -1,0 +1,32 @@
+# Run these with `task NAME`, or with `.ci/tool task NAME` if Task is not installed.
+version: "3"
+
+tasks:
+  default:
+    cmd: "{{.TASK_EXE}} --list"
+    silent: true
+
+  build:
+    desc: Build bin/auditsift
+    env: {CGO_ENABLED: "0"}
+    cmd: go build -trimpath -o bin/auditsift ./cmd/auditsift
+
+  test:
+    desc: Run the tests
+    cmd: go test {{.CLI_ARGS}} ./...
+
+  lint:
+    desc: Run go vet, golangci-lint and buf lint
+    cmds:
+      - go vet -tags recordings ./...
+      - .ci/tool golangci-lint run
+      - .ci/tool buf lint
+      - .ci/tool buf format --diff --exit-code
+
+  generate:
+    desc: Generate Go from the .proto files
+    cmd: .ci/tool buf generate
+
+  demo:
+    desc: Run the demo
+    cmd: go run ./cmd/auditsift demo {{.CLI_ARGS}}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestMain puts this binary on PATH as auditsift, so that tests run real processes.
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"auditsift": main})
+}
+
+func TestCommands(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			// The race detector otherwise sleeps for a second at each exit.
+			env.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits STATUS ARG... runs auditsift. Status 2 must come with one line of
+			// error and no output.
+			"exits": func(script *testscript.TestScript, _ bool, args []string) {
+				status := 0
+				if exit, ok := errors.AsType[*exec.ExitError](script.Exec("auditsift", args[1:]...)); ok {
+					status = exit.ExitCode()
+				}
+				if strconv.Itoa(status) != args[0] {
+					script.Fatalf("exit status %d, want %s", status, args[0])
+				}
+				if status == 2 && (script.ReadFile("stdout") != "" || !oneLine.MatchString(script.ReadFile("stderr"))) {
+					script.Fatalf("want one line of error and no output")
+				}
+			},
+		},
+	})
+}
+
+var oneLine = regexp.MustCompile(`^auditsift: .+\n$`)

@@ -1,0 +1,44 @@
+//go:build recordings
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/auditsift/auditsift/internal/client"
+	"github.com/auditsift/auditsift/internal/expect"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// The scorer checks scan against the labelled recordings. This checks ship and
+// serve against scan, and against each recording's count of requests.
+func TestRecordingsThroughShipAndServe(t *testing.T) {
+	shared := os.Getenv("AUDITSIFT_TEST_SHARED")
+	cases, err := filepath.Glob(filepath.Join(shared, "recordings", "cases", "*"))
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("AUDITSIFT_TEST_SHARED=%q must name the folder that holds recordings/", shared)
+	}
+	server := launch(t, "serve", "--data-dir", t.TempDir(), "--nats-listen", "127.0.0.1:0")
+	var want []*auditsiftv1.Finding
+	for _, folder := range append(cases, filepath.Join(shared, "public", "openshift-bodies")) {
+		var expected struct{ Requests *int64 }
+		content, err := os.ReadFile(filepath.Join(folder, "expected.json"))
+		expect.OK(t, err)
+		expect.OK(t, json.Unmarshal(content, &expected))
+		name, logs := filepath.Base(folder), filepath.Join(folder, "logs")
+		want = append(want, scanned(t, logs, "--cluster", name)...)
+		output(t, "ship", logs, "--cluster", name, "--nats", server.nats)
+		expect.Eventually(t, "all requests of "+name+" have arrived", func() bool {
+			clusters, err := client.Server(server.http).Clusters(t.Context())
+			expect.OK(t, err)
+			return slices.ContainsFunc(clusters, func(c *auditsiftv1.Cluster) bool {
+				return c.Name == name && (expected.Requests == nil || c.Input.Requests == *expected.Requests)
+			})
+		})
+	}
+	awaitFindings(t, server, want)
+}

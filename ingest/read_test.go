@@ -1,0 +1,291 @@
+package ingest_test
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/synth"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+type played struct {
+	events []*auditsiftv1.Event
+	input  *auditsiftv1.Input
+	notes  []string
+}
+
+func play(t *testing.T, options ingest.Options, paths ...string) played {
+	t.Helper()
+	recording, err := ingest.Read(t.Context(), paths, options)
+	expect.OK(t, err)
+	defer recording.Close()
+	result := played{input: new(auditsiftv1.Input)}
+	expect.OK(t, recording.Batches(func(next *auditsiftv1.Batch) error {
+		result.events = append(result.events, next.Events...)
+		batch.AddInput(result.input, next.Input)
+		return nil
+	}))
+	result.notes = recording.Notes()
+	return result
+}
+
+func playText(t *testing.T, content string) played {
+	t.Helper()
+	return play(t, ingest.Options{Stdin: strings.NewReader(content)}, "-")
+}
+
+// placeless drops what differs between forms of the same events.
+func (p played) placeless() []*auditsiftv1.Event {
+	for _, event := range p.events {
+		event.Source, event.Line = "", 0
+	}
+	return p.events
+}
+
+func sample(count int) string {
+	call := synth.Call{User: "shop/web", Verb: "get", Resource: "pods", Namespace: "shop", Name: "p", Code: 404}
+	return new(synth.Log).Repeat(0, time.Second, count, call).String()
+}
+
+func lines(content string) []string { return strings.Split(strings.TrimSpace(content), "\n") }
+
+func eachLine(content string, rewrite func(line string) string) string {
+	var rewritten strings.Builder
+	for _, line := range lines(content) {
+		rewritten.WriteString(rewrite(line) + "\n")
+	}
+	return rewritten.String()
+}
+
+func indented(content string) string {
+	var pretty bytes.Buffer
+	if err := json.Indent(&pretty, []byte(content), "", "  "); err != nil {
+		panic(err)
+	}
+	return pretty.String()
+}
+
+func eventList(content string) string {
+	items := strings.ReplaceAll(strings.Join(lines(content), ","), `"kind":"Event","apiVersion":"audit.k8s.io/v1",`, "")
+	return `{"kind":"EventList","apiVersion":"audit.k8s.io/v1","metadata":{},"items":[` + items + `]}`
+}
+
+func gzipped(content string) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	fmt.Fprint(writer, content)
+	writer.Close()
+	return packed.String()
+}
+
+func tarred(t *testing.T, files map[string]string) string {
+	t.Helper()
+	var packed bytes.Buffer
+	writer := tar.NewWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		expect.OK(t, writer.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(files[name]))}))
+		fmt.Fprint(writer, files[name])
+	}
+	expect.OK(t, writer.Close())
+	return packed.String()
+}
+
+func zipped(t *testing.T, name, content string) string {
+	t.Helper()
+	var packed bytes.Buffer
+	writer := zip.NewWriter(&packed)
+	member, err := writer.Create(name)
+	expect.OK(t, err)
+	fmt.Fprint(member, content)
+	expect.OK(t, writer.Close())
+	return packed.String()
+}
+
+func folderWith(t *testing.T, files map[string]string) string {
+	t.Helper()
+	folder := t.TempDir()
+	for name, content := range files {
+		expect.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
+		expect.OK(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+	}
+	return folder
+}
+
+func TestDecodedFields(t *testing.T) {
+	got := playText(t, "\n"+new(synth.Log).Call(0, synth.Call{
+		User: "shop/web", Pod: "web-1", AuditID: "id", Verb: "update", Resource: "deployments.apps/scale",
+		Namespace: "shop", Name: "d", Code: 409, Reason: "Conflict", Message: "stale", Request: `{"spec":{}}`, Response: `{"code":409}`,
+	}).String())
+	expect.Equal(t, "events", got.events, []*auditsiftv1.Event{{TimeMicros: synth.Start.UnixMicro(), Source: "stdin", Line: 2, Request: &auditsiftv1.Request{
+		AuditId: "id", Stage: auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE, Counted: true, Level: auditsiftv1.Level_LEVEL_REQUEST_RESPONSE, LatencyMicros: 4000,
+		Component: "shop/web", ComponentKind: auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT,
+		Username: "system:serviceaccount:shop:web", UserAgent: "web/v0.0.0 (linux/amd64) kubernetes/$Format", SourceIp: "10.128.4.21", Pod: "web-1",
+		Verb: "update", Uri: "/apis/apps/v1/namespaces/shop/deployments/d/scale", ApiGroup: "apps", ApiVersion: "v1",
+		Resource: "deployments", Subresource: "scale", Namespace: "shop", Name: "d",
+		Code: 409, Reason: "Conflict", Message: "stale", RequestBody: []byte(`{"spec":{}}`),
+	}}})
+}
+
+func TestFormsGiveTheSameEvents(t *testing.T) {
+	plain := sample(120)
+	want := playText(t, plain).placeless()
+	backwards := lines(plain)
+	slices.Reverse(backwards)
+	for name, content := range map[string]string{
+		"node prefix":       eachLine(plain, func(line string) string { return "master-0 " + line }),
+		"prefix with brace": eachLine(plain, func(line string) string { return `{"pod"} ` + line }),
+		"BOM and CRLF":      "\uFEFF" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"no line ends":      strings.ReplaceAll(plain, "\n", ""),
+		"NUL padding":       strings.Repeat("\x00", 5000) + plain + strings.Repeat("\x00", 5000),
+		"newest first":      strings.Join(backwards, "\n"),
+		"twice":             plain + plain,
+		"EventList":         eventList(plain),
+		"prefixed list":     "received: " + eventList(plain),
+		"indented list":     indented(eventList(plain)),
+		"indented events":   eachLine(plain, indented),
+		"array":             "[" + strings.Join(lines(plain), ",\n") + "]",
+		"gzip members":      gzipped(plain[:1000]) + gzipped(plain[1000:]),
+		"zip in tar.gz":     gzipped(tarred(t, map[string]string{"../../a.zip": zipped(t, "/etc/b.gz", gzipped(plain))})),
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect.Equal(t, "from a file", play(t, ingest.Options{}, folderWith(t, map[string]string{"x": content})).placeless(), want)
+			expect.Equal(t, "a byte at a time", play(t, ingest.Options{Stdin: iotest.OneByteReader(strings.NewReader(content))}, "-").placeless(), want)
+		})
+	}
+}
+
+func TestBadLineCostsOnlyItself(t *testing.T) {
+	good := lines(sample(3))
+	check := func(t *testing.T, bad, reason string) {
+		t.Helper()
+		got := playText(t, good[0]+"\n"+bad+"\n"+good[2]+"\n")
+		expect.Equal(t, "input", got.input, &auditsiftv1.Input{Events: 2, Requests: 2, Skipped: map[string]int64{reason: 1}})
+		expect.Contains(t, got.notes, reason, "stdin:2")
+		expect.Equal(t, "next line's number", got.events[1].Line, 3)
+	}
+	for cut := 2; cut < len(good[1]); cut++ {
+		check(t, good[1][:cut], "malformed")
+	}
+	check(t, "tail: audit.log has been replaced", "unrecognized")
+	check(t, `{"some":"object"}`, "unrecognized")
+	check(t, strings.Replace(good[1], `"code":404`, `"code":"x"`, 1), "malformed")
+	check(t, strings.ReplaceAll(good[1], "2026-", "yesterday-"), "no-timestamp")
+	check(t, `{"a":`+strings.Repeat("[", 100_000), "malformed")
+
+	t.Run("too long", func(t *testing.T) { check(t, strings.Repeat("x", 64<<20+1), "too-long") })
+	t.Run("cut and run on", func(t *testing.T) {
+		expect.Equal(t, "requests", playText(t, good[0][:200]+good[1]+"\n"+good[2]).input.Requests, 2)
+	})
+	t.Run("in a list", func(t *testing.T) {
+		got := playText(t, strings.Replace(eventList(sample(3)), `"code":404`, `"code":[]`, 1))
+		expect.Equal(t, "input", got.input, &auditsiftv1.Input{Events: 2, Requests: 2, Skipped: map[string]int64{"malformed": 1}})
+	})
+}
+
+func TestStagesAndCopiesAreCounted(t *testing.T) {
+	log := new(synth.Log)
+	for _, stage := range []string{"RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"} {
+		log.Call(0, synth.Call{User: "a/b", Verb: "watch", Resource: "pods", Stage: stage, AuditID: "same"})
+	}
+	expect.Equal(t, "input", playText(t, log.String()+log.String()).input, &auditsiftv1.Input{Events: 8, Requests: 2, Skipped: map[string]int64{"duplicate": 3}})
+}
+
+func TestUnusableInputIsRefused(t *testing.T) {
+	packed := gzipped(tarred(t, map[string]string{"audit.log": sample(500)}))
+	nested := sample(1)
+	for range 20 {
+		nested = gzipped(nested)
+	}
+	for cause, content := range map[string]string{
+		"it is empty":           "",
+		"unrecognized":          "type=SYSCALL msg=audit(1.2:3): arch=c000003e\n",
+		"binary-file":           "\x7fELF\x02\x01\x01\x03\x04\x05",
+		"cut short":             packed[:len(packed)/2],
+		"invalid checksum":      packed[:len(packed)-8] + "12345678",
+		"not a valid zip":       zipped(t, "a", sample(1))[:60],
+		"deeper than the limit": nested,
+	} {
+		_, err := ingest.Read(t.Context(), []string{filepath.Join(folderWith(t, map[string]string{"x": content}), "x")}, ingest.Options{})
+		expect.Contains(t, err, cause)
+	}
+	_, err := ingest.Read(t.Context(), []string{"no/such/path"}, ingest.Options{})
+	expect.Contains(t, err, "cannot read no/such/path")
+}
+
+func TestDamagedMemberIsReportedAndTheRestRead(t *testing.T) {
+	folder := folderWith(t, map[string]string{"logs/gather.tar": tarred(t, map[string]string{"a.gz": gzipped(sample(9))[:15], "b.log": sample(4)})})
+	got := play(t, ingest.Options{}, folder)
+	expect.Equal(t, "input", got.input, &auditsiftv1.Input{Events: 4, Requests: 4, Skipped: map[string]int64{"unreadable-file": 1}})
+	expect.Contains(t, got.notes, "gather.tar!a.gz: it is cut short")
+	expect.Equal(t, "source", got.events[0].Source, filepath.Join(folder, "logs", "gather.tar")+"!b.log")
+}
+
+func TestURLLeavesItsSignatureOutOfEvidence(t *testing.T) {
+	server := httptest.NewServer(http.FileServer(http.Dir(folderWith(t, map[string]string{"a.gz": gzipped(sample(2))}))))
+	defer server.Close()
+	expect.Equal(t, "source", play(t, ingest.Options{}, server.URL+"/a.gz?signature=s").events[0].Source, server.URL+"/a.gz")
+	_, err := ingest.Read(t.Context(), []string{server.URL + "/b"}, ingest.Options{})
+	expect.Contains(t, err, "404")
+}
+
+func TestLogLines(t *testing.T) {
+	at := synth.Start.Add(1500 * time.Millisecond).UnixMicro()
+	for line, message := range map[string]string{
+		`E0512 14:00:01.500000      12 sync.go:7] it failed`:                                    "it failed",
+		`2026-05-12T14:00:01.5Z stderr F I0101 00:00:00.000000 1 a.go:1] "it failed" pod="a/b"`: `it failed pod="a/b"`,
+		`time="2026-05-12T16:00:01.5+02:00" level=error msg="said \"no\""`:                      `said "no"`,
+		`{"ts":1778594401500,"msg":"it failed","err":"why","object":{"data":1}}`:                "it failed err=why",
+		"2026-05-12T14:00:01.5Z plain text\n2026-05-12T14:00:01.6Z   goes on":                   "plain text\n  goes on",
+	} {
+		// The audit record gives klog its year.
+		got := playText(t, sample(1)+line).events[1]
+		expect.Equal(t, "message", got.Log.Message, message)
+		expect.Equal(t, "time of "+line, got.TimeMicros, at)
+	}
+}
+
+func TestSecretsStopAtIngest(t *testing.T) {
+	const secret = "hunter2hunter2hunter2"
+	body := `{"data":{"key":"` + secret + `"}}`
+	log := new(synth.Log)
+	for _, resource := range []string{"secrets", "tokenreviews.authentication.k8s.io", "serviceaccounts/token", "oauthaccesstokens.oauth.openshift.io", "routes.route.openshift.io"} {
+		log.Call(0, synth.Call{User: "a/b", Verb: "create", Resource: resource, Request: body, Response: body, Code: 422, Message: "invalid: " + secret})
+	}
+	log.Call(0, synth.Call{User: "a/b", Verb: "get", Resource: "oauthaccesstokens.oauth.openshift.io", Name: secret, Code: 404})
+	log.Call(0, synth.Call{User: "a/b", Verb: "get", Resource: "pods", Query: "access_token=" + secret})
+	log.Call(0, synth.Call{User: "a/b", Verb: "create", Resource: "templates", Request: `{"objects":[{"kind":"Secret","data":{"k":"` + secret + `"}}]}`})
+	log.Klog(0, "request.go:1", "Response Body: "+body).Klog(0, "round_trippers.go:1", "Authorization: Bearer "+secret)
+	first := lines(log.String())[0]
+	_, tail, _ := strings.Cut(first, `"requestObject"`)
+	log.Klog(0, "cut.go:1", first[:len(first)-9]).Line(0, "2026-05-12T14:00:00Z "+tail)
+	log.Line(0, fmt.Sprintf(`{"level":"info","msg":%q}`, first[:len(first)-9]))
+
+	got := playText(t, log.String())
+	expect.Equal(t, "requests", got.input.Requests, 8)
+	expect.Lacks(t, fmt.Sprint(got.events, got.notes), secret)
+}
+
+func TestBodiesDroppedByConfig(t *testing.T) {
+	content := new(synth.Log).Call(0, synth.Review("a/b", "/healthz")).String()
+	request := play(t, ingest.Options{Stdin: strings.NewReader(content), Config: config.Ingest{DropBodies: []string{"*"}}}, "-").events[0].Request
+	expect.Equal(t, "body", request.RequestBody, nil)
+	expect.Equal(t, "path", request.ReviewPath, "/healthz")
+}

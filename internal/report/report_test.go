@@ -1,0 +1,41 @@
+package report_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/report"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+func scanOf(text string) report.Scan {
+	return report.Scan{Notes: []string{text}, Findings: []*auditsiftv1.Finding{{
+		Severity: "warning", Component: text, Title: text, Actual: text, Cluster: text,
+		Targets: []*auditsiftv1.Target{{Name: text}}, Evidence: []*auditsiftv1.Evidence{{Text: text}},
+	}}}
+}
+
+func TestTerminalObeysNothingFromALog(t *testing.T) {
+	for _, colour := range []bool{false, true} {
+		var out strings.Builder
+		text := report.Text{Colour: colour}
+		text.Scan(scanOf("a\x1b[2J\r\u202eb"))
+		expect.OK(t, text.Flush(&out))
+		expect.Lacks(t, out.String(), "\x1b[2J", "\r", "\u202e")
+		expect.Contains(t, out.String(), `a\x1b[2J\r\u202eb`)
+		expect.Equal(t, "has colour", strings.Contains(out.String(), "\x1b["), colour)
+	}
+}
+
+func TestMarkdownKeepsTextAsText(t *testing.T) {
+	var out strings.Builder
+	expect.OK(t, scanOf("- <b>[x](y) | ``` @all").WriteMarkdown(&out))
+	const escaped = "\\- \\<b\\>\\[x\\](y) \\| \\`\\`\\` `@all`"
+	expect.Contains(t, out.String(), "## "+escaped+"\n", "| "+escaped+" |\n", "````text\n  - <b>[x](y) | ``` @all\n````")
+}
+
+func TestAlign(t *testing.T) {
+	expect.Equal(t, "lines", report.Align([][]string{{"N", "Name", "End"}, {"1,200", "日本", "x"}, {"7", "abcde", "y"}}),
+		[]string{"    N  Name   End", "1,200  日本   x", "    7  abcde  y"})
+}
