@@ -102,7 +102,7 @@ func TestTargetsPastAHundredAreCounted(t *testing.T) {
 }
 
 func TestFloodOfNamesDoesNotHideASlowLoop(t *testing.T) {
-	scanner, err := runner.NewScanner([]*detectors.Detector{counting(500)}, config.Config{}, "c")
+	scanner, err := runner.NewScanner([]*detectors.Detector{counting(500)}, config.Config{})
 	expect.OK(t, err)
 	const perMinute = 10_000
 	for minute := range 10 {
@@ -117,7 +117,7 @@ func TestFloodOfNamesDoesNotHideASlowLoop(t *testing.T) {
 				Counted: true, Component: "a/b", Verb: "get", Name: name, Code: 500,
 			}})
 		}
-		scanner.Add(batch)
+		scanner.Add("c", batch)
 	}
 	result := scanner.Finish()
 	if len(result.Findings) != 1 {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,162 +9,175 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/order"
-	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/prose"
-	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-)
+	"google.golang.org/protobuf/proto"
 
-// Reasons for skipping, beside the decoder's.
-const (
-	duplicate      = "duplicate"
-	unreadableFile = "unreadable-file"
+	"github.com/auditsift/auditsift/ingest/internal/decode"
+	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/ingest/internal/source"
+	"github.com/auditsift/auditsift/internal/recent"
+	"github.com/auditsift/auditsift/internal/spill"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 var errNoEvents = errors.New("no Kubernetes audit events or log lines in the input")
 
 // collector takes the decoder's output: it sorts the events and counts the rest.
 type collector struct {
-	dated, yearless *order.Sorter
+	skips
+	census          fleet.Census
+	selection       *Selection
+	dated, yearless *spill.Sorter
 	// eventsByMonth tells which year the yearless lines belong to.
 	eventsByMonth map[int64]int
-	auditRecords  int64
-	logLines      int64
 	// supersededSum identifies an input that has nothing else in it.
 	supersededSum uint64
-	skipped       map[string]int64
-	firstSkip     map[string]string
-	damage        []string
+	key, value    []byte
 }
 
-func newCollector(sortBudget int) *collector {
-	return &collector{
-		dated: order.NewSorter(sortBudget), yearless: order.NewSorter(sortBudget / 4),
-		eventsByMonth: map[int64]int{}, skipped: map[string]int64{}, firstSkip: map[string]string{},
-	}
+func newCollector(sortBudget int, selection *Selection) *collector {
+	return &collector{selection: selection, dated: spill.NewSorter(sortBudget), yearless: spill.NewSorter(sortBudget / 4), eventsByMonth: map[int64]int{}}
 }
 
 const monthMicros = int64(30 * 24 * time.Hour / time.Microsecond)
 
-func (c *collector) Event(event *auditsiftv1.Event) error {
-	if event.Request != nil {
-		c.auditRecords++
-	} else {
-		c.logLines++
+func (c *collector) Event(from decode.Origin, event *auditsiftv1.Event, whole []byte) (err error) {
+	origin := c.census.Origin(from)
+	origin.Count(event)
+	if err := c.census.CheckSize(); err != nil {
+		return err
 	}
-	sorter := c.dated
-	if event.TimeMicros < 0 {
-		sorter = c.yearless
-	} else if event.TimeMicros > 0 {
-		c.eventsByMonth[event.TimeMicros/monthMicros]++
+	switch {
+	case c.selection != nil:
+		err = c.selectEvent(origin, event, whole)
+	case event.TimeMicros < 0:
+		err = c.add(c.yearless, item{origin, event, nil}, 0)
+	default:
+		if event.TimeMicros > 0 {
+			c.eventsByMonth[event.TimeMicros/monthMicros]++
+		}
+		err = c.add(c.dated, item{origin, event, nil}, event.TimeMicros)
 	}
-	if err := sorter.Add(event); err != nil {
+	if err != nil {
 		return source.Fatal{Cause: err}
 	}
 	return nil
 }
 
-func (c *collector) Superseded(hash uint64) {
-	c.auditRecords++
+func (c *collector) Superseded(from decode.Origin, hash uint64) {
+	c.census.Origin(from).Input.Events++
 	c.supersededSum += hash
 }
 
-func (c *collector) Skip(reason, source string, line int64) {
-	if c.skipped[reason]++; c.skipped[reason] > 1 {
-		return
-	}
-	switch {
-	case line == 0:
-		c.firstSkip[reason] = source
-	case source == "":
-		c.firstSkip[reason] = fmt.Sprintf("line %d", line)
-	default:
-		c.firstSkip[reason] = fmt.Sprintf("%s:%d", source, line)
-	}
+func (c *collector) Skip(from decode.Origin, reason string, line int64) {
+	countSkip(&c.census.Origin(from).Input, reason, 1)
+	c.note(reason, from.Source, line)
 }
+
+func (c *collector) Describe(file string, cluster decode.Cluster) { c.census.Describe(file, cluster) }
 
 func (c *collector) damaged(name string, cause error) {
-	const mostNamed = 20
-	if c.skipped[unreadableFile]++; len(c.damage) < mostNamed {
-		c.damage = append(c.damage, fmt.Sprintf("cannot read all of %s: %v", name, cause))
-	}
+	countSkip(&c.census.Origin(decode.Origin{Source: name}).Input, unreadableFile, 1)
+	c.noteDamage(name, cause)
 }
 
-// finish dates the yearless lines, and refuses an input with no events.
-func (c *collector) finish() error {
-	if c.auditRecords+c.logLines == 0 {
-		if notes := c.notes(); len(notes) > 0 {
-			return fmt.Errorf("%w: %s", errNoEvents, strings.Join(notes[:min(3, len(notes))], "; "))
-		}
-		return fmt.Errorf("%w: it is empty", errNoEvents)
+func countSkip(input *auditsiftv1.Input, reason string, count int64) {
+	if input.Skipped == nil {
+		input.Skipped = map[string]int64{}
 	}
-	latest := c.latestPlausible()
-	copies, err := c.yearless.Drain(func(event *auditsiftv1.Event) error {
-		event.TimeMicros = lastOccurrence(time.UnixMicro(event.TimeMicros).UTC(), latest).UnixMicro()
-		return c.dated.Add(event)
+	input.Skipped[reason] += count
+}
+
+// item is an event as it goes through the sorter.
+type item struct {
+	origin *fleet.Origin
+	event  *auditsiftv1.Event
+	whole  []byte
+}
+
+// identityBytes is how much of a key is the same in copies of an event.
+const identityBytes = 8 + 16
+
+// add sorts by a time. Of an event's copies, the one logged in most detail comes first.
+func (c *collector) add(to *spill.Sorter, next item, micros int64) (err error) {
+	identity := recent.Identity(next.event).Bytes()
+	c.key = append(append(binary.BigEndian.AppendUint64(c.key[:0], uint64(micros)), identity[:]...), ^byte(next.event.Request.GetLevel()))
+	c.value = append(binary.AppendUvarint(binary.AppendUvarint(c.value[:0], uint64(next.origin.Index)), uint64(len(next.whole))), next.whole...)
+	if c.value, err = (proto.MarshalOptions{}).MarshalAppend(c.value, next.event); err != nil {
+		return err
+	}
+	return to.Add(c.key, c.value)
+}
+
+func (c *collector) decodeItem(value []byte) (item, error) {
+	index, width := binary.Uvarint(value)
+	value = value[width:]
+	length, width := binary.Uvarint(value)
+	value = value[width:]
+	next := item{c.census.Origins[index], new(auditsiftv1.Event), value[:length]}
+	return next, proto.Unmarshal(value[length:], next.event)
+}
+
+// drain visits each cluster's distinct events in order. The origins must have
+// their clusters.
+func (c *collector) drain(visit func(identity []byte, next item) error) error {
+	latest := map[*fleet.Cluster][identityBytes]byte{}
+	return c.dated.Drain(func(key, value []byte) error {
+		next, err := c.decodeItem(value)
+		if err != nil {
+			return err
+		}
+		cluster := next.origin.Cluster
+		if identity := [identityBytes]byte(key); latest[cluster] != identity {
+			latest[cluster] = identity
+			return visit(key[:identityBytes], next)
+		}
+		countSkip(cluster.Input, duplicate, 1)
+		c.note(duplicate, next.origin.Source, next.event.Line)
+		return nil
 	})
-	c.countCopies(copies)
-	return err
 }
 
-// latestPlausible is half a year after the bulk of the dated events, so that a
-// yearless line lands nearest to them. With none it is tomorrow, which allows
-// for time zones.
-func (c *collector) latestPlausible() time.Time {
-	if len(c.eventsByMonth) == 0 {
-		return time.Now().UTC().AddDate(0, 0, 1)
+func (c *collector) count(of func(*auditsiftv1.Input) int64) (total int64) {
+	for _, origin := range c.census.Origins {
+		total += of(&origin.Input)
 	}
-	busiest := slices.MaxFunc(slices.Sorted(maps.Keys(c.eventsByMonth)), func(a, b int64) int {
-		return c.eventsByMonth[a] - c.eventsByMonth[b]
+	return total
+}
+
+func (c *collector) requireEvents() error {
+	if c.count((*auditsiftv1.Input).GetEvents)+c.count((*auditsiftv1.Input).GetLogLines) > 0 {
+		return nil
+	}
+	if notes := c.notes(); len(notes) > 0 {
+		return fmt.Errorf("%w: %s", errNoEvents, strings.Join(notes[:min(3, len(notes))], "; "))
+	}
+	return fmt.Errorf("%w: it is empty", errNoEvents)
+}
+
+func (c *collector) dateYearless() error {
+	// A line lands nearest to the bulk of the dated events. With none it is the
+	// latest date up to tomorrow, which allows for time zones.
+	latest, isGuess := time.Now().UTC().AddDate(0, 0, 1), len(c.eventsByMonth) == 0
+	if !isGuess {
+		busiest := slices.MaxFunc(slices.Sorted(maps.Keys(c.eventsByMonth)), func(a, b int64) int { return c.eventsByMonth[a] - c.eventsByMonth[b] })
+		latest = time.UnixMicro(busiest*monthMicros).UTC().AddDate(0, 6, 15)
+	}
+	return c.yearless.Drain(func(_, value []byte) error {
+		next, err := c.decodeItem(value)
+		if err != nil {
+			return err
+		}
+		yearless := time.UnixMicro(next.event.TimeMicros).UTC()
+		at := yearless.AddDate(latest.Year(), 0, 0)
+		if at.After(latest) {
+			at = yearless.AddDate(latest.Year()-1, 0, 0)
+		}
+		next.event.TimeMicros, next.event.Log.YearIsGuessed = max(0, at.UnixMicro()), isGuess
+		return c.add(c.dated, next, next.event.TimeMicros)
 	})
-	return time.UnixMicro(busiest*monthMicros).UTC().AddDate(0, 6, 15)
-}
-
-func lastOccurrence(yearless, latest time.Time) time.Time {
-	at := yearless.AddDate(latest.Year(), 0, 0)
-	if at.After(latest) {
-		return yearless.AddDate(latest.Year()-1, 0, 0)
-	}
-	return at
-}
-
-func (c *collector) countCopies(copies int64) {
-	if copies > 0 {
-		c.skipped[duplicate] += copies
-	}
-}
-
-// notes words what was skipped, a line for each damaged file and each reason.
-func (c *collector) notes() []string {
-	notes := slices.Clone(c.damage)
-	for _, reason := range slices.Sorted(maps.Keys(c.skipped)) {
-		count := c.skipped[reason]
-		if reason == unreadableFile && count == int64(len(c.damage)) {
-			continue
-		}
-		wording := skipWordings[reason]
-		note := fmt.Sprintf("skipped %s (%s: %s)", prose.Count(count, wording.noun), reason, wording.why)
-		if first := c.firstSkip[reason]; first != "" {
-			note += ", first at " + first
-		}
-		notes = append(notes, note)
-	}
-	return notes
-}
-
-var skipWordings = map[string]struct{ noun, why string }{
-	decode.Malformed:    {"line", "cut or invalid JSON or XML"},
-	decode.Unrecognized: {"line", "neither an audit event nor a known log format"},
-	decode.NoTimestamp:  {"audit record", "no valid time"},
-	decode.TooLong:      {"line", fmt.Sprintf("over the limit of %d MiB", decode.MaxRecordBytes>>20)},
-	decode.BinaryFile:   {"file", "not text"},
-	duplicate:           {"record", "a copy of another"},
-	unreadableFile:      {"file", "damaged or not permitted"},
 }
 
 func (c *collector) close() {
-	// Nothing is lost if a temporary file fails to close.
-	_ = c.dated.Close()
-	_ = c.yearless.Close()
+	c.dated.Close()
+	c.yearless.Close()
 }

@@ -1,5 +1,5 @@
-// Package ingest turns logs into batches of events, for scan, for ship and for
-// the HTTP intake alike.
+// Package ingest turns logs into batches of events, for scan, query, ship and
+// the live intakes alike.
 //
 // What it exports is the auditsift command's wiring. Its options are internal
 // types, so other programs use the wire contract instead.
@@ -10,17 +10,26 @@ import (
 	"io"
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
+	"github.com/auditsift/auditsift/ingest/internal/fleet"
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/config"
 )
 
-// fileSortBudget is the memory in which files are sorted before disk is used.
-const fileSortBudget = 64 << 20
+// The memory in which events are sorted before disk is used: for files, and for
+// each of the many things that a service reads at once.
+const (
+	fileSortBudget = 48 << 20
+	liveSortBudget = 8 << 20
+)
 
 // Options say how to read. The zero value will do for files.
 type Options struct {
 	Config config.Ingest
-	// Labels describe the cluster.
+	// Cluster, if set, is the cluster of every event. Otherwise the input says.
+	Cluster string
+	// Fleet makes each entry of a folder a cluster of that name.
+	Fleet bool
+	// Labels replace any that the input gives.
 	Labels map[string]string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
@@ -32,39 +41,64 @@ type Options struct {
 // be read or if there is no event in all of them; damage inside a folder or an
 // archive is only reported. The caller closes the recording.
 func Read(ctx context.Context, paths []string, options Options) (*Recording, error) {
-	total, err := source.Size(paths)
-	if err != nil {
-		return nil, err
-	}
-	return record(options, fileSortBudget, func(walker *source.Walker) error {
-		if done := int64(0); options.Progress != nil {
-			walker.Progress = func(bytes int) {
-				done += int64(bytes)
-				options.Progress(done, total)
-			}
-		}
-		for _, path := range paths {
-			if err := walker.Path(ctx, path); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return newReader(ctx, options, fileSortBudget, nil).readPaths(ctx, paths)
 }
 
-func record(options Options, sortBudget int, walk func(*source.Walker) error) (*Recording, error) {
-	collected := newCollector(sortBudget)
-	err := walk(&source.Walker{
-		Stdin:   options.Stdin,
-		Visit:   decode.New(collected, options.Config.DropBodies).Decode,
-		Damaged: collected.damaged,
+// reader makes one recording out of any number of streams.
+type reader struct {
+	options   Options
+	collected *collector
+	walker    *source.Walker
+	decoder   *decode.Decoder
+}
+
+func newReader(ctx context.Context, options Options, sortBudget int, selection *Selection) *reader {
+	r := &reader{options: options, collected: newCollector(sortBudget, selection)}
+	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: r.collected.damaged}
+	r.decoder = decode.New(r.collected, decode.Options{
+		DropBodies: options.Config.DropBodies, Whole: selection != nil,
+		Unpack: func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) },
 	})
+	r.walker.Visit = r.decoder.Decode
+	return r
+}
+
+func (r *reader) readPaths(ctx context.Context, paths []string) (*Recording, error) {
+	total, err := source.Size(paths)
+	if done := int64(0); r.options.Progress != nil {
+		r.walker.Progress = func(bytes int) {
+			done += int64(bytes)
+			r.options.Progress(done, total)
+		}
+	}
+	for i := 0; i < len(paths) && err == nil; i++ {
+		err = r.walker.Path(ctx, paths[i])
+	}
 	if err == nil {
-		err = collected.finish()
+		err = r.collected.requireEvents()
+	}
+	naming := fleet.Naming{Cluster: r.options.Cluster}
+	if r.options.Fleet {
+		naming.Folders = paths
+	}
+	return r.finish(naming, err)
+}
+
+// finish returns the recording, unless the reading has failed.
+func (r *reader) finish(naming fleet.Naming, err error) (*Recording, error) {
+	if err == nil {
+		err = r.collected.dateYearless()
 	}
 	if err != nil {
-		collected.close()
+		r.collected.close()
 		return nil, err
 	}
-	return &Recording{collected: collected, labels: options.Labels}, nil
+	naming.Labels = r.options.Labels
+	return &Recording{collected: r.collected, clusters: r.collected.census.Assign(naming)}, nil
+}
+
+// finishLive is finish for a sender that names its cluster. The recording can be
+// empty, and then still counts what was skipped.
+func (r *reader) finishLive(err error) (*Recording, error) {
+	return r.finish(fleet.Naming{Cluster: r.options.Cluster}, err)
 }

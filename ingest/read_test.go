@@ -38,7 +38,7 @@ func play(t *testing.T, options ingest.Options, paths ...string) played {
 	expect.OK(t, err)
 	defer recording.Close()
 	result := played{input: new(auditsiftv1.Input)}
-	expect.OK(t, recording.Batches(func(next *auditsiftv1.Batch) error {
+	expect.OK(t, recording.Batches(func(_ string, next *auditsiftv1.Batch) error {
 		result.events = append(result.events, next.Events...)
 		batch.AddInput(result.input, next.Input)
 		return nil
@@ -188,7 +188,7 @@ func TestBadLineCostsOnlyItself(t *testing.T) {
 	check(t, `{"some":"object"}`, "unrecognized")
 	check(t, strings.Replace(good[1], `"code":404`, `"code":"x"`, 1), "malformed")
 	check(t, strings.ReplaceAll(good[1], "2026-", "yesterday-"), "no-timestamp")
-	check(t, `{"a":`+strings.Repeat("[", 100_000), "malformed")
+	check(t, `{"a":`+strings.Repeat("[", 100_000), "too-deep")
 
 	t.Run("too long", func(t *testing.T) { check(t, strings.Repeat("x", 64<<20+1), "too-long") })
 	t.Run("cut and run on", func(t *testing.T) {
@@ -216,7 +216,7 @@ func TestUnusableInputIsRefused(t *testing.T) {
 	}
 	for cause, content := range map[string]string{
 		"it is empty":           "",
-		"unrecognized":          "type=SYSCALL msg=audit(1.2:3): arch=c000003e\n",
+		"Linux auditd":          "type=SYSCALL msg=audit(1.2:3): arch=c000003e\n",
 		"binary-file":           "\x7fELF\x02\x01\x01\x03\x04\x05",
 		"cut short":             packed[:len(packed)/2],
 		"invalid checksum":      packed[:len(packed)-8] + "12345678",

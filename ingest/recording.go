@@ -5,22 +5,24 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"hash"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/order"
+	"github.com/auditsift/auditsift/ingest/internal/fleet"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Recording is one cluster's events, in time order and without copies. It can
-// be played once, by Batches or by Ship.
+// Recording is the events of one or more clusters, in time order and without
+// copies. It can be played once, by Batches or by Ship.
 type Recording struct {
 	collected *collector
-	labels    map[string]string
+	clusters  []*fleet.Cluster
 }
 
 // Notes words what was skipped and why, a line each. It is complete once the
@@ -31,35 +33,9 @@ func (r *Recording) Notes() []string { return r.collected.notes() }
 func (r *Recording) Close() { r.collected.close() }
 
 // Batches plays the recording. The same events always give the same batches.
-func (r *Recording) Batches(visit func(*auditsiftv1.Batch) error) error {
-	current, size, playedRecords := r.newBatch(), 0, int64(0)
-	copies, err := r.collected.dated.Drain(func(event *auditsiftv1.Event) error {
-		eventSize := proto.Size(event.Request) + proto.Size(event.Log) + placeBytes
-		if size+eventSize > batch.MaxEventBytes {
-			if err := visit(current); err != nil {
-				return err
-			}
-			current, size = r.newBatch(), 0
-		}
-		current.Events, size = append(current.Events, event), size+eventSize
-		if event.Request == nil {
-			current.Input.LogLines++
-			return nil
-		}
-		playedRecords++
-		current.Input.Events++
-		if event.Request.Counted {
-			current.Input.Requests++
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	r.collected.countCopies(copies)
-	current.Input.Events += r.collected.auditRecords - playedRecords
-	current.Input.Skipped = r.collected.skipped
-	return visit(current)
+// The cluster is "" for events whose cluster nothing names.
+func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) error) error {
+	return r.play(func(cluster, _ string, next *auditsiftv1.Batch) error { return visit(cluster, next) })
 }
 
 // placeBytes is the most that an event's time, source and line can take. Their
@@ -67,62 +43,125 @@ func (r *Recording) Batches(visit func(*auditsiftv1.Batch) error) error {
 // was moved still gives the same batches and is recognised as a resend.
 const placeBytes = decode.MaxSourceBytes + 40
 
-func (r *Recording) newBatch() *auditsiftv1.Batch {
-	return &auditsiftv1.Batch{Labels: r.labels, Input: new(auditsiftv1.Input)}
+// filling is a cluster's batch in the making.
+type filling struct {
+	*auditsiftv1.Batch
+	bytes int
+	// id hashes what the records say, not where they were found.
+	id hash.Hash
+	// sentRecords counts the audit records in the cluster's earlier batches.
+	sentRecords int64
 }
 
-// Receipt says what the broker has stored.
+func (f *filling) reset(cluster *fleet.Cluster) {
+	f.sentRecords += f.GetInput().GetEvents()
+	f.Batch = &auditsiftv1.Batch{Labels: cluster.Labels, InferredLabels: cluster.Inferred, Input: new(auditsiftv1.Input)}
+	f.bytes, f.id = 0, sha256.New()
+	f.id.Write(append([]byte(cluster.Name), 0))
+}
+
+func (f *filling) add(identity []byte, event *auditsiftv1.Event) {
+	f.Events = append(f.Events, event)
+	if f.id.Write(identity); event.Request == nil {
+		f.Input.LogLines++
+		return
+	}
+	if f.Input.Events++; event.Request.Counted {
+		f.Input.Requests++
+	}
+}
+
+func (r *Recording) play(visit func(cluster, id string, next *auditsiftv1.Batch) error) error {
+	// A large fleet gets smaller batches, as all of them are held at once.
+	const allBatchesBytes = 96 << 20
+	limit := min(batch.MaxEventBytes, allBatchesBytes/len(r.clusters))
+	open := map[*fleet.Cluster]*filling{}
+	for _, cluster := range r.clusters {
+		open[cluster] = new(filling)
+		open[cluster].reset(cluster)
+	}
+	send := func(cluster *fleet.Cluster) error {
+		full := open[cluster]
+		defer full.reset(cluster)
+		return visit(cluster.Name, hex.EncodeToString(full.id.Sum(nil)[:16]), full.Batch)
+	}
+	err := r.collected.drain(func(identity []byte, next item) error {
+		current, size := open[next.origin.Cluster], proto.Size(next.event.Request)+proto.Size(next.event.Log)+placeBytes
+		if current.bytes > 0 && current.bytes+size > limit {
+			if err := send(next.origin.Cluster); err != nil {
+				return err
+			}
+		}
+		current.add(identity, next.event)
+		current.bytes += size
+		return nil
+	})
+	// The last batch also counts all that was read and is in no batch.
+	for i := 0; i < len(r.clusters) && err == nil; i++ {
+		cluster, last := r.clusters[i], open[r.clusters[i]]
+		if last.Input.Events, last.Input.Skipped = cluster.Input.Events-last.sentRecords, cluster.Input.Skipped; len(last.Events) == 0 {
+			last.id.Write(fmt.Append(binary.AppendUvarint(nil, r.collected.supersededSum), r.Notes()))
+		}
+		err = send(cluster)
+	}
+	return err
+}
+
+// Receipt says what the broker has stored of one cluster.
 type Receipt struct {
-	Input *auditsiftv1.Input
+	Cluster string
+	Input   *auditsiftv1.Input
 	// Resent counts the batches that the broker already had, out of Batches.
 	Batches, Resent int
 	// Position is where the last batch lies in the events stream.
 	Position uint64
 }
 
-// Ship publishes the recording, and then tells the detectors that it is
-// complete. It returns once the broker has stored all of it.
-func (r *Recording) Ship(ctx context.Context, broker *bus.Bus, cluster string) (Receipt, error) {
-	receipt, err := r.publish(ctx, broker, cluster)
-	if err != nil {
-		return receipt, err
+// CheckNamed fails if any event's cluster has no name.
+func (r *Recording) CheckNamed() error {
+	if r.clusters[0].Name == "" {
+		return errors.New("the logs do not all say which cluster they are from")
 	}
-	// This carries the labels even if every batch was a resend, so that they can
-	// be corrected. It counts nothing, and so needs no protection from repeats.
-	closing := &auditsiftv1.Batch{Labels: r.labels, EndOfInput: true}
-	stored, err := broker.PublishBatch(ctx, cluster, "", closing)
-	receipt.Position = stored.Position
-	return receipt, err
+	return nil
 }
 
-func (r *Recording) publish(ctx context.Context, broker *bus.Bus, cluster string) (Receipt, error) {
-	receipt := Receipt{Input: new(auditsiftv1.Input)}
-	err := r.Batches(func(next *auditsiftv1.Batch) error {
-		stored, err := broker.PublishBatch(ctx, cluster, r.batchID(cluster, next), next)
-		if err != nil {
-			return fmt.Errorf("the broker stored %d batches, then failed: %w", receipt.Batches, err)
+// Ship publishes the recording, and then tells the detectors that it is
+// complete. It returns once the broker has stored all of it.
+func (r *Recording) Ship(ctx context.Context, broker *bus.Bus) ([]*Receipt, error) {
+	receipts, err := r.publish(ctx, broker)
+	for i := 0; i < len(receipts) && err == nil; i++ {
+		// This carries the labels even if every batch was a resend, so that they can
+		// be corrected. It counts nothing, and so needs no protection from repeats.
+		cluster := r.clusters[i]
+		var stored bus.Stored
+		stored, err = broker.PublishBatch(ctx, cluster.Name, "", &auditsiftv1.Batch{Labels: cluster.Labels, InferredLabels: cluster.Inferred, EndOfInput: true})
+		receipts[i].Position = stored.Position
+	}
+	return receipts, err
+}
+
+func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*Receipt, err error) {
+	byCluster := map[string]*Receipt{}
+	for _, cluster := range r.clusters {
+		byCluster[cluster.Name] = &Receipt{Cluster: cluster.Name, Input: new(auditsiftv1.Input)}
+		receipts = append(receipts, byCluster[cluster.Name])
+	}
+	if err := r.CheckNamed(); err != nil {
+		return nil, err
+	}
+	return receipts, r.play(func(cluster, id string, next *auditsiftv1.Batch) error {
+		if len(next.Events)+len(next.Input.Skipped) == 0 && next.Input.Events == 0 {
+			return nil
 		}
+		stored, err := broker.PublishBatch(ctx, cluster, id, next)
+		if err != nil {
+			return fmt.Errorf("the broker did not store a batch: %w", err)
+		}
+		receipt := byCluster[cluster]
 		batch.AddInput(receipt.Input, next.Input)
-		receipt.Batches++
-		if stored.Resent {
+		if receipt.Batches, receipt.Position = receipt.Batches+1, stored.Position; stored.Resent {
 			receipt.Resent++
 		}
 		return nil
 	})
-	return receipt, err
-}
-
-// batchID hashes what the records say, not where they were found.
-func (r *Recording) batchID(cluster string, next *auditsiftv1.Batch) string {
-	hash := sha256.New()
-	identity := append([]byte(cluster), 0)
-	if len(next.Events) == 0 {
-		identity = binary.AppendUvarint(identity, r.collected.supersededSum)
-	}
-	hash.Write(identity)
-	for _, event := range next.Events {
-		identity = order.AppendIdentity(identity[:0], event)
-		hash.Write(identity)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

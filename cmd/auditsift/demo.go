@@ -82,15 +82,15 @@ func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process,
 	}
 	positions := map[string]uint64{}
 	for _, cluster := range clusters {
-		recording, err := ingest.Read(ctx, []string{filepath.Join(folder, cluster.Name)}, ingest.Options{Labels: cluster.Labels})
+		recording, err := ingest.Read(ctx, []string{filepath.Join(folder, cluster.Name)}, ingest.Options{Cluster: cluster.Name, Labels: cluster.Labels})
 		if err != nil {
 			return err
 		}
-		receipt, err := recording.Ship(ctx, process.Env.Bus, cluster.Name)
+		receipts, err := recording.Ship(ctx, process.Env.Bus)
 		if recording.Close(); err != nil {
 			return err
 		}
-		positions[cluster.Name] = receipt.Position
+		positions[cluster.Name] = receipts[0].Position
 	}
 	for cluster, position := range positions {
 		for done := false; !done && retry.Sleep(ctx, 20*time.Millisecond); {

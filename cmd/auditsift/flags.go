@@ -65,28 +65,39 @@ func serverFlags(cmd *cobra.Command) (*client.Server, *client.Filter) {
 // origin is the flags that say which cluster some logs are from.
 type origin struct {
 	cluster string
+	fleet   bool
 	labels  []string
 }
 
-func originFlags(cmd *cobra.Command, cluster string) *origin {
+func originFlags(cmd *cobra.Command) *origin {
 	from := new(origin)
-	cmd.Flags().StringVar(&from.cluster, "cluster", cluster, "`NAME` of the cluster that the logs are from")
+	cmd.Flags().StringVar(&from.cluster, "cluster", "", "`NAME` of the cluster that all the logs are from (default: what they say)")
+	cmd.Flags().BoolVar(&from.fleet, "fleet", false, "take each entry of a folder to be a cluster of that name")
 	cmd.Flags().StringSliceVar(&from.labels, "label", nil, "a label for the cluster, as `KEY=VALUE`; can be repeated")
 	return from
 }
 
-// read reads the paths, with a progress bar on a terminal.
-func (o *origin) read(cmd *cobra.Command, shared *settings, paths []string) (*ingest.Recording, error) {
-	if err := subject.CheckCluster(o.cluster); err != nil {
-		return nil, fmt.Errorf("--cluster: %w", err)
+func (o *origin) options(cmd *cobra.Command, shared *settings) (ingest.Options, error) {
+	if o.cluster != "" && o.fleet {
+		return ingest.Options{}, errors.New("--cluster names one cluster and --fleet several; give only one of them")
+	}
+	if err := subject.CheckCluster(o.cluster); err != nil && o.cluster != "" {
+		return ingest.Options{}, fmt.Errorf("--cluster: %w", err)
 	}
 	labels, err := batch.ParseLabels(o.labels)
+	return ingest.Options{Config: shared.Ingest, Cluster: o.cluster, Fleet: o.fleet, Labels: labels, Stdin: cmd.InOrStdin()}, err
+}
+
+// read reads the paths, with a progress bar on a terminal.
+func (o *origin) read(cmd *cobra.Command, shared *settings, paths []string) (*ingest.Recording, error) {
+	options, err := o.options(cmd, shared)
 	if err != nil {
 		return nil, err
 	}
 	progress, finish := progressBar()
 	defer finish()
-	return ingest.Read(cmd.Context(), paths, ingest.Options{Config: shared.Ingest, Labels: labels, Stdin: cmd.InOrStdin(), Progress: progress})
+	options.Progress = progress
+	return ingest.Read(cmd.Context(), paths, options)
 }
 
 func needPaths(cmd *cobra.Command, paths []string) error {

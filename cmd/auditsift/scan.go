@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -20,11 +21,11 @@ func scanCommand(shared *settings) *cobra.Command {
 			"  oc adm node-logs --role=master --path=kube-apiserver/audit.log | auditsift scan -",
 		Args: needPaths,
 	}
-	format, from := outputFlag(cmd, markdownFormat), originFlags(cmd, "local")
+	format, from := outputFlag(cmd, markdownFormat), originFlags(cmd)
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		scanner, err := runner.NewScanner(builtin.All(), shared.Config, from.cluster)
+		scanner, err := runner.NewScanner(builtin.All(), shared.Config)
 		if err != nil {
 			return err
 		}
@@ -33,7 +34,11 @@ func scanCommand(shared *settings) *cobra.Command {
 			return err
 		}
 		defer recording.Close()
-		if err := recording.Batches(func(next *auditsiftv1.Batch) error { scanner.Add(next); return nil }); err != nil {
+		err = recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
+			scanner.Add(cmp.Or(cluster, "local"), next)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 		result := scanner.Finish()

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
 )
 
@@ -21,6 +23,12 @@ func newText() *report.Text {
 
 func newLog(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+func printNotes(cmd *cobra.Command, notes []string) {
+	for _, note := range notes {
+		cmd.PrintErrln(prose.Line(note))
+	}
 }
 
 // progressBar returns a nil progress function unless standard error is a terminal.

@@ -91,7 +91,7 @@ func read(t testing.TB, logs fs.FS) (events []*detectors.Event) {
 	recording, err := ingest.Read(t.Context(), []string{folder}, ingest.Options{})
 	must(t, err)
 	defer recording.Close()
-	must(t, recording.Batches(func(batch *auditsiftv1.Batch) error {
+	must(t, recording.Batches(func(_ string, batch *auditsiftv1.Batch) error {
 		events = append(events, batch.Events...)
 		return nil
 	}))

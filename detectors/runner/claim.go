@@ -3,6 +3,7 @@ package runner
 import (
 	"time"
 
+	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
 )
 
@@ -29,6 +30,8 @@ type watched struct {
 	// its findings' revision, which a replay therefore repeats.
 	Position  uint64    `json:"position"`
 	ArrivedAt time.Time `json:"arrivedAt"`
+	// Closed is set if that batch was the end of a recording.
+	Closed bool `json:"closed,omitempty"`
 	// Announced holds, by id, the component of each finding that may have been
 	// published and not withdrawn.
 	Announced map[string]string `json:"announced,omitempty"`
@@ -52,13 +55,17 @@ func (c *claim) watch(cluster string) *watched {
 func (c *claim) observe(cluster string, next engine.Batch, position uint64, arrivedAt time.Time) {
 	unit := c.watch(cluster)
 	unit.Observe(next)
-	unit.Position, unit.ArrivedAt, unit.unjudged = position, arrivedAt, true
+	unit.Position, unit.ArrivedAt, unit.Closed, unit.unjudged = position, arrivedAt, next.EndOfInput, true
 	c.position, c.unsaved = position, true
 }
 
-func (c *claim) settleSilent(since time.Time) {
+// closedSilence leaves time for another API server's log to be shipped next.
+const closedSilence = 30 * time.Second
+
+func (c *claim) settleSilent(now time.Time) {
 	for _, unit := range c.clusters {
-		if unit.ArrivedAt.Before(since) && unit.Settle() {
+		silence := now.Sub(unit.ArrivedAt)
+		if (silence > detectors.Disorder || unit.Closed && silence > closedSilence) && unit.Settle() {
 			unit.unjudged, c.unsaved = true, true
 		}
 	}

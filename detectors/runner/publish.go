@@ -94,8 +94,8 @@ func mergeCluster(old []byte, name string, claims []*claim) []byte {
 	cluster.Name = name
 	for _, claimed := range claims {
 		unit := claimed.clusters[name]
-		if int64(unit.Position) >= cluster.Revision {
-			cluster.Revision, cluster.Labels, cluster.LastEvent = int64(unit.Position), unit.Labels, unit.LastEvent()
+		if seen := unit.Cluster(); int64(unit.Position) >= cluster.Revision {
+			cluster.Revision, cluster.Labels, cluster.LastEvent = int64(unit.Position), seen.Labels, seen.LastEvent
 		}
 		// A detector that was added late has missed what the stream no longer held.
 		if unit.Input.Events+unit.Input.LogLines >= cluster.Input.GetEvents()+cluster.Input.GetLogLines() {

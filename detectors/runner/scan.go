@@ -6,6 +6,9 @@
 package runner
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
 	"github.com/auditsift/auditsift/internal/batch"
@@ -15,43 +18,44 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Scanner judges one cluster's recording with no broker.
+// Scanner judges a recording with no broker.
 type Scanner struct {
-	engine *engine.Engine
-	units  []*engine.Unit
-	input  auditsiftv1.Input
+	engine   *engine.Engine
+	clusters map[string][]*engine.Unit
 }
 
-// NewScanner fails if the config does not suit the detectors.
-func NewScanner(all []*detectors.Detector, settings config.Config, cluster string) (*Scanner, error) {
+// NewScanner fails if the config does not suit the detectors. There must be at least one.
+func NewScanner(all []*detectors.Detector, settings config.Config) (*Scanner, error) {
 	configured, err := engine.New(all, settings)
-	if err != nil {
-		return nil, err
-	}
-	scanner := &Scanner{engine: configured}
-	for _, detector := range configured.Detectors {
-		scanner.units = append(scanner.units, detector.NewUnit(cluster))
-	}
-	return scanner, nil
+	return &Scanner{configured, map[string][]*engine.Unit{}}, err
 }
 
-// Add judges the next batch.
-func (s *Scanner) Add(next *auditsiftv1.Batch) {
-	batch.AddInput(&s.input, next.Input)
+// Add judges a cluster's next batch.
+func (s *Scanner) Add(cluster string, next *auditsiftv1.Batch) {
+	if s.clusters[cluster] == nil {
+		for _, detector := range s.engine.Detectors {
+			s.clusters[cluster] = append(s.clusters[cluster], detector.NewUnit(cluster))
+		}
+	}
 	prepared := s.engine.Prepare(next)
-	for _, unit := range s.units {
+	for _, unit := range s.clusters[cluster] {
 		unit.Observe(prepared)
 	}
 }
 
 // Finish takes the input to be complete.
 func (s *Scanner) Finish() report.Scan {
-	result := report.Scan{Input: &s.input}
-	for _, unit := range s.units {
-		unit.Settle()
-		verdict := unit.Judge()
-		result.Findings = append(result.Findings, verdict.Findings...)
-		result.BlindSpots = append(result.BlindSpots, verdict.BlindSpots...)
+	result := report.Scan{Input: new(auditsiftv1.Input)}
+	for _, name := range slices.Sorted(maps.Keys(s.clusters)) {
+		cluster := s.clusters[name][0].Cluster()
+		for i, unit := range s.clusters[name] {
+			unit.Settle()
+			verdict := unit.Judge()
+			result.Findings = append(result.Findings, verdict.Findings...)
+			cluster.Detectors, cluster.BlindSpots = append(cluster.Detectors, s.engine.Detectors[i].Name), append(cluster.BlindSpots, verdict.BlindSpots...)
+		}
+		batch.AddInput(result.Input, cluster.Input)
+		result.Clusters, result.BlindSpots = append(result.Clusters, cluster), append(result.BlindSpots, cluster.BlindSpots...)
 	}
 	result.Findings = finding.Visible(result.Findings)
 	for _, f := range result.Findings {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/service"
@@ -28,7 +27,7 @@ const (
 	longestCheckpointInterval  = 30 * time.Second
 	checkpointShare            = 20
 	// prefetchBytes must exceed the largest batch.
-	prefetchBytes = 2 << 20
+	prefetchBytes = 2 * batch.MaxMessageBytes
 )
 
 // worker reads one shard, once, for all the detectors that it has claimed.
@@ -97,7 +96,7 @@ func (w *worker) subscribe(ctx context.Context, start uint64) (<-chan jetstream.
 		case messages <- message:
 		case <-ctx.Done():
 		}
-	}, jetstream.PullMaxBytes(max(prefetchBytes, 2*int(w.Bus.Conn.MaxPayload()))), jetstream.PullHeartbeat(2*time.Second))
+	}, jetstream.PullMaxBytes(prefetchBytes), jetstream.PullHeartbeat(2*time.Second))
 	return messages, subscription, err
 }
 
@@ -133,8 +132,8 @@ func (w *worker) look(ctx context.Context) error {
 	for _, claimed := range w.claims {
 		// A cluster that has fallen silent has no clock to settle its last verdicts.
 		// After an outage here, what it sent meanwhile must be read first.
-		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > time.Minute {
-			claimed.settleSilent(time.Now().Add(-detectors.Disorder))
+		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > 10*time.Second {
+			claimed.settleSilent(time.Now())
 		}
 		hasNews = claimed.judge() || hasNews
 	}

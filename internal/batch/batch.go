@@ -14,9 +14,10 @@ import (
 )
 
 const (
+	// MaxMessageBytes is a broker's default limit, and the events stream's own.
+	MaxMessageBytes = 1 << 20
 	// MaxEventBytes bounds a batch's events before compression, which leaves room
-	// for labels and headers under the broker's default limit of 1 MiB even if
-	// nothing compresses.
+	// for labels and headers even if nothing compresses.
 	MaxEventBytes   = 900 << 10
 	maxDecodedBytes = 32 << 20
 )

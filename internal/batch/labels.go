@@ -2,14 +2,15 @@ package batch
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
 const (
-	// MaxLabels is how many labels a cluster can have.
-	MaxLabels          = 32
+	maxLabels          = 32
 	maxLabelValueBytes = 253
 )
 
@@ -25,8 +26,8 @@ func ParseLabels(pairs []string) (map[string]string, error) {
 		}
 		labels[key] = value
 	}
-	if len(labels) > MaxLabels {
-		return nil, fmt.Errorf("%d labels are more than the limit of %d", len(labels), MaxLabels)
+	if len(labels) > maxLabels {
+		return nil, fmt.Errorf("%d labels are more than the limit of %d", len(labels), maxLabels)
 	}
 	return labels, nil
 }
@@ -34,4 +35,13 @@ func ParseLabels(pairs []string) (map[string]string, error) {
 // ValidLabel reports whether a cluster can have this label.
 func ValidLabel(key, value string) bool {
 	return labelKey.MatchString(key) && len(value) <= maxLabelValueBytes && utf8.ValidString(value)
+}
+
+// MergeLabels copies the valid labels that there is room for.
+func MergeLabels(into, from map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		if _, known := into[key]; ValidLabel(key, from[key]) && (known || len(into) < maxLabels) {
+			into[key] = from[key]
+		}
+	}
 }

@@ -15,6 +15,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
+// maxPayload fits a Fluent Bit chunk on the raw subject. One closes after 2 MB of
+// MessagePack, is larger as JSON, and is lost if it is over the limit.
+const maxPayload = 8 << 20
+
 // Broker is a running server with JetStream on file storage.
 type Broker struct {
 	*server.Server
@@ -35,7 +39,7 @@ func Start(dataDir, listen string, log *slog.Logger) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	embedded, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dataDir, NoSigs: true})
+	embedded, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dataDir, NoSigs: true, MaxPayload: maxPayload})
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}

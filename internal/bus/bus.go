@@ -2,6 +2,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,8 @@ type Bus struct {
 	Conn      *nats.Conn
 	JetStream jetstream.JetStream
 	Store
-	address string
+	address  string
+	patience time.Duration
 }
 
 // Options say where the broker is.
@@ -34,7 +36,10 @@ type Options struct {
 	InProcess nats.InProcessConnProvider
 	// Wait makes Connect succeed while the broker is down, and keep trying.
 	Wait bool
-	Log  *slog.Logger
+	// Patience is how long PublishBatch rides out an outage. The default is short
+	// enough to answer a shipper before any of them times out.
+	Patience time.Duration
+	Log      *slog.Logger
 }
 
 // Connect opens a connection that reconnects for as long as it takes.
@@ -71,7 +76,7 @@ func Connect(options Options) (*Bus, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Bus{Conn: conn, JetStream: js, address: address}, nil
+	return &Bus{Conn: conn, JetStream: js, address: address, patience: cmp.Or(options.Patience, defaultPatience)}, nil
 }
 
 func withoutCredentials(addresses string) string {
@@ -94,8 +99,7 @@ type Stored struct {
 	Resent bool
 }
 
-// publishPatience is under the 30 s after which the API server's webhook gives up.
-const publishPatience = 20 * time.Second
+const defaultPatience = 3 * time.Second
 
 // PublishBatch returns once the batch is stored. It rides out a short outage,
 // which the id makes safe.
@@ -104,7 +108,7 @@ func (b *Bus) PublishBatch(ctx context.Context, cluster, id string, events *audi
 	if err != nil {
 		return Stored{}, err
 	}
-	deadline := time.Now().Add(publishPatience)
+	deadline := time.Now().Add(b.patience)
 	for pause := (retry.Backoff{Longest: time.Second}); ; {
 		ack, err := b.publishOnce(ctx, message)
 		if err == nil {

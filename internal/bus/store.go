@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
@@ -60,7 +61,7 @@ func (b *Bus) prepare(ctx context.Context) (err error) {
 			Source:      subject.AllEvents,
 			Destination: fmt.Sprintf("auditsift.events.{{wildcard(1)}}.{{partition(%d,1)}}", subject.Shards),
 		},
-		MaxAge: eventRetention, Duplicates: resendWindow,
+		MaxAge: eventRetention, Duplicates: resendWindow, MaxMsgSize: batch.MaxMessageBytes,
 	})
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 // WriteMarkdown writes the scan as GitHub-flavoured Markdown.
 func (s Scan) WriteMarkdown(out io.Writer) error {
 	blocks := []string{"# auditsift scan", s.headline()}
-	if len(s.Findings) > 0 {
-		blocks = append(blocks, markdownTable(findingRows(s.Findings)))
+	for _, table := range s.tables() {
+		blocks = append(blocks, markdownTable(table))
 	}
 	for _, f := range s.Findings {
 		document := Finding(f, Unabridged)

@@ -18,6 +18,7 @@ type Scan struct {
 	Findings   []*auditsiftv1.Finding
 	Input      *auditsiftv1.Input
 	BlindSpots []*auditsiftv1.BlindSpot
+	Clusters   []*auditsiftv1.Cluster
 	// Notes word what was skipped, and where.
 	Notes []string
 }
@@ -28,8 +29,9 @@ func (s Scan) WriteJSON(out io.Writer) error {
 		Findings   json.RawMessage `json:"findings"`
 		Input      json.RawMessage `json:"input"`
 		BlindSpots json.RawMessage `json:"blindSpots"`
+		Clusters   json.RawMessage `json:"clusters"`
 		Notes      []string        `json:"notes,omitempty"`
-	}{wirejson.MarshalList(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), s.Notes})
+	}{wirejson.MarshalList(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes})
 }
 
 // WriteJSON writes a command's result, indented.
@@ -53,40 +55,58 @@ func Read(input *auditsiftv1.Input) string {
 }
 
 func (s Scan) headline() string {
-	if len(s.Findings) == 0 {
-		return "No findings in " + Read(s.Input) + "."
+	found, from := "No findings", ""
+	if len(s.Findings) > 0 {
+		found = prose.Count(len(s.Findings), "finding")
 	}
-	return prose.Count(len(s.Findings), "finding") + " in " + Read(s.Input) + "."
+	if s.isFleet() {
+		from = " from " + prose.Count(len(s.Clusters), "cluster")
+	}
+	return found + " in " + Read(s.Input) + from + "."
 }
 
-// blindSpots words each blind spot once for all the detectors that have it.
+func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }
+
+// blindSpots words each blind spot once for all the detectors and clusters that have it.
 func (s Scan) blindSpots() (paragraphs []string) {
 	for rest := slices.Clone(s.BlindSpots); len(rest) > 0; {
-		var names []string
+		var names, clusters []string
 		first := rest[0]
 		rest = slices.DeleteFunc(rest, func(spot *auditsiftv1.BlindSpot) bool {
 			same := spot.Reason == first.Reason && spot.Advice == first.Advice
-			if same && !slices.Contains(names, spot.Detector) {
-				names = append(names, spot.Detector)
+			if same {
+				names, clusters = append(names, spot.Detector), append(clusters, spot.Cluster)
 			}
 			return same
 		})
-		paragraphs = append(paragraphs, fmt.Sprintf("%s: %s. %s", strings.Join(names, ", "), first.Reason, first.Advice))
+		who := strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
+		if s.isFleet() {
+			who += " in " + prose.List(slices.Compact(clusters), 5)
+		}
+		paragraphs = append(paragraphs, fmt.Sprintf("%s: %s. %s", who, first.Reason, first.Advice))
 	}
 	return paragraphs
 }
 
-// findingRows is a table with a row for each finding. It names clusters only if
-// there are several.
-func findingRows(findings []*auditsiftv1.Finding) [][]string {
-	rows := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster"}}
-	for _, f := range findings {
-		rows = append(rows, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster})
+// tables are the clusters, if there are several, and a row for each finding.
+func (s Scan) tables() (tables [][][]string) {
+	findings := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster"}}
+	for _, f := range s.Findings {
+		findings = append(findings, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster})
 	}
-	if !slices.ContainsFunc(findings, func(f *auditsiftv1.Finding) bool { return f.Cluster != findings[0].Cluster }) {
-		for i, row := range rows {
-			rows[i] = row[:len(row)-1]
+	if s.isFleet() {
+		clusters := [][]string{{"Cluster", "Requests", "Log lines", "Labels"}}
+		for _, c := range s.Clusters {
+			clusters = append(clusters, []string{c.Name, prose.Number(c.Input.Requests), prose.Number(c.Input.LogLines), labelText(c.Labels, "", "")})
+		}
+		tables = append(tables, clusters)
+	} else {
+		for i, row := range findings {
+			findings[i] = row[:len(row)-1]
 		}
 	}
-	return rows
+	if len(s.Findings) > 0 {
+		tables = append(tables, findings)
+	}
+	return tables
 }

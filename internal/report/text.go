@@ -84,8 +84,8 @@ func (t *Text) Table(rows [][]string) {
 // Scan adds a summary, each finding in full, and what the scan could not see.
 func (t *Text) Scan(s Scan) {
 	t.add(t.styled(bold, s.headline()))
-	if len(s.Findings) > 0 {
-		t.Table(findingRows(s.Findings))
+	for _, table := range s.tables() {
+		t.Table(table)
 	}
 	for _, f := range s.Findings {
 		t.Finding(f)

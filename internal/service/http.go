@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/VictoriaMetrics/metrics"
 )
@@ -59,20 +60,24 @@ func (p *Process) readiness() error {
 	return nil
 }
 
-// WriteJSON answers 200.
-func WriteJSON[T any](w http.ResponseWriter, body T) { respond(w, http.StatusOK, body) }
-
 // WriteError answers {"error":"…"}.
 func WriteError(w http.ResponseWriter, status int, err error) {
+	WriteJSON(w, status, map[string]string{"error": err.Error()})
+}
+
+// WriteJSON always gives the length, which Firehose insists on.
+func WriteJSON[T any](w http.ResponseWriter, status int, body T) {
+	content, err := json.Marshal(body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	respond(w, status, map[string]string{"error": err.Error()})
-}
-
-func respond[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(content)+1))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // The client has gone, and there is nobody to tell.
+	_, _ = w.Write(append(content, '\n')) // The client has gone, and there is nobody to tell.
 }

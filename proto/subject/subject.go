@@ -35,6 +35,7 @@ const Shards = 32
 
 const (
 	eventsPrefix    = "auditsift.events."
+	rawPrefix       = "auditsift.raw."
 	findingsPrefix  = "auditsift.findings."
 	maxClusterBytes = 253
 )
@@ -44,6 +45,19 @@ const (
 	AllEvents   = eventsPrefix + "*"
 	AllFindings = findingsPrefix + "*.*"
 )
+
+// AllRaw takes logs in any form that the HTTP intake does, as auditsift.raw.<cluster>.
+const AllRaw = rawPrefix + ">"
+
+// ParseRaw returns the cluster of a raw subject. Shippers cannot escape a name,
+// so whatever is not an escaped one is taken as it stands, dots included.
+func ParseRaw(subject string) (cluster string, err error) {
+	token := strings.TrimPrefix(subject, rawPrefix)
+	if cluster, err = unescape(token); err == nil {
+		return cluster, nil
+	}
+	return token, CheckCluster(token)
+}
 
 // Events is the subject to which a cluster's batches are published.
 func Events(cluster string) string { return eventsPrefix + Escape(cluster) }

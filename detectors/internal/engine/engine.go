@@ -60,7 +60,7 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch) Batch {
 	})
 	for _, event := range batch.Events {
 		e.folder.Fold(event.Request)
-		if event.TimeMicros != 0 {
+		if event.TimeMicros != 0 && !event.Log.GetYearIsGuessed() {
 			prepared.eras = prepared.eras.with(era{event.TimeMicros, event.TimeMicros, 1})
 		}
 	}

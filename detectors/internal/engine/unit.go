@@ -22,10 +22,11 @@ const endedAfter = time.Hour
 // Unit is one detector at work on one cluster. It is saved as JSON, and loaded
 // into a unit from [Configured.NewUnit].
 type Unit struct {
-	State  detectors.State    `json:"state"`
-	Labels map[string]string  `json:"labels,omitempty"`
-	Input  *auditsiftv1.Input `json:"input"`
-	Clock  clock              `json:"clock,omitempty"`
+	State    detectors.State    `json:"state"`
+	Given    map[string]string  `json:"labels,omitempty"`
+	Inferred map[string]string  `json:"inferredLabels,omitempty"`
+	Input    *auditsiftv1.Input `json:"input"`
+	Clock    clock              `json:"clock,omitempty"`
 	// SettledUntil is how far the input was known to be complete.
 	SettledUntil int64 `json:"settledUntil,omitempty"`
 	// Met and Missed count events against the detector's Need.
@@ -41,25 +42,19 @@ type Unit struct {
 
 // NewUnit returns a unit that has seen nothing.
 func (d Configured) NewUnit(cluster string) *Unit {
-	return &Unit{State: d.NewState(d.Settings), Labels: map[string]string{}, Input: new(auditsiftv1.Input), detector: d, cluster: cluster}
+	return &Unit{State: d.NewState(d.Settings), Given: map[string]string{}, Inferred: map[string]string{}, Input: new(auditsiftv1.Input), detector: d, cluster: cluster}
 }
 
 // Observe gives the detector a batch.
 func (u *Unit) Observe(next Batch) {
 	batch.AddInput(u.Input, next.Input)
-	for _, key := range slices.Sorted(maps.Keys(next.Labels)) {
-		if _, known := u.Labels[key]; batch.ValidLabel(key, next.Labels[key]) && (known || len(u.Labels) < batch.MaxLabels) {
-			u.Labels[key] = next.Labels[key]
-		}
-	}
+	batch.MergeLabels(u.Given, next.Labels)
+	batch.MergeLabels(u.Inferred, next.InferredLabels)
 	for _, span := range next.eras {
 		u.Clock = u.Clock.with(span)
 	}
 	for pass, events := u.pass(), next.Events; len(events) > 0; {
 		events = u.observeUntilPanic(pass, events)
-	}
-	if next.EndOfInput {
-		u.Settle()
 	}
 }
 
@@ -150,7 +145,7 @@ func (u *Unit) Judge() (verdict Verdict) {
 func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding {
 	finding.Identify(f, u.cluster, u.detector.Name)
 	f.Severity = cmp.Or(f.Severity, u.detector.Severity, auditsiftv1.SeverityWarning)
-	f.Labels = maps.Clone(u.Labels)
+	f.Labels = u.labels()
 	f.State = auditsiftv1.StateActive
 	if f.LastSeen != nil && now.Sub(f.LastSeen.AsTime()) > endedAfter {
 		f.State = auditsiftv1.StateEnded
@@ -158,10 +153,17 @@ func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding 
 	return f
 }
 
-// LastEvent is the cluster's clock, or nil if no event had a time.
-func (u *Unit) LastEvent() *timestamppb.Timestamp {
-	if len(u.Clock) == 0 {
-		return nil
+func (u *Unit) labels() map[string]string {
+	labels := maps.Clone(u.Inferred)
+	maps.Copy(labels, u.Given)
+	return labels
+}
+
+// Cluster returns what the unit has seen of its cluster, without its verdict.
+func (u *Unit) Cluster() *auditsiftv1.Cluster {
+	cluster := &auditsiftv1.Cluster{Name: u.cluster, Labels: u.labels(), Input: u.Input}
+	if len(u.Clock) > 0 {
+		cluster.LastEvent = timestamppb.New(time.UnixMicro(u.Clock.now()))
 	}
-	return timestamppb.New(time.UnixMicro(u.Clock.now()))
+	return cluster
 }

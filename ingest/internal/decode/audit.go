@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -16,54 +15,9 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// auditRecord is the part of an audit.k8s.io Event that is decoded. Its strings
-// point into the read buffer.
-type auditRecord struct {
-	APIVersion string `json:"apiVersion"`
-	Level      string `json:"level"`
-	AuditID    string `json:"auditID"`
-	Stage      string `json:"stage"`
-	RequestURI string `json:"requestURI"`
-	Verb       string `json:"verb"`
-	User       struct {
-		Username string `json:"username"`
-		Extra    struct {
-			Pod [1]string `json:"authentication.kubernetes.io/pod-name"`
-		} `json:"extra"`
-	} `json:"user"`
-	ImpersonatedUser struct {
-		Username string `json:"username"`
-	} `json:"impersonatedUser"`
-	SourceIPs [1]string `json:"sourceIPs"`
-	UserAgent string    `json:"userAgent"`
-	ObjectRef struct {
-		Resource        string `json:"resource"`
-		Subresource     string `json:"subresource"`
-		Namespace       string `json:"namespace"`
-		Name            string `json:"name"`
-		APIGroup        string `json:"apiGroup"`
-		APIVersion      string `json:"apiVersion"`
-		ResourceVersion string `json:"resourceVersion"`
-	} `json:"objectRef"`
-	ResponseStatus struct {
-		Code    int32  `json:"code"`
-		Reason  string `json:"reason"`
-		Message string `json:"message"`
-		Details struct {
-			Name string `json:"name"`
-		} `json:"details"`
-	} `json:"responseStatus"`
-	RequestObject  json.RawMessage `json:"requestObject"`
-	ResponseObject json.RawMessage `json:"responseObject"`
-	Annotations    json.RawMessage `json:"annotations"`
-	ReceivedAt     string          `json:"requestReceivedTimestamp"`
-	StageAt        string          `json:"stageTimestamp"`
-	// Timestamp is all that the oldest logs have.
-	Timestamp string `json:"timestamp"`
-}
-
 var (
 	stages = map[string]auditsiftv1.Stage{
+		"RequestReceived":  auditsiftv1.Stage_STAGE_REQUEST_RECEIVED,
 		"ResponseStarted":  auditsiftv1.Stage_STAGE_RESPONSE_STARTED,
 		"ResponseComplete": auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE,
 		"":                 auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE,
@@ -99,11 +53,17 @@ func (d *Decoder) audit(object []byte, line int64) bool {
 	if !parse(object, &record) || !record.isAudit() {
 		return false
 	}
+	d.finishEntry()
+	outer := d.origin
+	d.enter(openShiftCluster(record.OpenShift.ClusterID))
 	stage, known := stages[record.Stage]
-	at := parseMicros(cmp.Or(record.StageAt, record.ReceivedAt, record.Timestamp))
+	at := parseMicros(cmp.Or(record.StageAt, record.ReceivedAt))
+	if record.StageAt+record.ReceivedAt == "" {
+		at = jsonTime(record.Timestamp).micros
+	}
 	switch {
-	case record.Stage == "RequestReceived":
-		d.out.Superseded(xxh3.Hash(object))
+	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !d.options.Whole:
+		d.out.Superseded(d.origin, xxh3.Hash(object))
 	case !known:
 		d.skip(Malformed, line)
 	case at <= 0:
@@ -113,13 +73,28 @@ func (d *Decoder) audit(object []byte, line int64) bool {
 		if received := parseMicros(record.ReceivedAt); received > 0 {
 			request.LatencyMicros = at - received
 		}
-		d.emit(&auditsiftv1.Event{TimeMicros: at, Source: d.source, Line: line, Request: request})
+		var whole []byte
+		if d.options.Whole {
+			whole = withoutCredentials(object, &record, request)
+		}
+		d.emit(d.origin, &auditsiftv1.Event{TimeMicros: at, Source: d.source, Line: line, Request: request}, whole)
 	}
+	d.origin = outer
 	return true
 }
 
-func (r *auditRecord) isAudit() bool {
-	return r.Verb != "" && (r.AuditID != "" || strings.HasPrefix(r.APIVersion, "audit.k8s.io/") || r.Stage != "" && r.RequestURI != "")
+func openShiftCluster(id string) Cluster {
+	if id == "" {
+		return Cluster{}
+	}
+	return Cluster{ID: id, Distribution: "openshift"}
+}
+
+func counts(stage auditsiftv1.Stage, code int32) bool {
+	if stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED {
+		return code == http.StatusUnauthorized
+	}
+	return stage != auditsiftv1.Stage_STAGE_REQUEST_RECEIVED
 }
 
 func parseMicros(stamp string) int64 {
@@ -135,8 +110,8 @@ func (d *Decoder) request(record *auditRecord, stage auditsiftv1.Stage) *auditsi
 	request := &auditsiftv1.Request{
 		AuditId:              clean(record.AuditID, maxNameBytes),
 		Stage:                stage,
-		Counted:              stage != auditsiftv1.Stage_STAGE_RESPONSE_STARTED || status.Code == http.StatusUnauthorized,
-		Level:                levels[record.Level],
+		Counted:              counts(stage, status.Code),
+		Level:                levels[cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)],
 		Username:             d.intern(record.User.Username),
 		ImpersonatedUsername: d.intern(record.ImpersonatedUser.Username),
 		UserAgent:            d.intern(record.UserAgent),
@@ -163,7 +138,7 @@ func (d *Decoder) request(record *auditRecord, stage auditsiftv1.Stage) *auditsi
 		request.ReviewPath = d.reviewPath(record.RequestObject)
 	}
 	redact(request)
-	if d.keepsBodies(request) {
+	if d.keepsBodies(request) && !d.options.Whole {
 		request.RequestBody = body(record.RequestObject)
 		if needsResponse(request) {
 			request.ResponseBody = body(record.ResponseObject)

@@ -1,6 +1,9 @@
-// Package decode turns one plain stream into events. It recognises audit
-// records, pod logs, installer logs and JUnit results by their content, and
-// strips credentials before an event leaves it.
+// Package decode turns one plain stream into events. It recognises every form
+// by its content, and strips credentials before an event leaves it.
+//
+// A stream is JSON values and lines of text in any mixture. Each JSON object is
+// an audit record or goes to the first [form] that knows it, and each line to
+// the first [textForm]. An envelope hands what it holds back to the decoder.
 package decode
 
 import (
@@ -14,64 +17,106 @@ import (
 
 // Why something was skipped. These are keys of the JSON report.
 const (
-	Malformed    = "malformed"
-	Unrecognized = "unrecognized"
-	NoTimestamp  = "no-timestamp"
-	TooLong      = "too-long"
-	BinaryFile   = "binary-file"
+	Malformed          = "malformed"
+	Unrecognized       = "unrecognized"
+	NoTimestamp        = "no-timestamp"
+	TooLong            = "too-long"
+	TooDeep            = "too-deep"
+	LinuxAuditd        = "linux-auditd"
+	BinaryFile         = "binary-file"
+	Manifest           = "manifest"
+	UnsupportedArchive = "unsupported-archive"
 )
+
+// Origin is where events are from.
+type Origin struct {
+	// Source is the stream's name.
+	Source string
+	// Cluster is what the envelope around them says, if there is one.
+	Cluster Cluster
+}
+
+// Cluster is what is known of a cluster. Any field can be empty.
+type Cluster struct {
+	Name string
+	// ID tells apart clusters that have the same name.
+	ID                                      string
+	Platform, Distribution, Region, Version string
+}
 
 // Output receives what a stream holds.
 type Output interface {
 	// Event takes an event. A time before 1970 stands for a date whose year the
-	// line does not give. An error ends the decoding.
-	Event(*auditsiftv1.Event) error
+	// line does not give. whole is valid during the call, and is set only by
+	// Options.Whole. An error ends the decoding.
+	Event(origin Origin, event *auditsiftv1.Event, whole []byte) error
 	// Superseded takes an audit record that a later stage of its request
 	// repeats, by a hash of its bytes.
-	Superseded(hash uint64)
+	Superseded(origin Origin, hash uint64)
 	// Skip takes a line that gave no event. Line is 0 for a whole file.
-	Skip(reason, source string, line int64)
+	Skip(origin Origin, reason string, line int64)
+	// Describe takes what a ClusterVersion or Infrastructure says of its cluster.
+	Describe(source string, cluster Cluster)
+}
+
+// Options say what to keep.
+type Options struct {
+	// DropBodies are resources whose bodies are dropped, or "*" for all.
+	DropBodies []string
+	// Whole keeps RequestReceived records, and gives each record's own JSON too,
+	// less any credentials.
+	Whole bool
+	// Unpack opens content found in an envelope, and passes each plain stream in it
+	// to Decode.
+	Unpack func(source string, content io.Reader) error
 }
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
 type Decoder struct {
-	out        Output
-	dropBodies []string
-	buffer     []byte
-	interned   map[string]string
+	// FirstLine, if set, is the number of a stream's first line.
+	FirstLine int64
+	// Redelivers is set once an envelope has been seen whose sender repeats it
+	// until it is accepted, even with no event in it.
+	Redelivers bool
+	// FirehoseRequest is the id of the Firehose request that was seen, if any.
+	FirehoseRequest string
 
+	out      Output
+	options  Options
+	buffer   []byte
+	interned map[string]string
+
+	origin Origin
+	// source is origin.Source as events carry it.
 	source string
+	// depth counts the envelopes around what is being decoded, and line is the
+	// line on which the outermost starts.
+	depth int
+	line  int64
 	// entry is a log entry that may have more lines to come.
-	entry *auditsiftv1.Event
-	err   error
+	entry       *auditsiftv1.Event
+	entryOrigin Origin
+	partials    partials
+	err         error
 }
 
-// New returns a Decoder that also drops the bodies of the named resources, or
-// of all for "*".
-func New(out Output, dropBodies []string) *Decoder {
-	return &Decoder{out: out, dropBodies: dropBodies, interned: map[string]string{}}
+// New returns a Decoder that writes to out.
+func New(out Output, options Options) *Decoder {
+	return &Decoder{out: out, options: options, interned: map[string]string{}}
 }
 
 // Decode reads content to its end. Bad lines are skipped: an error means that
 // the stream itself or the output failed, after all before it was delivered.
 func (d *Decoder) Decode(source string, content io.Reader) error {
-	d.source = sourceName(source)
-	in := &window{content: content, buffer: d.buffer[:0], line: 1}
-	in.skipPadding()
-	switch head := in.peek(sniffBytes); {
-	case isBinary(head):
-		d.skip(BinaryFile, 0)
-	case isJUnit(head):
-		d.junit(in)
-	default:
-		d.records(in)
+	if d.depth > 0 {
+		return d.stream(&window{content: content, line: d.line})
 	}
-	d.finishEntry()
+	d.origin, d.source, d.err = Origin{Source: source}, sourceName(source), nil
+	in := &window{content: content, buffer: d.buffer[:0], line: max(1, d.FirstLine)}
+	err := d.stream(in)
+	d.abandonPartials()
 	d.buffer = in.buffer
-	if d.err != nil {
-		return d.err
-	}
-	return in.failure()
+	return err
 }
 
 const (
@@ -79,6 +124,29 @@ const (
 	// MaxSourceBytes bounds an event's source.
 	MaxSourceBytes = 512
 )
+
+func (d *Decoder) stream(in *window) error {
+	in.skipPadding()
+	switch head := in.peek(sniffBytes); {
+	case isMessagePack(head):
+		d.messagePack(in)
+	case otherKind(head) != "":
+		d.skip(otherKind(head), 0)
+	case isManifest(head):
+		d.manifest(in)
+	case isJUnit(head):
+		d.junit(in)
+	case usesCarriageReturns(head):
+		d.records(&window{content: carriageReturns{in}, line: in.line})
+	default:
+		d.records(in)
+	}
+	d.finishEntry()
+	if d.err != nil {
+		return d.err
+	}
+	return in.failure()
+}
 
 // sourceName keeps the end of a long name, which says most.
 func sourceName(source string) string {
@@ -89,42 +157,58 @@ func sourceName(source string) string {
 	return "…" + strings.ToValidUTF8(source[len(source)-MaxSourceBytes+len("…"):], "")
 }
 
-// isBinary looks for control characters other than NUL, which pads logs after
-// a crash, and those that coloured logs use.
-func isBinary(head []byte) bool {
-	control := 0
-	for _, b := range head {
-		if b != 0 && b < ' ' && !strings.ContainsRune("\t\n\r\x1b", rune(b)) {
-			control++
-		}
-	}
-	return control*50 > len(head) && !mentionsAudit(head)
-}
-
 // records reads JSON values and lines of text, in any mixture.
 func (d *Decoder) records(in *window) {
 	for d.err == nil && in.skipPadding() {
-		if startsJSON(in.peek(sniffBytes)) {
-			d.finishEntry()
+		if head, _ := in.peekLine(sniffBytes); startsJSON(head) {
 			d.values(in)
 			continue
 		}
 		number := in.line
 		if line, ok := in.takeLine(); !ok {
 			d.skip(TooLong, number)
-		} else if line = bytes.TrimRight(line, " \t\r\x00"); len(line) > 0 {
-			d.text(line, number)
+		} else if line = bytes.TrimRight(line, "\r\x00"); len(bytes.TrimSpace(line)) > 0 {
+			d.text(line, number, logTime{})
 		}
 	}
 }
 
-func (d *Decoder) emit(event *auditsiftv1.Event) {
+// MaxEnvelopes bounds the envelopes around a record, and the lists.
+const MaxEnvelopes = 16
+
+// within decodes what an envelope holds. cluster, unless empty, is what the
+// envelope says of it.
+func (d *Decoder) within(cluster Cluster, line int64, decode func()) {
+	if d.depth >= MaxEnvelopes {
+		d.skip(TooDeep, line)
+		return
+	}
+	outer := d.origin
+	if d.depth++; d.depth == 1 {
+		d.line = line
+	}
+	d.enter(cluster)
+	decode()
+	d.origin, d.depth = outer, d.depth-1
+}
+
+func (d *Decoder) enter(cluster Cluster) {
+	if cluster == (Cluster{}) {
+		return
+	}
+	for _, field := range []*string{&cluster.Name, &cluster.ID, &cluster.Region} {
+		*field = d.intern(*field)
+	}
+	d.origin.Cluster = cluster
+}
+
+func (d *Decoder) emit(origin Origin, event *auditsiftv1.Event, whole []byte) {
 	if d.err == nil {
-		d.err = d.out.Event(event)
+		d.err = d.out.Event(origin, event, whole)
 	}
 }
 
-func (d *Decoder) skip(reason string, line int64) { d.out.Skip(reason, d.source, line) }
+func (d *Decoder) skip(reason string, line int64) { d.out.Skip(d.origin, reason, line) }
 
 // Limits on what an event keeps. They are above what Kubernetes accepts or
 // writes, and keep any one event well inside a batch.

@@ -1,65 +1,45 @@
 package decode
 
 import (
+	"bytes"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/segmentio/encoding/json"
 )
 
-var (
-	messageKeys = []string{"msg", "message", "log"}
-	timeKeys    = []string{"ts", "time", "timestamp", "@timestamp", "lastTimestamp", "eventTime"}
-	headerKeys  = []string{"level", "severity", "v", "caller", "stream", "stacktrace"}
-)
+var headerKeys = []string{"level", "severity", "v", "caller", "stream", "stacktrace"}
 
-// jsonLog decodes a structured log entry, as klog, zap, logrus and slog write them.
-func (d *Decoder) jsonLog(object []byte, line int64, runtimeAt logTime) {
-	var fields map[string]json.RawMessage
-	if !parse(object, &fields) || mentionsAudit(object) {
-		d.skip(Malformed, line)
-		return
+// structuredLog decodes an entry as klog, zap, logrus and slog write it in JSON.
+func structuredLog(d *Decoder, entry object) bool {
+	message, messageKey := entry.message()
+	if message == "" || entry.at.micros == 0 && entry.fields["level"] == nil {
+		return false
 	}
-	var message string
-	for _, key := range messageKeys {
-		if message == "" && parse(fields[key], &message) {
-			delete(fields, key)
-		}
-	}
-	var at logTime
-	for _, key := range timeKeys {
-		at = at.or(jsonTime(fields[key]))
-		delete(fields, key)
-	}
-	if at = runtimeAt.or(at); message == "" || at.micros == 0 && fields["level"] == nil {
-		d.skip(Unrecognized, line)
-		return
-	}
-	parts := []string{strings.TrimRight(message, "\r\n")}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
+	message, ownAt, _ := parseHeader(plainText([]byte(message)))
+	parts := []string{message}
+	for _, key := range slices.Sorted(maps.Keys(entry.fields)) {
 		// Nested values are left out: they can be whole objects, Secrets included.
-		var value string
-		if !slices.Contains(headerKeys, key) && parse(fields[key], &value) {
+		if value := entry.text(key); value != "" && key != messageKey && !slices.Contains(headerKeys, key) && !slices.Contains(timeKeys, key) {
 			parts = append(parts, key+"="+value)
 		}
 	}
-	d.entry = d.logEvent(strings.Join(parts, " "), line, at)
+	d.startEntry(strings.Join(parts, " "), entry.line, entry.at.or(ownAt))
 	d.finishEntry()
+	return true
 }
 
 // jsonTime reads RFC 3339, or a count since 1970 in whichever of seconds,
 // milliseconds, microseconds and nanoseconds gives a date in this era.
 func jsonTime(value []byte) logTime {
-	var stamp string
-	if parse(value, &stamp) {
-		return logTime{parseMicros(stamp), stamp}
+	stamp := string(bytes.Trim(value, `"`))
+	if micros := parseMicros(stamp); micros != 0 || stamp == "" {
+		return logTime{micros, stamp}
 	}
 	const earliestMicros = 1e14 // 1973
-	micros, err := strconv.ParseFloat(string(value), 64)
-	if err != nil || micros < earliestMicros/1e6 || micros >= earliestMicros*1e6 {
+	micros, err := strconv.ParseFloat(stamp, 64)
+	if plausible := micros >= earliestMicros/1e6 && micros < earliestMicros*1e6; err != nil || !plausible {
 		return logTime{}
 	}
 	for micros < earliestMicros {
@@ -68,7 +48,7 @@ func jsonTime(value []byte) logTime {
 	if micros >= earliestMicros*1000 {
 		micros /= 1000
 	}
-	return logTime{int64(math.Round(micros)), string(value)}
+	return logTime{int64(math.Round(micros)), stamp}
 }
 
 // unquoteFirst takes the quotes off a message that starts with a Go string

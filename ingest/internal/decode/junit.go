@@ -82,11 +82,10 @@ type junitCase struct {
 func (d *Decoder) testOutput(test *junitCase, output string, number int64) {
 	for line := range strings.SplitSeq(output, "\n") {
 		if line = strings.TrimSpace(line); line != "" {
-			rest, at := cutRuntimeTime(line)
-			message, ownAt, headed := parseHeader(rest)
-			if headed || at.micros != 0 || !d.extendEntry(line) {
-				d.finishEntry()
-				d.entry = d.logEvent(message, number, cmp.Or(at.or(ownAt), test.at))
+			stamped := parseRuntimeLine([]byte(line))
+			message, ownAt, headed := parseHeader(string(stamped.content))
+			if headed || stamped.at.micros != 0 || !d.extendEntry(line) {
+				d.startEntry(message, number, cmp.Or(stamped.at.or(ownAt), test.at))
 				d.entry.Log.Test, test.printed = test.name, true
 			}
 		}

@@ -65,16 +65,46 @@ func redactLog(message string) string {
 // keepsBodies is false without a resource too, as the body could be anything.
 func (d *Decoder) keepsBodies(r *auditsiftv1.Request) bool {
 	return r.Resource != "" && !holdsCredentials(r) &&
-		!slices.Contains(d.dropBodies, r.Resource) && !slices.Contains(d.dropBodies, "*")
+		!slices.Contains(d.options.DropBodies, r.Resource) && !slices.Contains(d.options.DropBodies, "*")
 }
 
-// body copies a body, unless it is too large or carries a Secret's manifest
-// inside it, as Templates and ManifestWorks can.
-func body(object []byte) []byte {
+// embedsSecret spots a Secret's manifest inside another object, as Templates and
+// ManifestWorks can hold.
+func embedsSecret(object []byte) bool {
 	has := func(text string) bool { return bytes.Contains(object, []byte(text)) }
-	embedsSecret := (has(`"Secret"`) || has(`\"Secret\"`) || has("kind: Secret")) && (has(`"data`) || has("data:") || has("stringData"))
-	if len(object) > maxBodyBytes || embedsSecret || string(object) == "null" {
+	return (has(`"Secret"`) || has(`\"Secret\"`) || has("kind: Secret")) && (has(`"data`) || has("data:") || has("stringData"))
+}
+
+// body copies a body that can be kept.
+func body(object []byte) []byte {
+	if len(object) > maxBodyBytes || embedsSecret(object) || string(object) == "null" {
 		return nil
 	}
 	return bytes.Clone(object)
+}
+
+// withoutCredentials returns a record's JSON. If request had to be redacted, the
+// JSON is rebuilt from its harmless fields: a collector may have added a copy of
+// the whole line under any key.
+func withoutCredentials(object []byte, record *auditRecord, request *auditsiftv1.Request) []byte {
+	hasBody := len(record.RequestObject)+len(record.ResponseObject) > 0
+	isRedacted := strings.Contains(request.Uri, redacted) || request.Message == redacted
+	if !isRedacted && (!hasBody || !holdsCredentials(request) && !embedsSecret(object)) {
+		return object
+	}
+	var all fields
+	parse(object, &all)
+	kept := fields{"requestURI": encode(request.Uri)}
+	for _, key := range []string{
+		"kind", "apiVersion", "level", "auditID", "stage", "verb", "user", "impersonatedUser", "sourceIPs", "userAgent",
+		"requestReceivedTimestamp", "stageTimestamp", "timestamp", "annotations",
+	} {
+		if all[key] != nil {
+			kept[key] = all[key]
+		}
+	}
+	reference, status := record.ObjectRef, record.ResponseStatus
+	reference.Name, status.Message, status.Details.Name = request.Name, request.Message, request.StatusName
+	kept["objectRef"], kept["responseStatus"] = encode(reference), encode(status)
+	return encode(kept)
 }

@@ -39,27 +39,49 @@ type textForm func(line string) (message string, at logTime, ok bool)
 var textForms = []textForm{klogLine, logfmtLine, consoleLine, monitorLine}
 
 // text decodes a line that does not start as JSON.
-func (d *Decoder) text(line []byte, number int64) {
-	if mentionsAudit(line) {
-		d.finishEntry()
-		d.prefixedAudit(line, number)
+func (d *Decoder) text(line []byte, number int64, at logTime) {
+	stamped := parseRuntimeLine(line)
+	if !stamped.isCRI {
+		d.content(stamped.content, number, stamped.at.or(at))
 		return
 	}
-	rest, runtimeAt := cutRuntimeTime(string(line))
-	if d.continueEntry(rest) {
+	d.joined(string(stamped.stream), stamped.content, stamped.isPartial, number, stamped.at)
+}
+
+// content decodes one whole line as a program wrote it. at is when something
+// around the line says that it was written.
+func (d *Decoder) content(line []byte, number int64, at logTime) {
+	if mentionsAudit(line) {
+		d.prefixedJSON(line, number)
+		return
+	}
+	text := plainText(line)
+	if d.continueEntry(text) {
+		return
+	}
+	if startsJSON(line) && strings.HasSuffix(text, "}") {
+		d.record([]byte(text), number, at)
 		return
 	}
 	d.finishEntry()
-	if startsJSON([]byte(rest)) && strings.HasSuffix(rest, "}") {
-		d.jsonLog([]byte(rest), number, runtimeAt)
-		return
-	}
-	message, at, headed := parseHeader(rest)
-	if !headed && runtimeAt.micros == 0 {
+	switch message, ownAt, headed := parseHeader(text); {
+	case auditdRecord.MatchString(text):
+		d.skip(LinuxAuditd, number)
+	case !headed && at.micros == 0:
 		d.skip(Unrecognized, number)
-	} else if message != "" {
-		d.entry = d.logEvent(message, number, runtimeAt.or(at))
+	case message != "":
+		d.startEntry(message, number, at.or(ownAt))
 	}
+}
+
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// plainText undoes what a terminal or a web page does to a line.
+func plainText(line []byte) string {
+	if bytes.IndexByte(line, '\x1b') >= 0 {
+		line = colourCode.ReplaceAll(line, nil)
+	}
+	return strings.ReplaceAll(string(bytes.TrimRight(line, jsonSpace)), "\u00a0", " ")
 }
 
 // parseHeader returns a line that is in no known style as it is.
@@ -72,37 +94,28 @@ func parseHeader(line string) (message string, at logTime, ok bool) {
 	return line, logTime{}, false
 }
 
-// prefixedAudit decodes the records after a prefix, such as a node's name.
-func (d *Decoder) prefixedAudit(line []byte, number int64) {
-	start := bytes.Index(line, auditOpening)
-	if first := bytes.Index(line, []byte(`{"`)); start < 0 || bytes.Contains(line[first:start], []byte(`"items"`)) {
-		start = first
-	}
-	if start < 0 {
-		d.skip(Malformed, number)
-		return
-	}
-	for in := windowOn(line[start:], number); startsJSON(in.rest()); {
-		d.values(in)
-	}
+// prefixedJSON decodes the records on a line after any prefix, such as a node's
+// name or the journal's header.
+func (d *Decoder) prefixedJSON(line []byte, number int64) {
+	d.within(Cluster{}, number, func() {
+		in := windowOn(line, number)
+		// A prefix can have braces of its own, and text can follow a record.
+		for found := false; d.err == nil && mentionsAudit(in.rest()); found = true {
+			start := jsonOpening.FindIndex(in.rest())
+			if start == nil {
+				if !found {
+					d.skip(Malformed, number)
+				}
+				return
+			}
+			for in.advance(start[0]); startsJSON(in.rest()); in.skip(jsonSpace) {
+				d.values(in)
+			}
+		}
+	})
 }
 
-// cutRuntimeTime takes off the time that the container runtime, or
-// `kubectl logs --timestamps`, puts before each line.
-func cutRuntimeTime(line string) (string, logTime) {
-	stamp, rest := line, ""
-	if end := strings.IndexAny(line, " \t"); end >= 0 {
-		stamp, rest = line[:end], line[end+1:]
-	}
-	micros := parseMicros(stamp)
-	if micros == 0 {
-		return line, logTime{}
-	}
-	for _, tag := range []string{"stdout F ", "stderr F "} {
-		rest = strings.TrimPrefix(rest, tag)
-	}
-	return rest, logTime{micros, stamp}
-}
+var jsonOpening = regexp.MustCompile(`\{\s*"[^"]*"\s*:`)
 
 var klogHeader = regexp.MustCompile(`(?:^| )[IWEF](\d{4} \d\d:\d\d:\d\d\.\d{6}) +\d+ [^ \]]+:\d+\] ?`)
 
@@ -127,7 +140,7 @@ func logfmtLine(line string) (string, logTime, bool) {
 	return unquoteFirst(line[len(header[0]):]), logTime{parseMicros(header[1]), header[1]}, true
 }
 
-var consoleHeader = regexp.MustCompile(`^(?:\x1b\[\d+m)?(?:DEBUG|INFO|WARNING|ERROR|FATAL)(?:\x1b\[0m)? +`)
+var consoleHeader = regexp.MustCompile(`^(?:DEBUG|INFO|WARNING|ERROR|FATAL) +`)
 
 // consoleLine reads what the installer prints on a terminal.
 func consoleLine(line string) (string, logTime, bool) {
@@ -146,8 +159,9 @@ func monitorLine(line string) (string, logTime, bool) {
 	return line[len(header[0]):], yearless("Jan 02 15:04:05.000", header[1]), true
 }
 
-func (d *Decoder) logEvent(message string, line int64, at logTime) *auditsiftv1.Event {
-	return &auditsiftv1.Event{
+func (d *Decoder) startEntry(message string, line int64, at logTime) {
+	d.finishEntry()
+	d.entryOrigin, d.entry = d.origin, &auditsiftv1.Event{
 		TimeMicros: at.micros, Source: d.source, Line: line,
 		Log: &auditsiftv1.LogLine{Message: message, Stamp: clean(at.stamp, maxNameBytes)},
 	}
@@ -178,5 +192,5 @@ func (d *Decoder) finishEntry() {
 		return
 	}
 	entry.Log.Message = redactLog(clean(entry.Log.Message, maxMessageBytes))
-	d.emit(entry)
+	d.emit(d.entryOrigin, entry, nil)
 }

@@ -7,143 +7,159 @@ import (
 
 const (
 	jsonSpace = " \t\r\n"
-	// maxJSONDepth bounds the nesting of a record, and of lists around it.
-	maxJSONDepth = 1000
+	// MaxJSONDepth bounds the nesting of a record. It is the API server's own limit.
+	MaxJSONDepth = 10_000
 )
-
-// listKeys name the arrays whose items are records in their own right.
-var listKeys = []string{"items"}
 
 // auditOpening is how the API server begins each line of its log.
 var auditOpening = []byte(`{"kind":"Event","apiVersion":"audit.k8s.io/`)
 
-// startsJSON tells an object or a list of them from text in brackets.
+// startsJSON tells an object, or a list of them, from text in brackets.
 func startsJSON(head []byte) bool {
 	head = bytes.TrimLeft(head, " \t")
-	if list, ok := bytes.CutPrefix(head, []byte("[")); ok {
-		if head = bytes.TrimLeft(list, jsonSpace); bytes.HasPrefix(head, []byte("]")) {
-			return true
-		}
+	if len(head) == 0 {
+		return false
 	}
-	inside, ok := bytes.CutPrefix(head, []byte("{"))
-	inside = bytes.TrimLeft(inside, jsonSpace)
-	return ok && (len(inside) == 0 || inside[0] == '"' || inside[0] == '}')
+	inside := bytes.TrimLeft(head[1:], jsonSpace)
+	switch head[0] {
+	case '{':
+		return len(inside) == 0 || inside[0] == '"' || inside[0] == '}'
+	case '[':
+		return len(inside) == 0 || inside[0] == '{' || inside[0] == '[' || inside[0] == ']'
+	}
+	return false
 }
+
+// stop is how a stretch of JSON ended.
+type stop int
+
+const (
+	atEnd stop = iota
+	atList
+	broken
+	tooLong
+	tooDeep
+)
 
 // values reads the JSON value at the window's start. If it is broken, the rest
 // of the line on which the broken record began is skipped and no more.
 func (d *Decoder) values(in *window) {
 	in.skip(" \t")
-	if d.value(in, 0) {
+	result := d.value(in, 0)
+	if result == atEnd {
 		in.skip(" \t,")
 		return
 	}
-	number := in.line
-	line, fits := in.peekLine()
-	if !fits || in.full() {
-		d.skip(TooLong, number)
-		in.takeLine()
-		return
+	d.finishEntry()
+	d.skip(map[stop]string{broken: Malformed, tooLong: TooLong, tooDeep: TooDeep}[result], in.line)
+	// Looking again inside what broke is what saves the next line. Without an end
+	// to it, nested openings would take quadratic time.
+	const mostRetries = 8
+	if in.retries++; in.retries > mostRetries && in.offset() < in.brokenAt {
+		in.advance(int(in.brokenAt - in.offset()))
 	}
-	d.skip(Malformed, number)
 	// A writer that crashed in mid-line starts its next record on the same one.
-	if next := bytes.Index(line[min(1, len(line)):], auditOpening); next >= 0 {
-		line = line[:1+next]
+	for searched, reach := 1, sniffBytes; result == broken && searched <= MaxRecordBytes; reach *= 2 {
+		line, whole := in.peekLine(min(reach, MaxRecordBytes))
+		if next := bytes.Index(line[min(searched, len(line)):], auditOpening); next >= 0 {
+			in.advance(searched + next)
+			return
+		}
+		if searched = max(1, reach-len(auditOpening)); whole {
+			break
+		}
 	}
-	in.advance(len(line))
+	in.takeLine()
 }
 
-// value reads an object or a list. It reports false, with the window at the
-// record in question, if the JSON is broken.
-func (d *Decoder) value(in *window, depth int) bool {
-	if depth > maxJSONDepth || !in.skip(jsonSpace) {
-		return false
-	}
-	switch in.rest()[0] {
-	case '[':
+// value reads an object or a list. If that fails, the window is left at the
+// record in question.
+func (d *Decoder) value(in *window, depth int) stop {
+	switch {
+	case depth > MaxEnvelopes:
+		return tooDeep
+	case in.rest()[0] == '[':
 		in.advance(1)
 		return d.items(in, depth)
-	case '{':
-		return d.auditLine(in) || d.object(in, depth)
+	case in.rest()[0] != '{':
+		return broken
+	case d.auditLine(in):
+		return atEnd
 	}
-	return false
+	return d.object(in, depth)
 }
 
 // auditLine is the short way for the API server's own format: one pass, with no
 // measuring first.
 func (d *Decoder) auditLine(in *window) bool {
-	if !bytes.Equal(in.peek(len(auditOpening)), auditOpening) {
-		return false
-	}
 	const ordinaryLine = 16 << 10
-	line, _, ended := bytes.Cut(in.peek(ordinaryLine), []byte{'\n'})
-	if !ended || !d.audit(line, in.line) {
+	line, whole := in.peekLine(ordinaryLine)
+	if !whole || !bytes.HasPrefix(line, auditOpening) || !d.audit(line, in.line) {
 		return false
 	}
 	in.start += len(line)
 	return true
 }
 
-func (d *Decoder) object(in *window, depth int) bool {
-	length, stop := measure(in, 0)
-	if stop == atEnd {
-		d.record(in.rest()[:length], in.line)
+func (d *Decoder) object(in *window, depth int) stop {
+	length, result := measure(in, 0, listKeys, MaxRecordBytes)
+	if result == atEnd {
+		d.record(in.rest()[:length], in.line, logTime{})
 	}
-	for stop == atList {
-		in.advance(length)
-		if !d.items(in, depth) {
-			return false
+	if result == atList {
+		outer := d.origin
+		defer func() { d.origin = outer }()
+		if !d.openList(in, length) {
+			length, result = measure(in, 0, nil, MaxRecordBytes)
 		}
-		length, stop = measure(in, 1)
 	}
-	if stop == broken {
-		return false
+	for result == atList {
+		in.advance(length)
+		if result = d.items(in, depth); result != atEnd {
+			return result
+		}
+		length, result = measure(in, 1, listKeys, MaxRecordBytes)
 	}
-	in.advance(length)
-	return true
+	if end := in.offset() + int64(length); result == atEnd {
+		in.advance(length)
+	} else if in.offset() >= in.brokenAt {
+		in.brokenAt, in.retries = end, 0
+	} else {
+		in.brokenAt = max(in.brokenAt, end)
+	}
+	return result
 }
 
 // items reads a list from after its opening bracket to after its closing one.
-func (d *Decoder) items(in *window, depth int) bool {
-	for d.err == nil && in.skip(jsonSpace+",") {
+func (d *Decoder) items(in *window, depth int) stop {
+	// Fluent Bit puts a time before each record.
+	const number = "0123456789.eE+-"
+	for d.err == nil && in.skip(jsonSpace+","+number) {
 		if in.rest()[0] == ']' {
 			in.advance(1)
-			return true
+			return atEnd
 		}
-		if !d.value(in, depth+1) {
-			return false
+		if result := d.value(in, depth+1); result != atEnd {
+			return result
 		}
 	}
-	return false
+	return broken
 }
-
-// record hands one whole object to the decoder of its form.
-func (d *Decoder) record(object []byte, line int64) {
-	if !d.audit(object, line) {
-		d.jsonLog(object, line, logTime{})
-	}
-}
-
-type stop int
-
-const (
-	broken stop = iota
-	atEnd
-	atList
-)
 
 // measure finds how far it is to the end of the current object, or into a list
-// of records that is one of its fields. It checks only enough to notice that
-// the object was cut: a line break in a string, or a line that cannot go on
-// from the one before.
-func measure(in *window, depth int) (int, stop) {
+// that is its field under one of the keys. It checks only enough to notice that
+// the object was cut: a line break in a string, or a line that cannot go on from
+// the one before.
+func measure(in *window, depth int, keys []string, limit int) (int, stop) {
 	var inString, escaped, lineStart bool
-	var keyStart, keyEnd int
-	for at := 0; at < len(in.rest()) || in.grow(); at++ {
+	var keyStart, keyEnd, at int
+	for ; at < len(in.rest()) || in.grow(); at++ {
 		c := in.rest()[at]
 		switch {
-		case at > MaxRecordBytes, inString && c == '\n':
-			return 0, broken
+		case at >= limit:
+			return at, tooLong
+		case inString && c == '\n':
+			return at, broken
 		case escaped:
 			escaped = false
 			continue
@@ -152,25 +168,25 @@ func measure(in *window, depth int) (int, stop) {
 			continue
 		case c == '\n':
 			if bytes.HasPrefix(in.peek(at + 3)[at:], []byte("\n{\"")) {
-				return 0, broken
+				return at, broken
 			}
 			lineStart = true
 			continue
 		case c == ' ', c == '\t', c == '\r':
 			continue
 		case lineStart && !bytes.ContainsRune([]byte(`"{}[],:-0123456789tfn`), rune(c)):
-			return 0, broken
+			return at, broken
 		}
 		lineStart = false
 		switch c {
 		case '"':
 			inString, keyStart = true, at+1
 		case '[', '{':
-			if c == '[' && depth == 1 && slices.Contains(listKeys, string(in.rest()[keyStart:keyEnd])) {
+			if c == '[' && depth == 1 && slices.Contains(keys, string(in.rest()[keyStart:keyEnd])) {
 				return at + 1, atList
 			}
-			if depth++; depth > maxJSONDepth {
-				return 0, broken
+			if depth++; depth > MaxJSONDepth {
+				return at, tooDeep
 			}
 		case ']', '}':
 			if depth--; depth == 0 {
@@ -178,5 +194,5 @@ func measure(in *window, depth int) (int, stop) {
 			}
 		}
 	}
-	return 0, broken
+	return at, broken
 }

@@ -26,6 +26,12 @@ type window struct {
 	// line is the number of the line at start.
 	line int64
 	err  error
+	// passed counts the bytes dropped from before the buffer.
+	passed int64
+	// brokenAt is the furthest offset at which JSON has broken, and retries is how
+	// many records before it have failed since.
+	brokenAt int64
+	retries  int
 }
 
 // windowOn reads bytes that are already in memory.
@@ -35,6 +41,8 @@ func windowOn(content []byte, line int64) *window {
 
 func (w *window) rest() []byte { return w.buffer[w.start:] }
 
+func (w *window) offset() int64 { return w.passed + int64(w.start) }
+
 // full reports that the look-ahead has reached its limit.
 func (w *window) full() bool { return len(w.rest()) > MaxRecordBytes }
 
@@ -43,7 +51,7 @@ func (w *window) grow() bool {
 	for w.err == nil && !w.full() {
 		if cap(w.buffer)-len(w.buffer) < readBytes {
 			if w.start > 0 {
-				w.buffer, w.start = w.buffer[:copy(w.buffer, w.rest())], 0
+				w.buffer, w.start, w.passed = w.buffer[:copy(w.buffer, w.rest())], 0, w.offset()
 			}
 			w.buffer = slices.Grow(w.buffer, 2*readBytes)
 		}
@@ -94,7 +102,7 @@ func (w *window) skip(set string) bool {
 // anywhere that files were concatenated.
 func (w *window) skipPadding() bool {
 	for w.skip("\n\r\x00") {
-		if !bytes.Equal(w.peek(len(byteOrderMark)), byteOrderMark) {
+		if w.rest()[0] != byteOrderMark[0] || !bytes.Equal(w.peek(len(byteOrderMark)), byteOrderMark) {
 			return true
 		}
 		w.advance(len(byteOrderMark))
@@ -102,28 +110,32 @@ func (w *window) skipPadding() bool {
 	return false
 }
 
-// peekLine returns the rest of the line without its end. It reports false if
-// that is over the limit.
-func (w *window) peekLine() ([]byte, bool) {
+// peekLine returns the rest of the line without its end, or the first limit bytes
+// and false. It reads no further than it must, as a pipe may have no more yet.
+func (w *window) peekLine(limit int) ([]byte, bool) {
 	for searched := 0; ; {
-		if end := bytes.IndexByte(w.rest()[searched:], '\n'); end >= 0 {
-			return w.rest()[:searched+end], searched+end <= MaxRecordBytes
+		inReach := w.rest()[:min(len(w.rest()), limit+1)]
+		if end := bytes.IndexByte(inReach[searched:], '\n'); end >= 0 {
+			return inReach[:searched+end], true
 		}
-		if searched = len(w.rest()); !w.grow() {
-			return w.rest(), !w.full()
+		if searched = len(inReach); searched > limit {
+			return inReach[:limit], false
+		}
+		if !w.grow() {
+			return w.rest(), true
 		}
 	}
 }
 
 // takeLine is peekLine, and passes the line however long it is.
 func (w *window) takeLine() ([]byte, bool) {
-	line, fits := w.peekLine()
+	line, fits := w.peekLine(MaxRecordBytes)
 	w.start += len(line)
 	if fits {
 		return line, true
 	}
-	for len(w.rest()) == 0 && w.grow() {
-		line, _, _ = bytes.Cut(w.rest(), []byte{'\n'})
+	for !fits {
+		line, fits = w.peekLine(readBytes)
 		w.start += len(line)
 	}
 	return nil, false

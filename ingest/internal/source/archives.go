@@ -6,18 +6,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zip"
 
-	"github.com/auditsift/auditsift/ingest/internal/scratch"
+	"github.com/auditsift/auditsift/internal/scratch"
 )
 
 const (
-	// maxNesting counts each compression and each archive as a layer.
-	maxNesting     = 12
 	tarMagicOffset = 257
 	tarBlock       = 512
 )
@@ -26,21 +22,21 @@ const (
 // if not nil, is the same content with random access.
 func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
 	if depth > maxNesting {
-		return fmt.Errorf("it is nested deeper than the limit of %d archives and compressions", maxNesting)
+		return errTooNested
 	}
 	buffered := bufio.NewReader(&stickyError{content: content})
 	head, _ := buffered.Peek(tarBlock) // An error comes again after the bytes before it.
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		plain, err := gzip.NewReader(buffered)
+	switch wrapped := wrappingOf(head); {
+	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
+		return w.untar(ctx, name, buffered, depth+1)
+	case wrapped != nil:
+		plain, err := wrapped.open(buffered)
 		if err != nil {
 			return err
 		}
-		return w.unpack(ctx, name, &meter{ctx, plain, nil}, nil, depth+1)
+		return w.unpack(ctx, name, counted{ctx, plain, w.countExpanded}, nil, depth+1)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
 		return w.unzip(ctx, name, buffered, seekable, depth+1)
-	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
-		return w.untar(ctx, name, buffered, depth+1)
 	}
 	return w.Visit(name, buffered)
 }
@@ -66,7 +62,7 @@ func (w *Walker) untar(ctx context.Context, name string, content io.Reader, dept
 			continue
 		}
 		member := memberName(name, header.Name)
-		if err := w.tolerate(ctx, member, w.unpack(ctx, member, archive, nil, depth)); err != nil {
+		if err := w.tolerateMember(ctx, member, w.unpack(ctx, member, w.sparseCounted(ctx, archive, header), nil, depth)); err != nil {
 			return err
 		}
 	}
@@ -95,7 +91,7 @@ func (w *Walker) unzip(ctx context.Context, name string, content io.Reader, seek
 			continue
 		}
 		member := memberName(name, file.Name)
-		if err := w.tolerate(ctx, member, w.zipMember(ctx, member, file, depth)); err != nil {
+		if err := w.tolerateMember(ctx, member, w.zipMember(ctx, member, file, depth)); err != nil {
 			return err
 		}
 	}
@@ -108,7 +104,23 @@ func (w *Walker) zipMember(ctx context.Context, name string, file *zip.File, dep
 		return err
 	}
 	defer content.Close()
-	return w.unpack(ctx, name, &meter{ctx, content, nil}, nil, depth)
+	return w.unpack(ctx, name, counted{ctx, content, w.countExpanded}, nil, depth)
+}
+
+// sparseCounted counts a sparse member as expansion: its holes take no room in the archive.
+func (w *Walker) sparseCounted(ctx context.Context, member io.Reader, header *tar.Header) io.Reader {
+	if header.Typeflag == tar.TypeGNUSparse || header.PAXRecords["GNU.sparse.realsize"]+header.PAXRecords["GNU.sparse.size"] != "" {
+		return counted{ctx, member, w.countExpanded}
+	}
+	return member
+}
+
+// tolerateMember gives up on the whole archive once that has expanded too far.
+func (w *Walker) tolerateMember(ctx context.Context, name string, err error) error {
+	if limit := w.checkExpansion(); limit != nil {
+		return limit
+	}
+	return w.tolerate(ctx, name, err)
 }
 
 func memberName(archive, member string) string {

@@ -27,6 +27,8 @@ type Walker struct {
 	Damaged func(name string, cause error)
 	// Progress, if set, is told of bytes as they are read, before decompression.
 	Progress func(bytes int)
+
+	volume volume
 }
 
 // Size returns how many bytes the paths hold, or -1 if one is a stream. It
@@ -83,7 +85,14 @@ func (w *Walker) Path(ctx context.Context, path string) error {
 
 // Stream walks content that has no path, such as a request's body.
 func (w *Walker) Stream(ctx context.Context, name string, content io.Reader) error {
-	return bare(w.unpack(ctx, name, &meter{ctx, content, w.Progress}, nil, 0))
+	w.volume = volume{}
+	return bare(w.unpack(ctx, name, counted{ctx, content, w.countRead}, nil, 0))
+}
+
+// Embedded walks content that Visit found inside its own stream, such as a
+// compressed record in an envelope. It counts towards that stream's limits.
+func (w *Walker) Embedded(ctx context.Context, name string, content io.Reader) error {
+	return bare(w.unpack(ctx, name, content, nil, 1))
 }
 
 func (w *Walker) file(ctx context.Context, path string) error {
@@ -94,9 +103,10 @@ func (w *Walker) file(ctx context.Context, path string) error {
 	defer file.Close()
 	var seekable *io.SectionReader
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		seekable = io.NewSectionReader(meterAt{file, w.Progress}, 0, info.Size())
+		seekable = io.NewSectionReader(countedAt{file, w.countRead}, 0, info.Size())
 	}
-	return w.unpack(ctx, path, &meter{ctx, file, w.Progress}, seekable, 0)
+	w.volume = volume{}
+	return w.unpack(ctx, path, counted{ctx, file, w.countRead}, seekable, 0)
 }
 
 func (w *Walker) download(ctx context.Context, address string) error {
@@ -177,35 +187,4 @@ func bare(err error) error {
 		return fmt.Errorf("it is cut short: %w", io.ErrUnexpectedEOF)
 	}
 	return err
-}
-
-// meter reports progress, and stops a long read when its context ends.
-type meter struct {
-	ctx      context.Context
-	content  io.Reader
-	progress func(int)
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	if err := m.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := m.content.Read(p)
-	if m.progress != nil {
-		m.progress(n)
-	}
-	return n, err
-}
-
-type meterAt struct {
-	content  io.ReaderAt
-	progress func(int)
-}
-
-func (m meterAt) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := m.content.ReadAt(p, offset)
-	if m.progress != nil {
-		m.progress(n)
-	}
-	return n, err
 }

@@ -21,8 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Stage is an audit stage. RequestReceived records are counted and dropped at
-// ingest: a later stage repeats all that they hold.
+// Stage is an audit stage.
 type Stage int32
 
 const (
@@ -30,6 +29,8 @@ const (
 	Stage_STAGE_RESPONSE_STARTED  Stage = 1
 	Stage_STAGE_RESPONSE_COMPLETE Stage = 2
 	Stage_STAGE_PANIC             Stage = 3
+	// Never in a batch, as a later stage repeats all that it holds.
+	Stage_STAGE_REQUEST_RECEIVED Stage = 4
 )
 
 // Enum value maps for Stage.
@@ -39,12 +40,14 @@ var (
 		1: "STAGE_RESPONSE_STARTED",
 		2: "STAGE_RESPONSE_COMPLETE",
 		3: "STAGE_PANIC",
+		4: "STAGE_REQUEST_RECEIVED",
 	}
 	Stage_value = map[string]int32{
 		"STAGE_UNSPECIFIED":       0,
 		"STAGE_RESPONSE_STARTED":  1,
 		"STAGE_RESPONSE_COMPLETE": 2,
 		"STAGE_PANIC":             3,
+		"STAGE_REQUEST_RECEIVED":  4,
 	}
 )
 
@@ -199,11 +202,13 @@ type Batch struct {
 	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What was read to make this batch. The sum over all batches is the total.
 	Input *Input `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
-	// The sender has read a finished recording to its end, so no earlier event
-	// is still on its way.
-	EndOfInput    bool `protobuf:"varint,4,opt,name=end_of_input,json=endOfInput,proto3" json:"end_of_input,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The sender has read a finished recording to its end. Unless more follows
+	// soon, no earlier event is taken to be on its way.
+	EndOfInput bool `protobuf:"varint,4,opt,name=end_of_input,json=endOfInput,proto3" json:"end_of_input,omitempty"`
+	// Labels that were inferred from the events. They never replace one in `labels`.
+	InferredLabels map[string]string `protobuf:"bytes,5,rep,name=inferred_labels,json=inferredLabels,proto3" json:"inferred_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Batch) Reset() {
@@ -262,6 +267,13 @@ func (x *Batch) GetEndOfInput() bool {
 		return x.EndOfInput
 	}
 	return false
+}
+
+func (x *Batch) GetInferredLabels() map[string]string {
+	if x != nil {
+		return x.InferredLabels
+	}
+	return nil
 }
 
 // Input counts what was read.
@@ -716,7 +728,10 @@ type LogLine struct {
 	// The time as the line spells it, to find the line again with grep.
 	Stamp string `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	// The JUnit test case that printed the line.
-	Test          string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
+	Test string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
+	// The line gave no year, and nothing sent with it did. Its time does not move
+	// the cluster's clock.
+	YearIsGuessed bool `protobuf:"varint,4,opt,name=year_is_guessed,json=yearIsGuessed,proto3" json:"year_is_guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -772,18 +787,29 @@ func (x *LogLine) GetTest() string {
 	return ""
 }
 
+func (x *LogLine) GetYearIsGuessed() bool {
+	if x != nil {
+		return x.YearIsGuessed
+	}
+	return false
+}
+
 var File_auditsift_v1_event_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x18auditsift/v1/event.proto\x12\fauditsift.v1\"\xf5\x01\n" +
+	"\x18auditsift/v1/event.proto\x12\fauditsift.v1\"\x8a\x03\n" +
 	"\x05Batch\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.auditsift.v1.EventR\x06events\x127\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1f.auditsift.v1.Batch.LabelsEntryR\x06labels\x12)\n" +
 	"\x05input\x18\x03 \x01(\v2\x13.auditsift.v1.InputR\x05input\x12 \n" +
 	"\fend_of_input\x18\x04 \x01(\bR\n" +
-	"endOfInput\x1a9\n" +
+	"endOfInput\x12P\n" +
+	"\x0finferred_labels\x18\x05 \x03(\v2'.auditsift.v1.Batch.InferredLabelsEntryR\x0einferredLabels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
+	"\x13InferredLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
 	"\x05Input\x12\x16\n" +
@@ -838,16 +864,18 @@ const file_auditsift_v1_event_proto_rawDesc = "" +
 	"\rresponse_body\x18\x1d \x01(\fR\fresponseBody\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"u\n" +
 	"\aLogLine\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12\x12\n" +
-	"\x04test\x18\x03 \x01(\tR\x04test*h\n" +
+	"\x04test\x18\x03 \x01(\tR\x04test\x12&\n" +
+	"\x0fyear_is_guessed\x18\x04 \x01(\bR\ryearIsGuessed*\x84\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16STAGE_RESPONSE_STARTED\x10\x01\x12\x1b\n" +
 	"\x17STAGE_RESPONSE_COMPLETE\x10\x02\x12\x0f\n" +
-	"\vSTAGE_PANIC\x10\x03*a\n" +
+	"\vSTAGE_PANIC\x10\x03\x12\x1a\n" +
+	"\x16STAGE_REQUEST_RECEIVED\x10\x04*a\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eLEVEL_METADATA\x10\x01\x12\x11\n" +
@@ -873,7 +901,7 @@ func file_auditsift_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_auditsift_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_auditsift_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_auditsift_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_auditsift_v1_event_proto_goTypes = []any{
 	(Stage)(0),         // 0: auditsift.v1.Stage
 	(Level)(0),         // 1: auditsift.v1.Level
@@ -884,25 +912,27 @@ var file_auditsift_v1_event_proto_goTypes = []any{
 	(*Request)(nil),    // 6: auditsift.v1.Request
 	(*LogLine)(nil),    // 7: auditsift.v1.LogLine
 	nil,                // 8: auditsift.v1.Batch.LabelsEntry
-	nil,                // 9: auditsift.v1.Input.SkippedEntry
-	nil,                // 10: auditsift.v1.Request.AnnotationsEntry
+	nil,                // 9: auditsift.v1.Batch.InferredLabelsEntry
+	nil,                // 10: auditsift.v1.Input.SkippedEntry
+	nil,                // 11: auditsift.v1.Request.AnnotationsEntry
 }
 var file_auditsift_v1_event_proto_depIdxs = []int32{
 	5,  // 0: auditsift.v1.Batch.events:type_name -> auditsift.v1.Event
 	8,  // 1: auditsift.v1.Batch.labels:type_name -> auditsift.v1.Batch.LabelsEntry
 	4,  // 2: auditsift.v1.Batch.input:type_name -> auditsift.v1.Input
-	9,  // 3: auditsift.v1.Input.skipped:type_name -> auditsift.v1.Input.SkippedEntry
-	6,  // 4: auditsift.v1.Event.request:type_name -> auditsift.v1.Request
-	7,  // 5: auditsift.v1.Event.log:type_name -> auditsift.v1.LogLine
-	0,  // 6: auditsift.v1.Request.stage:type_name -> auditsift.v1.Stage
-	1,  // 7: auditsift.v1.Request.level:type_name -> auditsift.v1.Level
-	2,  // 8: auditsift.v1.Request.component_kind:type_name -> auditsift.v1.ComponentKind
-	10, // 9: auditsift.v1.Request.annotations:type_name -> auditsift.v1.Request.AnnotationsEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 3: auditsift.v1.Batch.inferred_labels:type_name -> auditsift.v1.Batch.InferredLabelsEntry
+	10, // 4: auditsift.v1.Input.skipped:type_name -> auditsift.v1.Input.SkippedEntry
+	6,  // 5: auditsift.v1.Event.request:type_name -> auditsift.v1.Request
+	7,  // 6: auditsift.v1.Event.log:type_name -> auditsift.v1.LogLine
+	0,  // 7: auditsift.v1.Request.stage:type_name -> auditsift.v1.Stage
+	1,  // 8: auditsift.v1.Request.level:type_name -> auditsift.v1.Level
+	2,  // 9: auditsift.v1.Request.component_kind:type_name -> auditsift.v1.ComponentKind
+	11, // 10: auditsift.v1.Request.annotations:type_name -> auditsift.v1.Request.AnnotationsEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_event_proto_init() }
@@ -916,7 +946,7 @@ func file_auditsift_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_auditsift_v1_event_proto_rawDesc), len(file_auditsift_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

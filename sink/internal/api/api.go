@@ -88,5 +88,5 @@ func page[M proto.Message](w http.ResponseWriter, query url.Values, name string,
 	if len(shown) < len(items) {
 		body["next"] = strconv.AppendQuote(nil, base64.RawURLEncoding.EncodeToString([]byte(key(shown[len(shown)-1]))))
 	}
-	service.WriteJSON(w, body)
+	service.WriteJSON(w, http.StatusOK, body)
 }

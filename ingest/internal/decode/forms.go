@@ -1,0 +1,156 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/auditsift/auditsift/ingest/internal/source"
+)
+
+// A form decodes one kind of JSON object. It reports false, having done nothing,
+// for an object of another kind.
+type form func(*Decoder, object) bool
+
+// forms are tried in order, the most particular first.
+func forms() [9]form {
+	return [...]form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, clusterResource, containerRecord, wrappedLine, structuredLog}
+}
+
+// listKeys name the arrays whose items are records in their own right. They are
+// read an item at a time, so the object around one can be any size.
+var listKeys = []string{
+	"items",               // EventList
+	"records",             // Azure, Firehose
+	"events", "logEvents", // CloudWatch Logs
+	"entries",                                 // Cloud Logging
+	"resourceLogs", "scopeLogs", "logRecords", // OTLP
+}
+
+// A listForm reads the other fields of an object that holds such a list. It
+// reports false if the list is to be passed over.
+type listForm func(*Decoder, fields) bool
+
+var listForms = []listForm{subscriptionRecord, firehoseRequest, otlpResource}
+
+// fields are an object's, still encoded. They point into the read buffer.
+type fields map[string]json.RawMessage
+
+// text is empty if the field is missing or no string.
+func (f fields) text(key string) (value string) {
+	if raw := f[key]; len(raw) == 0 || raw[0] != '"' || !parse(raw, &value) {
+		return ""
+	}
+	return value
+}
+
+// child is empty if the field is missing or no object.
+func (f fields) child(key string) (child fields) {
+	if raw := f[key]; len(raw) == 0 || raw[0] != '{' || !parse(raw, &child) {
+		return nil
+	}
+	return child
+}
+
+// object is a JSON object that is no audit record itself.
+type object struct {
+	fields
+	raw  []byte
+	line int64
+	// at is the time that it, or the line around it, gives.
+	at logTime
+}
+
+var (
+	messageKeys = []string{"msg", "message", "log", "MESSAGE", "@message", "textPayload"}
+	timeKeys    = []string{"ts", "time", "timestamp", "@timestamp", "lastTimestamp", "eventTime", "timeUnixNano", "__REALTIME_TIMESTAMP", "date"}
+)
+
+func (o object) message() (message, key string) {
+	for _, key := range messageKeys {
+		if message := o.text(key); message != "" {
+			return message, key
+		}
+	}
+	return "", ""
+}
+
+// record hands one whole object to the decoder of its form.
+func (d *Decoder) record(raw []byte, line int64, at logTime) {
+	if d.audit(raw, line) {
+		return
+	}
+	found := object{raw: raw, line: line, at: at}
+	// One with these keys is an audit record that would not decode.
+	if !parse(raw, &found.fields) || found.fields["auditID"] != nil || found.fields["stageTimestamp"] != nil {
+		d.skip(Malformed, line)
+		return
+	}
+	for _, key := range timeKeys {
+		if value := found.fields[key]; value != nil {
+			found.at = found.at.or(jsonTime(value))
+		}
+	}
+	for _, decode := range forms() {
+		if decode(d, found) {
+			return
+		}
+	}
+	// Fluent Bit can put empty metadata beside each record.
+	if len(found.fields) > 0 {
+		d.skip(Unrecognized, line)
+	}
+}
+
+// openList shows the list forms an object whose list begins headBytes into the
+// window: all of it if it is short, and otherwise what comes before the list.
+func (d *Decoder) openList(in *window, headBytes int) bool {
+	const short = 1 << 20
+	var around fields
+	if length, result := measure(in, 0, nil, short); result != atEnd || !parse(in.rest()[:length], &around) {
+		parse(append(bytes.Clone(in.rest()[:headBytes]), "]}"...), &around)
+	}
+	return !slices.ContainsFunc(listForms, func(read listForm) bool { return !read(d, around) })
+}
+
+// wrappedLine decodes an envelope that holds a line of audit log as a string:
+// CloudWatch Logs' events, Vector's, and those of `journalctl -o json`.
+func wrappedLine(d *Decoder, envelope object) bool {
+	message, _ := envelope.message()
+	if envelope.text("log_source") == "auditd" || auditdRecord.MatchString(message) {
+		d.skip(LinuxAuditd, envelope.line)
+		return true
+	}
+	if !mentionsAudit([]byte(message)) {
+		return false
+	}
+	d.unwrap(cloudWatchCluster(envelope.fields), message, envelope)
+	return true
+}
+
+// unwrap decodes the line that an envelope holds.
+func (d *Decoder) unwrap(cluster Cluster, content string, envelope object) {
+	d.within(cluster, envelope.line, func() {
+		d.text(bytes.TrimRight([]byte(content), "\r\n"), envelope.line, envelope.at)
+	})
+}
+
+// unpack decodes the base64 in an envelope, which can be compressed in turn.
+func (d *Decoder) unpack(encoded json.RawMessage, line int64) {
+	var content []byte
+	if !parse(encoded, &content) {
+		d.skip(Malformed, line)
+		return
+	}
+	d.within(Cluster{}, line, func() {
+		switch err := d.options.Unpack(d.origin.Source, bytes.NewReader(content)); {
+		case err == nil, d.err != nil:
+		case errors.As(err, new(source.LimitError)), errors.As(err, new(source.Fatal)):
+			d.err = err
+		default:
+			d.skip(Malformed, line)
+		}
+	})
+}

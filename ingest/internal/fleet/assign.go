@@ -1,0 +1,164 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/auditsift/auditsift/ingest/internal/decode"
+	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Cluster is one cluster of an input.
+type Cluster struct {
+	// Name is empty if nothing says.
+	Name string
+	// Labels are from the user and the manifests, and Inferred from the events.
+	Labels, Inferred map[string]string
+	// Input sums its origins'.
+	Input *auditsiftv1.Input
+
+	described, enveloped decode.Cluster
+	server               serverAgent
+	// places are the folders and files that are known to be its own.
+	places []string
+}
+
+// Naming is what the user has said.
+type Naming struct {
+	// Cluster, if set, takes everything.
+	Cluster string
+	// Folders are those in which each entry is a cluster of that name.
+	Folders []string
+	Labels  map[string]string
+}
+
+// given returns the name that the user has given to a place, if any.
+func (n Naming) given(place string) string {
+	for _, folder := range n.Folders {
+		prefix := strings.TrimPrefix(path.Clean(slashed(folder))+"/", "./")
+		if below, ok := strings.CutPrefix(place, prefix); ok && n.Cluster == "" {
+			entry, _, _ := strings.Cut(below, "/")
+			return entry
+		}
+	}
+	return n.Cluster
+}
+
+// Assign gives each origin its cluster, and returns at least one cluster, in
+// order of name. A file that does not say whose it is goes to the cluster that
+// lies nearest to it.
+func (c *Census) Assign(naming Naming) []*Cluster {
+	byKey := map[string]*Cluster{}
+	claim := func(place string, said decode.Cluster) *Cluster {
+		given := naming.given(place)
+		key := cmp.Or(given, said.ID, said.Name)
+		if key == "" {
+			return nil
+		}
+		if byKey[key] == nil {
+			byKey[key] = &Cluster{Name: given}
+		}
+		byKey[key].places = append(byKey[key].places, place)
+		return byKey[key]
+	}
+	for _, root := range slices.Sorted(maps.Keys(c.described)) {
+		if cluster := claim(root, c.described[root]); cluster != nil {
+			cluster.described = overlay(cluster.described, c.described[root])
+		}
+	}
+	for _, origin := range c.Origins {
+		origin.Cluster = claim(slashed(origin.Source), origin.Origin.Cluster)
+	}
+	known, unnamed := slices.Collect(maps.Values(byKey)), &Cluster{Name: naming.Cluster}
+	nearestTo := map[string]*Cluster{}
+	for _, origin := range c.Origins {
+		if folder, _ := path.Split(slashed(origin.Source)); origin.Cluster == nil {
+			if nearestTo[folder] == nil {
+				nearestTo[folder] = cmp.Or(nearest(known, folder), unnamed)
+			}
+			origin.Cluster = nearestTo[folder]
+		}
+	}
+	return c.settle(naming, unnamed)
+}
+
+// nearest returns nil if two are equally near.
+func nearest(clusters []*Cluster, folder string) (best *Cluster) {
+	longest := -1
+	for _, cluster := range clusters {
+		shared := 0
+		for _, place := range cluster.places {
+			shared = max(shared, sharedFolders(place, folder))
+		}
+		if shared > longest {
+			best, longest = cluster, shared
+		} else if shared == longest {
+			best = nil
+		}
+	}
+	return best
+}
+
+func sharedFolders(a, b string) (count int) {
+	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
+		if a[i] == '/' {
+			count++
+		}
+	}
+	return count
+}
+
+// settle keeps the clusters that have events. What was skipped elsewhere is
+// counted with the first of them.
+func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
+	for _, origin := range c.Origins {
+		if origin.Input.Events+origin.Input.LogLines > 0 && origin.Cluster.Input == nil {
+			origin.Cluster.Input, clusters = new(auditsiftv1.Input), append(clusters, origin.Cluster)
+		}
+	}
+	if clusters == nil {
+		unnamed.Input, clusters = new(auditsiftv1.Input), append(clusters, unnamed)
+	}
+	for _, origin := range c.Origins {
+		if origin.Cluster.Input == nil {
+			origin.Cluster = clusters[0]
+		} else {
+			origin.Cluster.enveloped = overlay(origin.Cluster.enveloped, origin.Origin.Cluster)
+		}
+		if batch.AddInput(origin.Cluster.Input, &origin.Input); origin.server.at > origin.Cluster.server.at {
+			origin.Cluster.server = origin.server
+		}
+	}
+	holders := map[string]int{}
+	for _, cluster := range clusters {
+		holders[overlay(cluster.enveloped, cluster.described).Name]++
+	}
+	for _, cluster := range clusters {
+		said := overlay(cluster.enveloped, cluster.described)
+		if holders[said.Name] > 1 && said.ID != "" {
+			said.Name = said.ID
+		}
+		const longestName = 253
+		cluster.Name = prose.Clip(prose.Line(cmp.Or(cluster.Name, said.Name, said.ID)), longestName)
+		cluster.label(naming.Labels)
+	}
+	slices.SortFunc(clusters, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+	return clusters
+}
+
+func (c *Cluster) label(given map[string]string) {
+	server := c.server.describe()
+	c.Labels, c.Inferred = labels(c.described, ""), labels(overlay(server, c.enveloped), server.Version)
+	maps.Copy(c.Labels, given)
+}
+
+func labels(said decode.Cluster, kubernetes string) map[string]string {
+	all := map[string]string{"platform": said.Platform, "distribution": said.Distribution, "region": said.Region, "version": said.Version, "kubernetes": kubernetes}
+	maps.DeleteFunc(all, func(key, value string) bool { return value == "" || !batch.ValidLabel(key, value) })
+	return all
+}

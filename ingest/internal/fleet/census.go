@@ -1,0 +1,120 @@
+// Package fleet works out which clusters an input holds, and their labels.
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/auditsift/auditsift/ingest/internal/decode"
+	"github.com/auditsift/auditsift/ingest/internal/source"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Origin is one source's share of one envelope's cluster, and what was read from it.
+type Origin struct {
+	decode.Origin
+	// Index is its place in the census.
+	Index int
+	// Input counts audit records, log lines and skips, copies included.
+	Input auditsiftv1.Input
+	// Cluster is set by [Census.Assign].
+	Cluster *Cluster
+
+	server serverAgent
+}
+
+// serverAgent is the latest user agent that the API server called itself with.
+type serverAgent struct {
+	agent string
+	at    int64
+}
+
+// Count notes an event.
+func (o *Origin) Count(event *auditsiftv1.Event) {
+	r := event.Request
+	if r == nil {
+		o.Input.LogLines++
+		return
+	}
+	// Any client can claim the agent, but not the user.
+	if o.Input.Events++; r.Username == "system:apiserver" && event.TimeMicros >= o.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
+		o.server = serverAgent{r.UserAgent, event.TimeMicros}
+	}
+}
+
+var serverVersion = regexp.MustCompile(`^kube-apiserver/v(\d+\.\d+\.\d+)(?:[-+](eks|gke|k3s|rke2))?`)
+
+func (s serverAgent) describe() (cluster decode.Cluster) {
+	if match := serverVersion.FindStringSubmatch(s.agent); match != nil {
+		cluster.Version, cluster.Distribution = match[1], match[2]
+		cluster.Platform = map[string]string{"eks": "aws", "gke": "gcp"}[match[2]]
+	}
+	return cluster
+}
+
+// Census gathers what an input says of its clusters. The zero Census is ready to use.
+type Census struct {
+	Origins   []*Origin
+	byOrigin  map[decode.Origin]*Origin
+	last      *Origin
+	enveloped map[decode.Cluster]bool
+	// described is by the folder that a must-gather's manifests speak for.
+	described map[string]decode.Cluster
+}
+
+const maxClusters = 10_000
+
+// Origin returns the entry for an origin, and adds it if it is new.
+func (c *Census) Origin(from decode.Origin) *Origin {
+	if c.last != nil && c.last.Origin == from {
+		return c.last
+	}
+	if c.byOrigin == nil {
+		c.byOrigin, c.enveloped = map[decode.Origin]*Origin{}, map[decode.Cluster]bool{}
+	}
+	if c.enveloped[from.Cluster] = true; len(c.enveloped) > maxClusters+1 {
+		delete(c.enveloped, from.Cluster)
+		from.Cluster = decode.Cluster{}
+	}
+	if c.last = c.byOrigin[from]; c.last == nil {
+		c.last = &Origin{Origin: from, Index: len(c.Origins)}
+		c.Origins, c.byOrigin[from] = append(c.Origins, c.last), c.last
+	}
+	return c.last
+}
+
+// CheckSize fails once the envelopes have named too many clusters.
+func (c *Census) CheckSize() error {
+	if len(c.enveloped) > maxClusters {
+		return source.LimitError(fmt.Sprintf("it names more clusters than the limit of %d", maxClusters))
+	}
+	return nil
+}
+
+// Describe notes what a manifest says of the must-gather that it lies in.
+func (c *Census) Describe(file string, cluster decode.Cluster) {
+	file = slashed(file)
+	root, _, inMustGather := strings.Cut(file, "cluster-scoped-resources/")
+	if !inMustGather {
+		root, _ = path.Split(file)
+	}
+	if c.described == nil {
+		c.described = map[string]decode.Cluster{}
+	}
+	c.described[root] = overlay(c.described[root], cluster)
+}
+
+// slashed treats an archive as a folder.
+func slashed(name string) string { return strings.ReplaceAll(filepath.ToSlash(name), "!", "/") }
+
+// overlay returns base with each field that top has replaced.
+func overlay(base, top decode.Cluster) decode.Cluster {
+	return decode.Cluster{
+		Name: cmp.Or(top.Name, base.Name), ID: cmp.Or(top.ID, base.ID), Platform: cmp.Or(top.Platform, base.Platform),
+		Distribution: cmp.Or(top.Distribution, base.Distribution), Region: cmp.Or(top.Region, base.Region), Version: cmp.Or(top.Version, base.Version),
+	}
+}

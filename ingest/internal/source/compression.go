@@ -1,0 +1,102 @@
+package source
+
+import (
+	"bytes"
+	"compress/bzip2"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// A wrapping is a layer with one stream inside it.
+type wrapping struct {
+	matches func(head []byte) bool
+	open    func(io.Reader) (io.Reader, error)
+}
+
+// maxZstdWindow is the zstd command's own default limit.
+const maxZstdWindow = 128 << 20
+
+var bzip2Magic = regexp.MustCompile(`^BZh[1-9]1AY&SY`)
+
+var wrappings = []wrapping{
+	{startsWith("\x1f\x8b"), func(packed io.Reader) (io.Reader, error) { return gzip.NewReader(packed) }},
+	// pzstd starts with a skippable frame.
+	{startsWith("\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"), func(packed io.Reader) (io.Reader, error) {
+		// With no concurrency the decoder starts no goroutine, and so needs no Close.
+		return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	}},
+	{bzip2Magic.Match, func(packed io.Reader) (io.Reader, error) { return bzip2.NewReader(packed), nil }},
+	{startsWith("\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"), func(packed io.Reader) (io.Reader, error) { return zlib.NewReader(packed) }},
+	{startsWith("\xff\x06\x00\x00sNaPpY"), func(packed io.Reader) (io.Reader, error) { return s2.NewReader(packed), nil }},
+	utf16(unicode.LittleEndian, "\xff\xfe", 1),
+	utf16(unicode.BigEndian, "\xfe\xff", 0),
+}
+
+func startsWith(magics ...string) func([]byte) bool {
+	return func(head []byte) bool {
+		for _, magic := range magics {
+			if bytes.HasPrefix(head, []byte(magic)) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// utf16 is what PowerShell's > writes. Without a byte-order mark it is known by
+// ASCII with a NUL in every other place.
+func utf16(order unicode.Endianness, mark string, nulAt int) wrapping {
+	return wrapping{
+		matches: func(head []byte) bool {
+			const sample = 32
+			alternates := len(head) >= sample
+			for i := 0; alternates && i < sample; i++ {
+				alternates = (head[i] == 0) == (i%2 == nulAt)
+			}
+			return alternates || bytes.HasPrefix(head, []byte(mark))
+		},
+		open: func(wide io.Reader) (io.Reader, error) {
+			return unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(wide), nil
+		},
+	}
+}
+
+func wrappingOf(head []byte) *wrapping {
+	for i := range wrappings {
+		if wrappings[i].matches(head) {
+			return &wrappings[i]
+		}
+	}
+	return nil
+}
+
+// IsWrapped reports whether content that starts this way must be unpacked to be read.
+func IsWrapped(head []byte) bool { return wrappingOf(head) != nil }
+
+// maxSnappyBytes bounds a Snappy block, which cannot be streamed.
+const maxSnappyBytes = 64 << 20
+
+// Unsnap opens a body sent with Content-Encoding: snappy. A bare block has no
+// magic number, so that header is the only way to know one.
+func Unsnap(body io.Reader) (io.Reader, error) {
+	tooLarge := LimitError(fmt.Sprintf("it is over the limit of %d MiB for a Snappy block", maxSnappyBytes>>20))
+	packed, err := io.ReadAll(io.LimitReader(body, maxSnappyBytes+1))
+	if err != nil || bytes.HasPrefix(packed, []byte("\xff\x06\x00\x00sNaPpY")) {
+		return io.MultiReader(bytes.NewReader(packed), body), err
+	}
+	if size, _ := s2.DecodedLen(packed); max(size, len(packed)) > maxSnappyBytes { // Decode reports a bad length.
+		return nil, tooLarge
+	}
+	plain, err := s2.Decode(nil, packed)
+	if err != nil {
+		return nil, fmt.Errorf("it is not Snappy, as its Content-Encoding says: %w", err)
+	}
+	return bytes.NewReader(plain), nil
+}
