@@ -53,8 +53,9 @@ type Detector struct {
 // encoding/json and loaded into a fresh NewState, so it must be a pointer, keep
 // its memory in exported fields, and bound it.
 type State interface {
-	// Observe sees each event once. Events can be up to [Disorder] out of order,
-	// and their order must not change what Report says.
+	// Observe sees each event of each batch once. Events can be up to [Disorder]
+	// out of order, and a shipper can send one again in another batch; neither
+	// should change what Report says. [CountLoops] and [Journal] see to both.
 	Observe(*Pass, *Event)
 	// Report calls Pass.Report for every finding that stands, old ones included,
 	// with at most one for each component. One that is no longer reported is

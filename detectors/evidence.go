@@ -52,7 +52,7 @@ func jqSecond(micros int64) string {
 func reproduceCommand(needle string, auditClauses, lineClauses []string) string {
 	var branches []string
 	if len(auditClauses) > 0 {
-		branches = append(branches, `try (match("{\".*").string | fromjson | .items[]? // .
+		branches = append(branches, `try (match("{\".*}").string | fromjson | .items[]? // .
   | select((.stage | IN("ResponseComplete", "Panic", null)) or .stage == "ResponseStarted" and .responseStatus.code == 401)
   | select(`+strings.Join(auditClauses, "\n    or\n    ")+`)
   | [at, .auditID, .user.username, .verb, .requestURI, .objectRef.name, .requestReceivedTimestamp] | @tsv)`)

@@ -37,7 +37,7 @@ func (l *loops) finding(faults []*tally.Loop) *Finding {
 	}
 	first, last := setTimes(finding, &all)
 	finding.Evidence = loopEvidence(listed, first, last)
-	finding.Reproduce = l.reproduce(listed, all.Buckets[0].First, all.Buckets[len(all.Buckets)-1].Last)
+	finding.Reproduce = l.reproduce(listed, all.Buckets[len(all.Buckets)-1].Last)
 	return finding
 }
 
@@ -73,25 +73,21 @@ func loopEvidence(listed []*tally.Loop, first, last int64) (evidence []*auditsif
 	return evidence
 }
 
-func (l *loops) reproduce(listed []*tally.Loop, first, last int64) string {
+func (l *loops) reproduce(listed []*tally.Loop, last int64) string {
 	// Targets that share the rest of their condition share one clause.
 	type scope struct {
 		pattern int
 		kind    auditsiftv1.ComponentKind
-		since   string
 	}
 	var scopes []scope
 	tuples := map[scope][]string{}
 	for _, loop := range listed {
-		own := scope{loop.Pattern, loop.Kind, jqSecond(first)}
-		if l.Table.DroppedUntil >= first {
-			// Its earlier requests may have been dropped, and then are not counted.
-			own.since = jqSecond(loop.First())
-		}
+		own := scope{loop.Pattern, loop.Kind}
 		if tuples[own] == nil {
 			scopes = append(scopes, own)
 		}
-		tuples[own] = append(tuples[own], "["+jq.Strings(loop.Values)+"]")
+		// Each has its own start, since a cap may have dropped its earlier requests.
+		tuples[own] = append(tuples[own], "["+jqSecond(loop.First())+", "+jq.Strings(loop.Values)+"]")
 	}
 
 	name := listed[0].Component
@@ -109,8 +105,9 @@ func (l *loops) reproduce(listed []*tally.Loop, first, last int64) string {
 			conditions = append(conditions, Not(earlier.Match).condition())
 		}
 		conditions = append(conditions,
-			fmt.Sprintf("at[:19] >= %s and at[:19] <= %s", own.since, jqSecond(last)),
-			fmt.Sprintf("([%s]\n      | IN(%s))", strings.Join(fields, ", "), strings.Join(tuples[own], ",\n           ")))
+			"at[:19] <= "+jqSecond(last),
+			fmt.Sprintf("([at[:19], %s] as $it\n      | any(%s;\n            .[0] <= $it[0] and .[1:] == $it[1:]))",
+				strings.Join(fields, ", "), strings.Join(tuples[own], ",\n            ")))
 		clauses = append(clauses, strings.Join(conditions, "\n    and "))
 		if component.Needle(name, own.kind) != needle {
 			needle = ""

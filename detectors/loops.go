@@ -34,6 +34,9 @@ type Persistence struct {
 	MinMinutes int
 	// SlowMinutes is how many different minutes make a loop, however far apart.
 	SlowMinutes int
+	// MinPerInstance is how many requests each pod or address must make on
+	// average, which tells a loop from many starts. It is at least 3.
+	MinPerInstance int
 }
 
 // Thresholds declares what [CountLoops] reads.
@@ -45,7 +48,7 @@ func (p Persistence) Thresholds() []Threshold {
 		CountThreshold("slowMinutes", p.SlowMinutes, "different minutes after which a slower loop is reported"),
 		// controller-runtime's backoff tops out at 1,000 s.
 		DurationThreshold("maxPause", 20*time.Minute, "a longer silence ends a loop"),
-		CountThreshold("minPerInstance", 3, "requests for each pod or address, on average; fewer is once per start"),
+		CountThreshold("minPerInstance", max(3, p.MinPerInstance), "requests for each pod or address, on average; fewer is once per start"),
 	}
 }
 

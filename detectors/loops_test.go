@@ -64,6 +64,7 @@ func TestEachRequestCountsOnce(t *testing.T) {
 		log.Repeat(0, time.Minute, 8, call)
 	}
 	prefixed := "tail: file truncated\nnode-1 " + strings.ReplaceAll(strings.TrimSpace(log.String()), "\n", "\nnode-1 ")
+	prefixed = strings.Replace(prefixed, "}\n", "}tail: file replaced\n", 1)
 	logs := fstest.MapFS{"audit.log": {Data: []byte(log.String())}, "copy.log": {Data: []byte(prefixed)}}
 	expect.Equal(t, "count", detectortest.Run(t, counting(500), logs).One(t).Count, 8)
 

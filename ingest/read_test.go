@@ -190,6 +190,9 @@ func TestBadLineCostsOnlyItself(t *testing.T) {
 	check(t, strings.ReplaceAll(good[1], "2026-", "yesterday-"), "no-timestamp")
 	check(t, `{"a":`+strings.Repeat("[", 100_000), "too-deep")
 
+	t.Run("binary at the start", func(t *testing.T) {
+		expect.Equal(t, "requests", playText(t, strings.Repeat("\x01\x02", 900)+"\n"+sample(3)).input.Requests, 3)
+	})
 	t.Run("too long", func(t *testing.T) { check(t, strings.Repeat("x", 64<<20+1), "too-long") })
 	t.Run("cut and run on", func(t *testing.T) {
 		expect.Equal(t, "requests", playText(t, good[0][:200]+good[1]+"\n"+good[2]).input.Requests, 2)
@@ -273,13 +276,15 @@ func TestSecretsStopAtIngest(t *testing.T) {
 	log.Call(0, synth.Call{User: "a/b", Verb: "get", Resource: "pods", Query: "access_token=" + secret})
 	log.Call(0, synth.Call{User: "a/b", Verb: "create", Resource: "templates", Request: `{"objects":[{"kind":"Secret","data":{"k":"` + secret + `"}}]}`})
 	log.Klog(0, "request.go:1", "Response Body: "+body).Klog(0, "round_trippers.go:1", "Authorization: Bearer "+secret)
+	address := "https://admin:" + secret + "@api.example.org/x?a=1&access_token=" + secret
+	log.Klog(0, "sync.go:1", "Get "+address).Call(0, synth.Call{User: "a/b", Verb: "create", Resource: "events", Request: `{"message":"` + address + `"}`, Message: address})
 	first := lines(log.String())[0]
 	_, tail, _ := strings.Cut(first, `"requestObject"`)
 	log.Klog(0, "cut.go:1", first[:len(first)-9]).Line(0, "2026-05-12T14:00:00Z "+tail)
 	log.Line(0, fmt.Sprintf(`{"level":"info","msg":%q}`, first[:len(first)-9]))
 
 	got := playText(t, log.String())
-	expect.Equal(t, "requests", got.input.Requests, 8)
+	expect.Equal(t, "requests", got.input.Requests, 9)
 	expect.Lacks(t, fmt.Sprint(got.events, got.notes), secret)
 }
 

@@ -40,8 +40,8 @@ type entry = detectors.Entry[fact]
 
 type state struct {
 	Story detectors.Journal[fact] `json:"story"`
-	// Deletions are of all machines, since a role can be learnt later. They are
-	// kept apart so that an autoscaler's churn cannot crowd out the story.
+	// Deletions are of machines that are not plainly workers, since a role can be
+	// learnt later. They are kept apart so that churn cannot crowd out the story.
 	Deletions detectors.Journal[fact] `json:"deletions"`
 	Roles     roles                   `json:"roles"`
 
@@ -61,7 +61,7 @@ func (s *state) Observe(_ *detectors.Pass, event *detectors.Event) {
 		s.Story.Add(event, found)
 	}
 	if r != nil && onMachine.Matches(r) {
-		if s.Roles.learn(r); r.Verb == "delete" {
+		if s.Roles.learn(r); r.Verb == "delete" && !s.Roles.isPlainlyWorker(r) {
 			s.Deletions.Add(event, note{Fact: fact{Kind: machineRemoved, Name: r.Name, By: r.Component}, Vital: true})
 		}
 	}
@@ -76,7 +76,7 @@ type removal struct {
 }
 
 func (s *state) Report(pass *detectors.Pass) {
-	pass.Overflowed(s.Story.Dropped)
+	pass.Overflowed(s.Story.Dropped + s.Deletions.Dropped)
 	var early []removal
 	var signs []entry
 	for _, candidate := range s.removals() {
@@ -124,29 +124,29 @@ func members(list entry) []string { return strings.Fields(list.Fact.Name) }
 // at the time of a removal, or nil.
 func (s *state) duringBootstrap(removed entry, settled time.Time) []entry {
 	before, after, list := s.around(removed)
-	if before != nil && (before.Fact.Kind == finishing || before.Fact.Kind == finished) {
+	if before != nil && before.Fact.Kind != underWay && before.Fact.Kind != markerAbsent {
 		return nil
+	}
+	isNear := func(record *entry, limit time.Duration) bool {
+		return record != nil && record.Time().Sub(removed.Time()).Abs() <= limit
 	}
 	var proof []entry
-	if before != nil && removed.Time().Sub(before.Time()) <= s.maxBootstrap {
+	if isNear(before, s.maxBootstrap) {
 		proof = append(proof, *before)
 	}
-	if after != nil && after.Fact.Kind != finished && after.Time().Sub(removed.Time()) <= s.maxBootstrap {
+	if isNear(after, s.maxBootstrap) && after.Fact.Kind != finished {
 		return append(proof, *after)
 	}
-	if proof == nil {
-		return nil
-	}
-	// All that is left is that bootstrap was under way, and was not seen to end.
-	if list != nil && !list.Time().Before(before.Time()) {
+	// Bootstrap lasts for as long as its member is in the list.
+	if isNear(list, s.maxSilence) && (before == nil || !list.Time().Before(before.Time())) {
 		if slices.Contains(members(*list), bootstrapMember) {
-			return proof
+			return append(proof, *list)
 		}
 		return nil
 	}
-	// One pod's log arrives in order, but API servers' logs do not.
-	inOrder := before.IsLog && removed.IsLog
-	if removed.Time().Sub(before.Time()) > s.maxSilence || !inOrder && removed.Time().After(settled) {
+	// All that is left is that bootstrap was under way, and was not seen to end. One
+	// pod's log arrives in order, but API servers' logs do not.
+	if !isNear(before, s.maxSilence) || (!before.IsLog || !removed.IsLog) && removed.Time().After(settled) {
 		return nil
 	}
 	return proof
@@ -155,7 +155,7 @@ func (s *state) duringBootstrap(removed entry, settled time.Time) []entry {
 // around returns the nearest word on bootstrap on either side of a record, and
 // the member list in force at it.
 func (s *state) around(removed entry) (before, after, list *entry) {
-	hasEnded := false
+	absenceCounts := s.markerAbsentFor() <= s.maxBootstrap
 	for _, record := range s.Story.Entries {
 		isLater := record.TimeMicros > removed.TimeMicros
 		switch record.Fact.Kind {
@@ -165,11 +165,17 @@ func (s *state) around(removed entry) (before, after, list *entry) {
 			}
 			continue
 		case markerAbsent:
-			if hasEnded {
+			if !absenceCounts {
 				continue
 			}
+		case markerPresent:
+			// It takes back a 404, but not a word that the content is unfinished.
+			if isLater || before != nil && before.Fact.Kind == underWay {
+				continue
+			}
+			absenceCounts = false
 		case finishing, finished:
-			hasEnded = true
+			absenceCounts = false
 		case underWay:
 		default:
 			continue
@@ -180,4 +186,13 @@ func (s *state) around(removed entry) (before, after, list *entry) {
 		before = &record
 	}
 	return before, nil, list
+}
+
+// markerAbsentFor is longer than any bootstrap if the ConfigMap was deleted afterwards.
+func (s *state) markerAbsentFor() time.Duration {
+	absences := slices.DeleteFunc(slices.Clone(s.Story.Entries), func(record entry) bool { return record.Fact.Kind != markerAbsent })
+	if len(absences) == 0 {
+		return 0
+	}
+	return absences[len(absences)-1].Time().Sub(absences[0].Time())
 }

@@ -2,6 +2,7 @@ package bootstrapremoval_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -77,20 +78,25 @@ func TestSequenceInTheOperatorsLog(t *testing.T) {
 }
 
 func TestTooEarly(t *testing.T) {
+	workersGo := slices.Repeat([]any{machine("delete", "x-worker-a", "")}, 100)
 	event := synth.Call{User: "etcd/operator", Verb: "create", Resource: "events", Namespace: "etcd", Name: "e", Request: fmt.Sprintf(`{"message":%q}`, notFinished)}
 	for name, c := range map[string]struct {
 		log      *synth.Log
 		mentions string
 	}{
-		"said only afterwards":       {story(four, lostMember, notFinished), "etcd member c"},
-		"bootstrap member went too":  {story(four, notFinished, two, notFinished), "etcd member c"},
-		"removal controller's line":  {story(notFinished, "successfully removed member: [ url: 10.0.0.3, name: c, id: 7 ] from the cluster"), "etcd member c"},
-		"long wait, member still in": {story(notFinished, 50*time.Minute, four, lostMember), "etcd member c"},
-		"ConfigMap absent":           {story(absent, deleteMaster), "deleted by machines/health-check"},
-		"ConfigMap progressing":      {story(marker("create", 201, "progressing"), deleteMaster, marker("update", 200, "complete")), "x-master-2"},
-		"ConfigMap created later":    {story(deleteMaster, 20*time.Minute, marker("create", 201, "")), "x-master-2"},
-		"operator's Event":           {story(event, deleteMaster), "x-master-2"},
-		"role from labels":           {story(machine("create", "n1", "master"), machine("create", "n2", "master"), absent, machine("delete", "n1", "")), "machines in the log are n2"},
+		"said only afterwards":         {story(four, lostMember, notFinished), "etcd member c"},
+		"bootstrap member went too":    {story(four, notFinished, two, notFinished), "etcd member c"},
+		"removal controller's line":    {story(notFinished, "successfully removed member: [ url: 10.0.0.3, name: c, id: 7 ] from the cluster"), "etcd member c"},
+		"long wait, member still in":   {story(notFinished, 50*time.Minute, four, lostMember), "etcd member c"},
+		"bootstrap member in the list": {story(four, lostMember), "etcd member c"},
+		"read without its content":     {story(marker("create", 201, "progressing"), marker("get", 200, ""), deleteMaster), "x-master-2"},
+		"among an autoscaler's work":   {story(slices.Concat(workersGo, []any{absent, deleteMaster}, workersGo)...), "x-master-2"},
+		"installer still waiting":      {story("Waiting up to 30m0s for bootstrapping to complete...", deleteMaster, "Bootstrap status: complete"), "x-master-2"},
+		"ConfigMap absent":             {story(absent, deleteMaster), "deleted by machines/health-check"},
+		"ConfigMap progressing":        {story(marker("create", 201, "progressing"), deleteMaster, marker("update", 200, "complete")), "x-master-2"},
+		"ConfigMap created later":      {story(deleteMaster, 20*time.Minute, marker("create", 201, "")), "x-master-2"},
+		"operator's Event":             {story(event, deleteMaster), "x-master-2"},
+		"role from labels":             {story(machine("create", "n1", "master"), machine("create", "n2", "master"), absent, machine("delete", "n1", "")), "machines in the log are n2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := run(t, c.log).One(t)
@@ -104,19 +110,23 @@ func TestNearMisses(t *testing.T) {
 	dryRun, refused := deleteMaster, deleteMaster
 	dryRun.Query, refused.Code = "dryRun=All", 403
 	for name, log := range map[string]*synth.Log{
-		"the bootstrap member's exit":  story(four, notFinished, teardown, three),
-		"just after bootstrap":         story(four, notFinished, teardown, three, two, hookRemoved),
-		"end shown only by the list":   story(four, notFinished, three, 5*time.Minute, three, two, hookRemoved),
-		"held until bootstrap ended":   story(four, hookHeld, notFinished, teardown, three, two, hookRemoved),
-		"no sign of bootstrap":         story(three, two, hookRemoved, deleteMaster),
-		"after the ConfigMap":          story(absent, marker("create", 201, "complete"), deleteMaster),
-		"ConfigMap deleted years on":   story(marker("create", 201, "complete"), absent, deleteMaster, absent),
-		"read as complete afterwards":  story(deleteMaster, marker("get", 200, "complete")),
-		"long after the last sign":     story(absent, time.Hour, deleteMaster),
-		"a worker":                     story(absent, machine("delete", "x-worker-a-1", ""), absent),
-		"a worker in a cluster master": story(absent, machine("delete", "master-x-worker-1", ""), machine("delete", "master-2", "worker"), absent),
-		"the bootstrap machine":        story(absent, machine("delete", "x-bootstrap", "master"), absent),
-		"deletes that did nothing":     story(absent, dryRun, refused, absent),
+		"the bootstrap member's exit":        story(four, notFinished, teardown, three),
+		"just after bootstrap":               story(four, notFinished, teardown, three, two, hookRemoved),
+		"end shown only by the list":         story(four, notFinished, three, 5*time.Minute, three, two, hookRemoved),
+		"held until bootstrap ended":         story(four, hookHeld, notFinished, teardown, three, two, hookRemoved),
+		"no sign of bootstrap":               story(three, two, hookRemoved, deleteMaster),
+		"after the ConfigMap":                story(absent, marker("create", 201, "complete"), deleteMaster),
+		"ConfigMap deleted years on":         story(marker("create", 201, "complete"), absent, deleteMaster, absent),
+		"read as complete afterwards":        story(deleteMaster, marker("get", 200, "complete")),
+		"long after the last sign":           story(absent, time.Hour, deleteMaster),
+		"found, with no content logged":      story(absent, marker("get", 200, ""), deleteMaster),
+		"after the installer has ended":      story(absent, "Install complete!", deleteMaster),
+		"absent for longer than any install": story(absent, 5*time.Hour, absent, deleteMaster, absent),
+		"a worker's hook":                    story(notFinished, "successfully removed the deletion hook from machine x-worker-a"),
+		"a worker":                           story(absent, machine("delete", "x-worker-a-1", ""), absent),
+		"a worker in a cluster master":       story(absent, machine("delete", "master-x-worker-1", ""), machine("delete", "master-2", "worker"), absent),
+		"the bootstrap machine":              story(absent, machine("delete", "x-bootstrap", "master"), absent),
+		"deletes that did nothing":           story(absent, dryRun, refused, absent),
 	} {
 		t.Run(name, func(t *testing.T) { run(t, log).Quiet(t) })
 	}

@@ -20,6 +20,8 @@ const (
 	// markerAbsent is a 404 for the ConfigMap, which is also what an old cluster
 	// gives after somebody has deleted it.
 	markerAbsent kind = "marker-absent"
+	// markerPresent is a request on the ConfigMap that succeeded and was logged without its content.
+	markerPresent kind = "marker-present"
 	// finishing is the act that ends bootstrap, and finished is any later sign of it.
 	finishing kind = "finishing"
 	finished  kind = "finished"
@@ -49,10 +51,10 @@ var phrases = []struct {
 	pattern *regexp.Regexp
 }{
 	{underWay, regexp.MustCompile(`(?i)bootstrap(?:ping)? (?:is|has) (?:not (?:yet )?(?:finished|completed?)|still (?:in progress|running))|` +
-		`bootstrap considered incomplete because (?:the kube-system/bootstrap|status)`)},
+		`^Waiting up to .* for bootstrapping to complete|bootstrap considered incomplete because (?:the kube-system/bootstrap|status)`)},
 	{finishing, regexp.MustCompile(`(?i)(?:^|' )(?:removing|(?:successfully )?removed) (?:the )?(?:etcd-)?bootstrap member`)},
 	{finished, regexp.MustCompile(`(?i)^(?:cluster-)?bootstrap(?:ping)? (?:status:|is|has) (?:finished|completed?)\b|` +
-		`now safe to remove the bootstrap resources|bootstrap member is (?:already )?removed`)},
+		`^Install complete!|now safe to remove the bootstrap resources|bootstrap member is (?:already )?removed`)},
 	{machineHeld, regexp.MustCompile(`skip removing the deletion hook from machine ([\w.-]+)`)},
 	{machineRemoved, regexp.MustCompile(`removed the deletion hook from machine ([\w.-]+)`)},
 	{memberRemoved, regexp.MustCompile(`successfully removed member:? (?:\[ url: \S+, name: ([\w.-]+)|"?([\w.-]+))`)},
@@ -62,7 +64,7 @@ var memberName = regexp.MustCompile(`\bname: ?"([^"\s]+)"`)
 
 // said reads the etcd operator's and the installer's log lines and Events.
 func said(event *detectors.Event) (note, bool) {
-	text := spoken.Text(event, "ootstrap", "member", "deletion hook")
+	text := spoken.Text(event, "ootstrap", "member", "deletion hook", "Install complete")
 	if _, list, ok := strings.Cut(text, "current members ["); ok {
 		var names []string
 		for _, match := range memberName.FindAllStringSubmatch(list, -1) {
@@ -79,6 +81,9 @@ func said(event *detectors.Event) (note, bool) {
 			found := fact{Kind: phrase.kind, Name: strings.Join(match[1:], "")}
 			if found.Kind == memberRemoved && found.Name == bootstrapMember {
 				found = fact{Kind: finishing}
+			}
+			if found.Kind == machineRemoved && otherRoleName.MatchString(found.Name) {
+				return note{}, false
 			}
 			isRemoval := found.Kind == memberRemoved || found.Kind == machineRemoved
 			return note{Fact: found, Vital: isRemoval, Text: text, Words: []string{"removed", found.Name}}, true
@@ -115,6 +120,7 @@ func marker(r *detectors.Request) (note, bool) {
 		// The installer creates it only at the end, already complete.
 		return note{Fact: fact{Kind: finishing}}, true
 	case status == "":
+		return note{Fact: fact{Kind: markerPresent}}, true
 	case status != "complete":
 		return note{Fact: fact{Kind: underWay}, Text: "status is " + status}, true
 	case r.Verb == "get":

@@ -63,6 +63,11 @@ func (known roles) learn(r *detectors.Request) {
 	}
 }
 
+func (known roles) isPlainlyWorker(r *detectors.Request) bool {
+	controlPlane, labelled := labelledRole(r)
+	return !controlPlane && !known[r.Name] && (labelled || otherRoleName.MatchString(r.Name))
+}
+
 func (known roles) isControlPlane(deletion fact) bool {
 	if isBootstrapMachine(deletion.Name) {
 		return false

@@ -20,7 +20,7 @@ var Detector = &detectors.Detector{
 	Name:       "create-conflict-loop",
 	Doc:        doc,
 	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 30 * time.Second, SlowMinutes: 30}.Thresholds(),
+	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Second, SlowMinutes: 12}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.CountLoops(settings, describe, alreadyExists)
 	},

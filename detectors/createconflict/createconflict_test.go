@@ -69,7 +69,7 @@ func TestBurstsUnderASharedUser(t *testing.T) {
 }
 
 func TestPaces(t *testing.T) {
-	for every, count := range map[time.Duration]int{100 * time.Millisecond: 400, time.Minute: 12, 10 * time.Minute: 31} {
+	for every, count := range map[time.Duration]int{100 * time.Millisecond: 400, time.Minute: 12, 2 * time.Minute: 8, 10 * time.Minute: 12} {
 		t.Run(every.String(), func(t *testing.T) {
 			f := run(t, new(synth.Log).Repeat(0, every, count, conflict("shop/operator", "web"))).One(t)
 			expect.Equal(t, "count", f.Count, int64(count))

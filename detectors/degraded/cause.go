@@ -23,6 +23,7 @@ var (
 
 	resourcePath = regexp.MustCompile(`^/(apis/[a-z0-9.-]+/v\d|api/v1/(namespaces|nodes|pods|services|endpoints|configmaps|secrets|serviceaccounts|events|persistentvolume))`)
 	serverPath   = regexp.MustCompile(`^(/(apis?|api/v1|version|openapi/.*|\.well-known/oauth-authorization-server))?/?$`)
+	healthPath   = regexp.MustCompile(`^/(healthz|readyz|livez)`)
 	serverName   = regexp.MustCompile(`^(api-int\.|kubernetes\.default(\.|:|$)|kube-apiserver[.:]|api\..*:6443$|(localhost|127\.0\.0\.1|\[::1\]):6443$)`)
 	// The kubernetes Service has the first address of the service network.
 	serviceAddress = regexp.MustCompile(`^(\d+\.\d+\.0\.1|\[[0-9a-f:]+::1\])(:443)?$`)
@@ -56,8 +57,8 @@ func apiServerIn(before string) (host string, ok bool) {
 	if n := len(endpoints); !isURL(last) && n > 1 && isURL(endpoints[n-2]) {
 		call = endpoints[n-2]
 	}
-	// The API server answered, and it was DNS, a proxy or something behind the
-	// API server that failed.
+	// It was DNS, a proxy or something behind the API server that failed, or the
+	// message has gone on to another matter.
 	if otherHop.MatchString(before[call[1]:]) {
 		return "", false
 	}
@@ -69,14 +70,16 @@ func apiServerIn(before string) (host string, ok bool) {
 	return host, isAPIServer(host, strings.TrimSuffix(before[call[4]:call[5]], ":"))
 }
 
-var otherHop = regexp.MustCompile(`lookup |proxyconnect|error trying to reach service|error dialing backend|rpc error`)
+var otherHop = regexp.MustCompile(`; |lookup |proxyconnect|error trying to reach service|error dialing backend|rpc error`)
 
 func isAPIServer(host, path string) bool {
 	switch {
-	case serverName.MatchString(host), serviceAddress.MatchString(host):
+	case serverName.MatchString(host):
 		return true
-	case strings.HasSuffix(host, ":6443"):
-		// OpenShift's OAuth server listens on this port too.
+	case serviceAddress.MatchString(host) && healthPath.MatchString(path):
+		return true
+	case serviceAddress.MatchString(host), strings.HasSuffix(host, ":6443"):
+		// A gateway has such an address too, and OpenShift's OAuth server this port.
 		return resourcePath.MatchString(path) || serverPath.MatchString(path)
 	case strings.Contains(host, ".svc"):
 		return false

@@ -4,6 +4,7 @@ package degraded
 import (
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ var Detector = &detectors.Detector{
 // condition is an operator's Degraded condition as one record shows it.
 type condition struct {
 	Degraded bool `json:"degraded,omitempty"`
+	// Reworded is set if the record gives a new message and not the status.
+	Reworded bool `json:"reworded,omitempty"`
 	// Cause is set if it is Degraded by a passing error from the API server.
 	Cause cause `json:"cause,omitzero"`
 }
@@ -62,10 +65,10 @@ func (s *state) Observe(_ *detectors.Pass, event *detectors.Event) {
 			}
 			s.Operators[said.operator] = new(journal)
 		}
-		note := detectors.Note[condition]{Fact: condition{Degraded: said.degraded}, Text: said.text}
+		note := detectors.Note[condition]{Fact: condition{Degraded: said.degraded, Reworded: said.reworded}, Text: said.text}
 		if said.degraded {
 			note.Fact.Cause, note.Vital = transientCause(said.message)
-			note.Words = lineWords(event, said, note.Fact.Cause)
+			note.Vital, note.Words = note.Vital && !said.reworded, lineWords(event, said, note.Fact.Cause)
 		}
 		s.Operators[said.operator].Add(event, note)
 	}
@@ -79,8 +82,15 @@ func lineWords(event *detectors.Event, said statement, cause cause) []string {
 	if !strings.Contains(firstLine, cause.Error) && event.Log.GetStamp() == "" {
 		return words[:2]
 	}
-	return slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(firstLine, word) })
+	words = slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(firstLine, word) })
+	if !slices.Contains(words, said.operator) {
+		words = append(words, plainOpening.FindString(firstLine))
+	}
+	return words
 }
+
+// plainOpening is as much of a line's start as no log would escape.
+var plainOpening = regexp.MustCompile(`^[\w ():,./-]{0,80}`)
 
 func (s *state) Report(pass *detectors.Pass) {
 	pass.Overflowed(s.Dropped)
@@ -88,10 +98,13 @@ func (s *state) Report(pass *detectors.Pass) {
 		var faults, recoveries []entry
 		// since is the first record of the spell that is still open.
 		var since *entry
-		outcome := ""
+		outcome, isDegraded := "", false
 		for _, record := range history.Entries {
+			if !record.Fact.Reworded {
+				isDegraded = record.Fact.Degraded
+			}
 			switch {
-			case record.Vital:
+			case record.Vital, record.Fact.Reworded && isDegraded:
 				faults = append(faults, record)
 				if outcome = "The input does not show that it recovered."; since == nil || since.TimeMicros == 0 {
 					since = &record

@@ -47,22 +47,28 @@ func TestEveryKindOfEvidence(t *testing.T) {
 		return line(`<testsuite><testcase name="` + name + `"><failure>` + html.EscapeString(output) + `</failure></testcase></testsuite>`)
 	}
 	for name, log := range map[string]*synth.Log{
-		"status write":       new(synth.Log).Call(0, statusWrite("True", refused)),
-		"JSON patch":         new(synth.Log).Call(0, patch),
-		"core Event":         event("events", "message"),
-		"events.k8s.io":      event("events.events.k8s.io", "note"),
-		"klog":               klog(changed("Degraded changed from False to True", refused)),
-		"klog with no year":  line("W0512 14:00:00.000000       1 e.go:1] " + changed("Degraded set to True", refused)),
-		"second controller":  klog(changed("Degraded changed from Unknown to True", "ADegraded: bad config\nBDegraded: "+refused)),
-		"status diff":        klog(`clusteroperator/storage diff {"status":{"conditions":[` + condition + `]}}`),
-		"YAML dump":          line("I0512 14:00:00.000000       1 log.go:1] Set ClusterOperator conditions:\n- message: '" + refused + "'\n  status: \"True\"\n  type: Degraded"),
-		"JSON log":           line(fmt.Sprintf(`{"level":"info","ts":1778594400.5,"msg":%q}`, changed("Degraded changed from False to True", refused))),
-		"JSON log's fields":  line(fmt.Sprintf(`{"level":"error","ts":"2026-05-12T14:00:00Z","msg":"clusteroperator/storage is degraded","error":%q}`, refused)),
-		"installer":          line(fmt.Sprintf(`time="2026-05-12T14:00:00Z" level=error msg=%q`, "Cluster operator storage Degraded is True with Sync: "+refused)),
-		"installer in CI":    line("level=error msg=Cluster operator storage Degraded is True with Sync: " + refused),
-		"installer's screen": line("ERROR Cluster operator storage Degraded is True with Sync: " + refused),
-		"JUnit":              junit("operator install storage", "Operator degraded (Sync): first line\n"+refused),
-		"JUnit monitor":      junit("upgrade", "1 unexpected change:\nMay 12 14:00:00.000 - 9s    E clusteroperator/storage condition/Degraded status/True reason/Sync: "+refused),
+		"status write":            new(synth.Log).Call(0, statusWrite("True", refused)),
+		"JSON patch":              new(synth.Log).Call(0, patch),
+		"core Event":              event("events", "message"),
+		"events.k8s.io":           event("events.events.k8s.io", "note"),
+		"klog":                    klog(changed("Degraded changed from False to True", refused)),
+		"klog with no year":       line("W0512 14:00:00.000000       1 e.go:1] " + changed("Degraded set to True", refused)),
+		"second controller":       klog(changed("Degraded changed from Unknown to True", "ADegraded: bad config\nBDegraded: "+refused)),
+		"status diff":             klog(`clusteroperator/storage diff {"status":{"conditions":[` + condition + `]}}`),
+		"after another condition": klog(changed("Available changed from True to False", "could not update") + fmt.Sprintf(",Degraded changed from False to True (%q)", refused)),
+		"after another operator":  klog("Cluster operator dns Degraded is True with X: failed to sync; Cluster operator storage Degraded is True with Y: " + refused),
+		"cause replaced": klog(changed("Degraded changed from False to True", "bad config")).
+			Klog(time.Minute, "event.go:1", fmt.Sprintf("Status for clusteroperator/storage changed: Degraded message changed from %q to %q", "bad config", refused)),
+		"condition as fields":     line(fmt.Sprintf(`{"level":"info","ts":1778594400,"msg":"setting","clusteroperator":"storage","type":"Degraded","status":"True","message":%q}`, refused)),
+		"installer's second line": line("level=error msg=Cluster operator storage Degraded is True with A_B: ADegraded: 1 pod down\nlevel=error msg=BDegraded: " + refused),
+		"JUnit after bad XML":     line(`<testsuite><testcase name="a"><failure>1 < 2</failure></testcase>` + "\n" + junit("operator conditions storage", "Operator degraded (Sync): "+refused).String()),
+		"JSON log":                line(fmt.Sprintf(`{"level":"info","ts":1778594400.5,"msg":%q}`, changed("Degraded changed from False to True", refused))),
+		"JSON log's fields":       line(fmt.Sprintf(`{"level":"error","ts":"2026-05-12T14:00:00Z","msg":"clusteroperator/storage is degraded","error":%q}`, refused)),
+		"installer":               line(fmt.Sprintf(`time="2026-05-12T14:00:00Z" level=error msg=%q`, "Cluster operator storage Degraded is True with Sync: "+refused)),
+		"installer in CI":         line("level=error msg=Cluster operator storage Degraded is True with Sync: " + refused),
+		"installer's screen":      line("ERROR Cluster operator storage Degraded is True with Sync: " + refused),
+		"JUnit":                   junit("operator install storage", "Operator degraded (Sync): first line\n"+refused),
+		"JUnit monitor":           junit("upgrade", "1 unexpected change:\nMay 12 14:00:00.000 - 9s    E clusteroperator/storage condition/Degraded status/True reason/Sync: "+refused),
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := run(t, log)
@@ -74,6 +80,20 @@ func TestEveryKindOfEvidence(t *testing.T) {
 	}
 }
 
+func TestNetworkOperatorsDump(t *testing.T) {
+	const stamp = "2026-05-12T14:00:00.000000000Z "
+	log := klog("Set ClusterOperator conditions:").Line(0, stamp+"- message: '"+refused+"'").Line(0, stamp+`  status: "True"`).Line(0, stamp+"  type: Degraded")
+	expect.Equal(t, "component", run(t, log).One(t).Component, "clusteroperator/network")
+}
+
+func TestTwoOperatorsWithOneErrorInJUnit(t *testing.T) {
+	log := line("<testsuite>")
+	for _, name := range []string{"dns", "storage"} {
+		log.Line(0, fmt.Sprintf(`<testcase name="operator conditions %s"><failure>Operator degraded (Sync%d): %s</failure></testcase>`, name, len(name), refused))
+	}
+	expect.Equal(t, "findings", len(run(t, log).Findings), 2)
+}
+
 func TestCauses(t *testing.T) {
 	for message, isFault := range map[string]bool{
 		`Get "https://172.30.0.1:443/apis/apps/v1/deployments": http2: client connection lost`:                 true,
@@ -82,6 +102,8 @@ func TestCauses(t *testing.T) {
 		`Get https://kubernetes.default.svc/version: context deadline exceeded`:                                true,
 		`read tcp 10.0.0.4:5133->10.0.1.9:6443: read: connection reset by peer`:                                true,
 		`Get "https://quay.example.org/v2/": i/o timeout; dial tcp 10.0.0.2:6443: connect: connection refused`: true,
+		`Get "https://192.168.0.1/v2/": dial tcp 192.168.0.1:443: connect: connection refused`:                 false,
+		`https://api.c.example.org:6443 is fine; waiting for a rollout: context deadline exceeded`:             false,
 		`3 of 4 pods are not ready`: false,
 		`context deadline exceeded`: false,
 		`Get "https://api-int.c.example.org:6443/api/v1/nodes": x509: certificate has expired`:                      false,

@@ -74,26 +74,21 @@ func fromConditions(operator string, conditions []statusCondition) []statement {
 	return nil
 }
 
-var (
-	statusDiff        = regexp.MustCompile(`^clusteroperator/` + namePattern + ` diff (\{.*\})$`)
-	operatorNamespace = regexp.MustCompile(`openshift-` + namePattern + `-operator[/_]`)
-)
+var statusDiff = regexp.MustCompile(`^clusteroperator/` + namePattern + ` diff (\{.*\})$`)
 
 // fromDump reads conditions that an operator logged whole: library-go as a JSON
-// diff, and the network operator as YAML. The YAML has no name in it, which
-// leaves the namespace in the log's path.
-func fromDump(source, text string) []statement {
+// diff, and the network operator, alone and without naming itself, as YAML.
+func fromDump(text string) []statement {
 	if diff := statusDiff.FindStringSubmatch(text); diff != nil {
 		return fromObject(diff[1], []byte(diff[2]))
 	}
-	_, dump, ok := strings.Cut(text, "ClusterOperator conditions:\n")
+	_, dump, ok := strings.Cut(text, "Set ClusterOperator conditions:\n")
 	if !ok {
 		return nil
 	}
 	var conditions []statusCondition
-	namespace := operatorNamespace.FindStringSubmatch(source)
-	if namespace == nil || yaml.Unmarshal([]byte(dump), &conditions) != nil {
+	if yaml.Unmarshal([]byte(dump), &conditions) != nil {
 		return nil
 	}
-	return fromConditions(namespace[1], conditions)
+	return fromConditions("network", conditions)
 }

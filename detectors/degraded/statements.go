@@ -15,6 +15,8 @@ import (
 type statement struct {
 	operator string
 	degraded bool
+	// reworded is set if only the message changed, which happens whatever the status.
+	reworded bool
 	// message is the condition's own.
 	message string
 	// text is the evidence.
@@ -29,7 +31,7 @@ func statements(event *detectors.Event) []statement {
 	if text == "" {
 		return nil
 	}
-	if dumped := fromDump(event.Source, text); dumped != nil {
+	if dumped := fromDump(text); dumped != nil {
 		return dumped
 	}
 	return fromText(text, event.Log.GetTest())
@@ -49,6 +51,9 @@ var (
 		`\bcondition/Degraded (?:reason/\S* )?status/(True|False)\b|` +
 		`\bDegraded ?[=:] ?"?(True|False|true|false)\b|` +
 		`\b(?:[Oo]perator|is|became|went) [Dd]egraded\b`)
+	// A structured log's fields.
+	statusFields = regexp.MustCompile(`\bstatus="?(True|False)\b.*\btype="?Degraded\b|\btype="?Degraded\b.*\bstatus="?(True|False)\b`)
+	rewording    = regexp.MustCompile(`\bDegraded message changed from ("(?:[^"\\]|\\.)*") to ("(?:[^"\\]|\\.)*")`)
 	// A change of status that failed or was decided against.
 	notDone = regexp.MustCompile(`(?i)\b(?:failed to|unable to|could not|cannot|not|before|without|would|will|error) (?:set|updat|report|mark|go|sync|writ)|\bif\b`)
 	// Where the word on another condition starts.
@@ -84,15 +89,18 @@ func isFillerWord(word string) bool {
 	return slices.Contains([]string{"is", "degraded", "status", "conditions", "has", "went", "became", "to"}, word)
 }
 
-// fromStretch reads text from start on. What is before that on the line can
-// still take the statement back.
+// fromStretch reads text from start on. What is before that in the same clause
+// can still take the statement back.
 func fromStretch(text string, start int) (statement, bool) {
+	if fields := statusFields.FindStringSubmatch(text[start:]); fields != nil {
+		return statement{degraded: cmp.Or(fields[1:]...) == "True", message: text[start:]}, true
+	}
 	phrase := statusPhrase.FindStringSubmatch(text[start:])
 	if phrase == nil {
-		return statement{}, false
+		return fromRewording(text[start:])
 	}
 	lead, message, _ := strings.Cut(text[start:], phrase[0])
-	if lead = text[:start] + lead; notDone.MatchString(lead[strings.LastIndex(lead, "\n")+1:]) {
+	if lead = text[:start] + lead; notDone.MatchString(lead[strings.LastIndexAny(lead, "\n,;:)")+1:]) {
 		return statement{}, false
 	}
 	// library-go quotes the message, and goes on to other conditions after it.
@@ -102,4 +110,18 @@ func fromStretch(text string, start int) (statement, bool) {
 		message = message[:next[0]]
 	}
 	return statement{degraded: !strings.EqualFold(cmp.Or(phrase[1:]...), "False"), message: message}, true
+}
+
+// fromRewording takes a new message only if the old cause is gone from it.
+func fromRewording(text string) (statement, bool) {
+	change := rewording.FindStringSubmatch(text)
+	if change == nil {
+		return statement{}, false
+	}
+	old, oldErr := strconv.Unquote(change[1])
+	message, err := strconv.Unquote(change[2])
+	_, isTransient := transientCause(message)
+	// This is library-go's message for an operator that is not Degraded.
+	hadCause := oldErr == nil && old != "All is well"
+	return statement{degraded: true, reworded: true, message: message}, err == nil && isTransient && hadCause && !slices.Contains(strings.Split(message, "\n"), strings.Split(old, "\n")[0])
 }

@@ -1,6 +1,7 @@
 package healthreview_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -19,6 +20,11 @@ func TestProbesBesideNearMisses(t *testing.T) {
 			}
 			for _, start := range []time.Duration{55 * time.Second, 10*time.Minute + 55*time.Second} {
 				log.Repeat(start, time.Second, 10, synth.Review("ops/starts-twice", path))
+			}
+			for pod := range 8 {
+				starting := synth.Review("ops/rolls-out", path)
+				starting.Pod = fmt.Sprint("pod-", pod)
+				log.Repeat(time.Duration(pod)*70*time.Second, time.Second, 3, starting)
 			}
 			result := detectortest.Run(t, healthreview.Detector, log.FS("audit.log"))
 			f := result.One(t)

@@ -23,22 +23,25 @@ var Detector = &detectors.Detector{
 	Name:       "not-found-loop",
 	Doc:        doc,
 	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 20}.Thresholds(),
+	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath)
 	},
 }
 
 var (
-	notFound   = detectors.Code(http.StatusNotFound)
-	onResource = detectors.Not(detectors.Resource.Is(""))
+	notFound     = detectors.Code(http.StatusNotFound)
+	onResource   = detectors.Not(detectors.Resource.Is(""))
+	onCollection = detectors.Verb.Is("list", "watch", "deletecollection")
 	// A proxy passes on its backend's 404 in the same words.
 	notServed = detectors.All(detectors.Message.Contains("could not find the requested resource"), detectors.Subresource.Is(""))
 
 	absentObject = detectors.Pattern{
-		Match:  detectors.All(notFound, onResource, detectors.Not(detectors.Name.Is("")), detectors.Not(notServed)),
-		Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
-		Unless: detectors.All(detectors.Succeeded(), detectors.Not(detectors.Name.Is(""))),
+		Match: detectors.All(notFound, onResource, detectors.Not(onCollection), detectors.Not(notServed)),
+		// Without the version, those who read through a newer one would excuse a
+		// client of one that is gone.
+		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
+		Unless: detectors.All(detectors.Succeeded(), onResource),
 	}
 	// An API that is gone is one target, whatever names are asked of it.
 	absentAPI = detectors.Pattern{
@@ -54,15 +57,20 @@ var (
 )
 
 func describe(f *detectors.Finding) {
-	isObject := func(t *detectors.Target) bool { return t.Name != "" }
+	isObject := func(t *detectors.Target) bool { return t.Name+t.Namespace != "" }
 	objects := slices.DeleteFunc(slices.Clone(f.Targets), func(t *detectors.Target) bool { return !isObject(t) })
 	apis := slices.DeleteFunc(slices.Clone(f.Targets), isObject)
 
 	what := "an API that is not served"
 	if isObject(f.Targets[0]) {
 		things, plural := wording.Things(objects)
-		if what = things + " that does not exist"; plural {
+		switch {
+		case f.Targets[0].Name == "":
+			what = "a namespace that does not exist"
+		case plural:
 			what = things + " that do not exist"
+		default:
+			what = things + " that does not exist"
 		}
 	}
 	verbs := wording.Distinct(f.Targets, (*detectors.Target).GetVerb)

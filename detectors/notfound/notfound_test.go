@@ -29,6 +29,7 @@ func nearMisses() *synth.Log {
 	log.Call(7*time.Minute+time.Second, wait)
 	for i := range 200 {
 		log.Call(time.Duration(i)*6*time.Second, absent("shop/collector", fmt.Sprint("gone-", i)))
+		log.Call(time.Duration(i)*6*time.Second, synth.Call{User: "shop/recorder", Verb: "create", Resource: "events", Namespace: fmt.Sprint("gone-", i), Code: 404})
 		job := absent("shop/cron", "optional")
 		job.Pod = fmt.Sprint("cron-", i)
 		log.Call(time.Duration(i)*time.Minute, job)
@@ -71,6 +72,13 @@ func TestFoundWithinAQuarterOfAnHour(t *testing.T) {
 		}
 		expect.Equal(t, "count", run(t, log).One(t).Count, 18)
 	})
+}
+
+func TestNewerVersionDoesNotExcuseAnOldClient(t *testing.T) {
+	old := synth.Call{User: "a/old", Verb: "get", Resource: "cronjobs.batch", Version: "v1beta1", Namespace: "shop", Name: "job", Code: 404}
+	current := synth.Call{User: "a/new", Verb: "get", Resource: "cronjobs.batch", Namespace: "shop", Name: "job"}
+	f := run(t, new(synth.Log).Repeat(0, 30*time.Second, 40, old).Repeat(time.Second, 30*time.Second, 40, current)).One(t)
+	expect.Contains(t, f.Actual, "cronjobs.v1beta1.batch shop/job")
 }
 
 func TestAPIThatIsGone(t *testing.T) {

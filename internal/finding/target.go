@@ -8,7 +8,11 @@ import (
 
 // Object words a target without its verb: "deployments.apps shop/web", or a path.
 func Object(t *auditsiftv1.Target) string {
-	kind := join("/", join(".", t.Resource, t.ApiVersion, t.ApiGroup), t.Subresource)
+	version := t.ApiVersion
+	if t.Name != "" && version == "v1" {
+		version = ""
+	}
+	kind := join("/", join(".", t.Resource, version, t.ApiGroup), t.Subresource)
 	if t.Name == "" && t.Namespace != "" {
 		return kind + " in " + t.Namespace
 	}

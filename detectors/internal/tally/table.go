@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/recent"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -70,7 +71,9 @@ func (l *Loop) addSample(event *auditsiftv1.Event) {
 
 // Table is one detector's loops in one cluster.
 type Table struct {
-	Losses
+	// Evicted counts the loops that a cap pushed out.
+	Evicted int64
+
 	rule        Rule
 	loops       map[uint64]*Loop
 	byObject    map[uint64][]*Loop
@@ -80,14 +83,8 @@ type Table struct {
 	recentBreaks map[uint64][]int64
 	ghosts       ghosts
 	sweptHour    int64
-}
-
-// Losses is what a table has let go.
-type Losses struct {
-	// Evicted counts the loops that a cap pushed out.
-	Evicted int64 `json:"evicted,omitempty"`
-	// DroppedUntil is the time of the latest request that was evicted or forgotten.
-	DroppedUntil int64 `json:"droppedUntil,omitempty"`
+	// counted keeps a request that is sent again in another batch from counting twice.
+	counted recent.Set
 }
 
 // NewTable returns an empty table.
@@ -101,6 +98,9 @@ func NewTable(rule Rule) *Table {
 // Add counts a request. subject is called only if the key is new. now is the
 // cluster's clock.
 func (t *Table) Add(key uint64, event *auditsiftv1.Event, now int64, subject func() Subject) {
+	if !t.counted.Add(event) {
+		return
+	}
 	loop := t.loops[key]
 	if loop == nil {
 		loop = &Loop{Subject: subject(), Returned: t.ghosts.has(key)}
@@ -168,29 +168,29 @@ func (t *Table) remove(loop *Loop) {
 	if t.byComponent[loop.Component]--; t.byComponent[loop.Component] == 0 {
 		delete(t.byComponent, loop.Component)
 	}
-	t.DroppedUntil = max(t.DroppedUntil, loop.Last())
 }
 
 type storedTable struct {
-	Losses
+	Evicted      int64              `json:"evicted,omitempty"`
 	Loops        []*Loop            `json:"loops,omitempty"`
 	RecentBreaks map[uint64][]int64 `json:"recentBreaks,omitempty"`
 	Ghosts       ghosts             `json:"ghosts,omitzero"`
 	SweptHour    int64              `json:"sweptHour,omitempty"`
+	Counted      *recent.Set        `json:"counted"`
 }
 
 // MarshalJSON leaves out the rule, which is config, and the indexes.
 func (t *Table) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedTable{t.Losses, slices.Collect(maps.Values(t.loops)), t.recentBreaks, t.ghosts, t.sweptHour})
+	return json.Marshal(storedTable{t.Evicted, slices.Collect(maps.Values(t.loops)), t.recentBreaks, t.ghosts, t.sweptHour, &t.counted})
 }
 
 // UnmarshalJSON loads into a table from [NewTable].
 func (t *Table) UnmarshalJSON(data []byte) error {
-	stored := storedTable{RecentBreaks: t.recentBreaks}
+	stored := storedTable{RecentBreaks: t.recentBreaks, Counted: &t.counted}
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	t.Losses, t.ghosts, t.sweptHour = stored.Losses, stored.Ghosts, stored.SweptHour
+	t.Evicted, t.ghosts, t.sweptHour = stored.Evicted, stored.Ghosts, stored.SweptHour
 	for _, loop := range stored.Loops {
 		t.insert(loop)
 	}

@@ -127,11 +127,14 @@ const (
 
 func (d *Decoder) stream(in *window) error {
 	in.skipPadding()
-	switch head := in.peek(sniffBytes); {
+	switch head := bytes.Clone(in.peek(sniffBytes)); {
 	case isMessagePack(head):
 		d.messagePack(in)
-	case otherKind(head) != "":
-		d.skip(otherKind(head), 0)
+	case isUnsupportedArchive(head):
+		d.skip(UnsupportedArchive, 0)
+	// A log can start with the remains of a crash.
+	case isBinary(head) && !mentionsAudit(in.peek(readBytes)):
+		d.skip(BinaryFile, 0)
 	case isManifest(head):
 		d.manifest(in)
 	case isJUnit(head):

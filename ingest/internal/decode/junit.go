@@ -1,19 +1,22 @@
 package decode
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
+var junitOpening = regexp.MustCompile(`(?s)^\s*(?:(?:<\?.*?\?>|<!.*?>)\s*)*<testsuite`)
+
 func isJUnit(head []byte) bool {
-	return bytes.HasPrefix(bytes.TrimLeft(head, jsonSpace), []byte("<")) && bytes.Contains(head, []byte("<testsuite"))
+	return junitOpening.Match(head)
 }
 
 // junit gives an event for each entry in the output of a test case, and one for
@@ -28,23 +31,26 @@ func (d *Decoder) junit(in *window) {
 		return r
 	})
 	limited := &io.LimitedReader{R: transform.NewReader(in, legal)}
-	parser := xml.NewDecoder(limited)
-	parser.Strict = false
-	parser.CharsetReader = func(_ string, content io.Reader) (io.Reader, error) { return content, nil }
-
+	content := bufio.NewReader(limited)
+	parser := lenientParser(content)
 	var test junitCase
 	for d.err == nil {
 		limited.N = MaxRecordBytes
 		position, _ := parser.InputPos()
 		line := firstLine + int64(position) - 1
-		token, err := parser.Token()
-		if err != nil {
-			if limited.N == 0 {
-				d.skip(TooLong, line)
-			} else if !errors.Is(err, io.EOF) {
-				d.skip(Malformed, line)
-			}
+		token, err := parser.RawToken()
+		if limited.N == 0 {
+			d.skip(TooLong, line)
 			return
+		}
+		if err != nil {
+			if errors.Is(err, io.EOF) || parser.InputOffset() == 0 {
+				return
+			}
+			// A parser cannot go on from an error, but a new one can start there.
+			d.skip(Malformed, line)
+			position, _ = parser.InputPos()
+			firstLine, parser = firstLine+int64(position)-1, lenientParser(content)
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
@@ -68,6 +74,13 @@ func (d *Decoder) junit(in *window) {
 			}
 		}
 	}
+}
+
+func lenientParser(content *bufio.Reader) *xml.Decoder {
+	parser := xml.NewDecoder(content)
+	parser.Strict = false
+	parser.CharsetReader = func(_ string, content io.Reader) (io.Reader, error) { return content, nil }
+	return parser
 }
 
 type junitCase struct {

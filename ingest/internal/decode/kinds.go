@@ -4,30 +4,27 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var auditdRecord = regexp.MustCompile(`^(?:\S+ ){0,2}type=[A-Z_0-9\[\]]+ msg=audit\(`)
 
-// otherKind returns the reason to skip a file that holds no log, or "".
-func otherKind(head []byte) string {
-	// xz, 7z, RAR and LZ4.
-	for _, magic := range []string{"\xfd7zXZ\x00", "7z\xbc\xaf", "Rar!\x1a", "\x04\x22\x4d\x18"} {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return UnsupportedArchive
-		}
-	}
-	// NUL pads logs after a crash, and coloured logs have escapes.
+// isUnsupportedArchive knows xz, 7z, RAR and LZ4.
+func isUnsupportedArchive(head []byte) bool {
+	return slices.ContainsFunc([]string{"\xfd7zXZ\x00", "7z\xbc\xaf", "Rar!\x1a", "\x04\x22\x4d\x18"},
+		func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) })
+}
+
+// isBinary allows NUL, which pads logs after a crash, and the escapes of coloured logs.
+func isBinary(head []byte) bool {
 	control := 0
 	for _, b := range head {
 		if b != 0 && b < ' ' && !strings.ContainsRune("\t\n\r\x1b", rune(b)) {
 			control++
 		}
 	}
-	if (control*50 > len(head) || bytes.HasPrefix(head, []byte("\x7fELF"))) && !mentionsAudit(head) {
-		return BinaryFile
-	}
-	return ""
+	return control*50 > len(head) || bytes.HasPrefix(head, []byte("\x7fELF"))
 }
 
 // usesCarriageReturns spots lines that end in CR alone.

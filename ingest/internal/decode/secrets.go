@@ -2,6 +2,8 @@ package decode
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"regexp"
 	"slices"
@@ -19,7 +21,8 @@ var credentialResources = []string{
 }
 
 var (
-	tokenParameter = regexp.MustCompile(`(?i)([?&](?:[a-z_]*token|code|password|client_secret)=)[^&]*`)
+	tokenParameter = regexp.MustCompile(`(?i)((?:[?&]|\\u0026)(?:[a-z_]*token|password|client_secret|(?:x-amz-|x-goog-)?signature)=)[^&\s"\\]*`)
+	urlPassword    = regexp.MustCompile(`://[^/@\s"\\:]*:[^/@\s"\\]*@`)
 	// A client that logs at -v=8 prints every body, and at -v=9 its headers.
 	loggedBody  = regexp.MustCompile(`(?s)((?:Request|Response) Body).+`)
 	loggedToken = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
@@ -31,16 +34,16 @@ func holdsCredentials(r *auditsiftv1.Request) bool {
 
 // redact removes credentials from the fields outside the bodies.
 func redact(r *auditsiftv1.Request) {
-	if strings.Contains(r.Uri, "token=") || strings.Contains(r.Uri, "/oauth") {
-		r.Uri = tokenParameter.ReplaceAllString(r.Uri, "${1}"+redacted)
-	}
+	r.Uri, r.Message = redactURLs(r.Uri), redactURLs(r.Message)
 	if !holdsCredentials(r) {
 		return
 	}
 	// Before OpenShift 4.6 an OAuth token's name was the token, not its hash.
 	if name := r.Name; strings.HasSuffix(r.Resource, "tokens") && name != "" && !strings.HasPrefix(name, "sha256~") {
-		r.Uri = strings.ReplaceAll(r.Uri, name, redacted)
-		r.Name, r.StatusName, r.Message = redacted, "", ""
+		// Tokens must stay distinct, or many looked up once each would be one loop.
+		sum := sha256.Sum256([]byte(name))
+		r.Name, r.StatusName, r.Message = redacted+hex.EncodeToString(sum[:6]), "", ""
+		r.Uri = strings.ReplaceAll(r.Uri, name, r.Name)
 	}
 	switch r.Code {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusTooManyRequests:
@@ -59,7 +62,19 @@ func redactLog(message string) string {
 	if strings.Contains(message, "earer ") {
 		message = loggedToken.ReplaceAllString(message, "$1 "+redacted)
 	}
-	return message
+	return redactURLs(message)
+}
+
+// redactURLs leaves JSON valid, so it serves for bodies too.
+func redactURLs(text string) string {
+	if strings.Contains(text, "@") {
+		text = urlPassword.ReplaceAllString(text, "://")
+	}
+	// Every request has a URI, so the pattern runs only where it might match.
+	if slices.ContainsFunc([]string{"oken=", "assword=", "ecret=", "ignature="}, func(end string) bool { return strings.Contains(text, end) }) {
+		text = tokenParameter.ReplaceAllString(text, "${1}"+redacted)
+	}
+	return text
 }
 
 // keepsBodies is false without a resource too, as the body could be anything.
@@ -80,7 +95,7 @@ func body(object []byte) []byte {
 	if len(object) > maxBodyBytes || embedsSecret(object) || string(object) == "null" {
 		return nil
 	}
-	return bytes.Clone(object)
+	return []byte(redactURLs(string(object)))
 }
 
 // withoutCredentials returns a record's JSON. If request had to be redacted, the

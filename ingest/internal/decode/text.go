@@ -63,8 +63,11 @@ func (d *Decoder) content(line []byte, number int64, at logTime) {
 		d.record([]byte(text), number, at)
 		return
 	}
-	d.finishEntry()
-	switch message, ownAt, headed := parseHeader(text); {
+	message, ownAt, headed := parseHeader(text)
+	if headed && ownAt.micros == 0 && conditionLine.MatchString(message) && d.extendEntry(message) {
+		return
+	}
+	switch d.finishEntry(); {
 	case auditdRecord.MatchString(text):
 		d.skip(LinuxAuditd, number)
 	case !headed && at.micros == 0:
@@ -73,6 +76,10 @@ func (d *Decoder) content(line []byte, number int64, at logTime) {
 		d.startEntry(message, number, at.or(ownAt))
 	}
 }
+
+// conditionLine is a later line of an operator's condition, to which the installer
+// gives a header of its own.
+var conditionLine = regexp.MustCompile(`^[A-Z]\w*(?:Degraded|Available|Progressing): `)
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 

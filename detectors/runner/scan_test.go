@@ -1,0 +1,90 @@
+package runner_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/builtin"
+	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/demo"
+	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/synth"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// judged reads each piece on its own, as the intake reads each request.
+func judged(t *testing.T, pieces ...string) []*detectors.Finding {
+	t.Helper()
+	scanner, err := runner.NewScanner(builtin.All(), config.Config{})
+	expect.OK(t, err)
+	for _, piece := range pieces {
+		recording, err := ingest.Read(t.Context(), []string{"-"}, ingest.Options{Cluster: "c", Stdin: strings.NewReader(piece)})
+		expect.OK(t, err)
+		expect.OK(t, recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
+			scanner.Add(cluster, next)
+			return nil
+		}))
+		recording.Close()
+	}
+	findings := scanner.Finish().Findings
+	for _, f := range findings {
+		for _, evidence := range f.Evidence {
+			evidence.Line = 0
+		}
+	}
+	return findings
+}
+
+func TestAnyOrderBatchingOrDuplicationGivesTheSameFindings(t *testing.T) {
+	folder := t.TempDir()
+	_, err := demo.Write(folder, synth.Start)
+	expect.OK(t, err)
+	var lines []string
+	for _, pattern := range []string{"*/*.log", "*/*/*.log"} {
+		files, err := filepath.Glob(filepath.Join(folder, pattern))
+		expect.OK(t, err)
+		for _, file := range files {
+			content, err := os.ReadFile(file)
+			expect.OK(t, err)
+			lines = slices.AppendSeq(lines, strings.Lines(string(content)))
+		}
+	}
+	lines = slices.Compact(slices.Sorted(slices.Values(lines)))
+	want := judged(t, strings.Join(lines, ""))
+	expect.Equal(t, "findings in order", len(want), 5)
+
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, mixed := rand.New(rand.NewPCG(seed, 0)), slices.Clone(lines)
+			for range random.IntN(len(lines)) {
+				mixed = append(mixed, lines[random.IntN(len(lines))])
+			}
+			random.Shuffle(len(mixed), func(i, j int) { mixed[i], mixed[j] = mixed[j], mixed[i] })
+			var pieces []string
+			for len(mixed) > 0 {
+				size := min(len(mixed), 1+random.IntN(4<<seed*8))
+				pieces, mixed = append(pieces, strings.Join(mixed[:size], "")), mixed[size:]
+			}
+			expect.Equal(t, "findings", judged(t, pieces...), want)
+		})
+	}
+}
+
+func TestGuessedYearDoesNotMoveTheClock(t *testing.T) {
+	log := &synth.Log{Origin: synth.Start.AddDate(-5, 0, 0)}
+	log.Repeat(0, time.Minute, 20, synth.Call{User: "a/b", Verb: "get", Resource: "pods", Name: "p", Code: 404})
+	var klog strings.Builder
+	for minute := range 20 {
+		fmt.Fprintf(&klog, "I0512 14:%02d:00.000000       1 main.go:1] working\n", minute)
+	}
+	expect.Equal(t, "state", judged(t, log.String(), klog.String())[0].State, "active")
+}
