@@ -63,7 +63,7 @@ func newRoot() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Look at logs:", []*cobra.Command{scanCommand(shared), demoCommand(shared)}},
+		{"Look at logs:", []*cobra.Command{scanCommand(shared), queryCommand(shared), demoCommand(shared)}},
 		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
 		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(), explainCommand(shared), configCommand(shared), versionCommand()}},
 	} {
