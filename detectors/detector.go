@@ -89,6 +89,9 @@ type Need struct {
 	What string
 	// Advice says how to supply it.
 	Advice string
+	// Distribution, if set, is the only one that has the fault. A cluster whose
+	// label says that it is of another has no blind spot.
+	Distribution string
 	// Met reports whether an event is such input.
 	Met func(*Event) bool
 	// Missed, if set, reports whether an event would have been, had it been

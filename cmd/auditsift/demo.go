@@ -67,9 +67,10 @@ func demoCommand(shared *settings) *cobra.Command {
 
 // freeUnlessChosen moves off a default port that is taken, as the demo must need no set-up.
 func freeUnlessChosen(cmd *cobra.Command, flag string, address *string) {
-	if cmd.Flags().Changed(flag) {
+	if cmd.Flags().Changed(flag) && *address != "" {
 		return
 	}
+	*address = cmd.Flags().Lookup(flag).DefValue
 	if probe, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", *address); err != nil || probe.Close() != nil {
 		*address = "127.0.0.1:0"
 	}

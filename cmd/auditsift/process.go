@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/VictoriaMetrics/metrics"
@@ -41,17 +42,30 @@ func newProcess(ctx context.Context, shared *settings, broker bus.Options, liste
 		}
 		process.Services = append(process.Services, built)
 	}
-	if process.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", listen); err != nil {
-		connection.Close()
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	where := []slog.Attr{slog.String("nats", connection.Address())}
+	if listen != "" {
+		if process.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", listen); err != nil {
+			connection.Close()
+			return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		where = slices.Insert(where, 0, slog.String("http", "http://"+process.Listener.Addr().String()))
 	}
-	process.OnReady = func() {
-		broker.Log.Info("ready", slog.String("http", "http://"+process.Listener.Addr().String()), slog.String("nats", connection.Address()))
-	}
+	process.OnReady = func() { broker.Log.LogAttrs(ctx, slog.LevelInfo, "ready", where...) }
 	return process, nil
 }
 
-// stageCommand makes cmd run one stage against an external broker.
+// runStage runs one stage against an external broker, until a signal.
+func runStage(ctx context.Context, shared *settings, address, listen string, chosen stage) error {
+	ctx = untilSignal(ctx)
+	process, err := newProcess(ctx, shared, bus.Options{URL: address, Wait: true, Log: newLog(slog.LevelInfo)}, listen, chosen)
+	if err != nil {
+		return err
+	}
+	defer process.Env.Bus.Close()
+	return process.Run(ctx)
+}
+
+// stageCommand gives cmd the flags to run the stage that its arguments choose.
 func stageCommand(cmd *cobra.Command, shared *settings, defaultAddress string, choose func(args []string) (stage, error)) *cobra.Command {
 	address, listen := natsFlag(cmd), listenFlag(cmd, defaultAddress)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -59,13 +73,7 @@ func stageCommand(cmd *cobra.Command, shared *settings, defaultAddress string, c
 		if err != nil {
 			return err
 		}
-		ctx := untilSignal(cmd.Context())
-		process, err := newProcess(ctx, shared, bus.Options{URL: *address, Wait: true, Log: newLog(slog.LevelInfo)}, *listen, chosen)
-		if err != nil {
-			return err
-		}
-		defer process.Env.Bus.Close()
-		return process.Run(ctx)
+		return runStage(cmd.Context(), shared, *address, *listen, chosen)
 	}
 	return cmd
 }

@@ -1,8 +1,14 @@
 package main
 
 import (
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,17 +16,28 @@ import (
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/service"
 )
 
 func shipCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ship PATH...",
 		Short:   "Publish logs to the broker",
-		Example: "  auditsift ship must-gather/\n  auditsift ship audit.log --cluster prod-eu-1 --label platform=aws",
+		Example: "  auditsift ship must-gather/\n  auditsift ship audit.log --cluster prod-eu-1 --label platform=aws\n  auditsift ship --follow /var/log/kubernetes/audit.log --cluster prod-eu-1",
 		Args:    needPaths,
 	}
 	from, address := originFlags(cmd), natsFlag(cmd)
+	follow := cmd.Flags().Bool("follow", false, "keep following the files, folders and globs, through rotation")
+	offsets := cmd.Flags().String("offsets", "", "with --follow, the `FILE` that keeps its place (default: one in $XDG_STATE_HOME/auditsift)")
+	listen := cmd.Flags().String("listen", "", "with --follow, an `ADDRESS` for /metrics, /healthz and /readyz")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if *follow {
+			options, err := from.options(cmd, shared)
+			if err != nil {
+				return err
+			}
+			return runStage(cmd.Context(), shared, *address, *listen, followStage(paths, *offsets, options))
+		}
 		recording, err := from.read(cmd, shared, paths)
 		if err != nil {
 			return err
@@ -58,4 +75,46 @@ func shipOnce(cmd *cobra.Command, recording *ingest.Recording, address string) e
 		}
 	}
 	return nil
+}
+
+func followStage(patterns []string, offsets string, options ingest.Options) stage {
+	return func(env service.Env) (built service.Service, err error) {
+		switch {
+		case options.Cluster == "":
+			err = errors.New("ship --follow needs --cluster NAME")
+		case slices.ContainsFunc(patterns, func(pattern string) bool { return pattern == "-" || strings.Contains(pattern, "://") }):
+			err = errors.New("ship --follow takes files, folders and globs, as it cannot keep its place in a stream")
+		case offsets == "":
+			offsets, err = defaultOffsets(options.Cluster, patterns)
+		}
+		if err != nil {
+			return built, err
+		}
+		return ingest.Follower(env, patterns, offsets, options)
+	}
+}
+
+// defaultOffsets goes by the patterns' folders, because a glob that the shell
+// expands names other files after each rotation.
+func defaultOffsets(cluster string, patterns []string) (path string, err error) {
+	var folders []string
+	for _, pattern := range patterns {
+		folder, err := filepath.Abs(pattern)
+		if err != nil {
+			return "", err
+		}
+		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+			folder = filepath.Dir(folder)
+		}
+		folders = append(folders, folder)
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if state == "" {
+		if state, err = os.UserHomeDir(); err != nil {
+			return "", fmt.Errorf("ship --follow needs --offsets FILE: %w", err)
+		}
+		state = filepath.Join(state, ".local", "state")
+	}
+	sum := sha256.Sum256([]byte(cluster + "\x00" + strings.Join(slices.Compact(slices.Sorted(slices.Values(folders))), "\x00")))
+	return filepath.Join(state, "auditsift", fmt.Sprintf("offsets-%x.json", sum[:8])), nil
 }

@@ -21,8 +21,9 @@ var Detector = &detectors.Detector{
 	Doc:      doc,
 	Severity: auditsiftv1.SeverityCritical,
 	Need: detectors.Need{
-		What:   "the etcd operator's pod log or the audit log, from the time of the install",
-		Advice: "Add the pod logs of openshift-etcd-operator, or the audit log. Only OpenShift bootstraps this way.",
+		What:         "the etcd operator's pod log or the audit log, from the time of the install",
+		Advice:       "Add the pod logs of openshift-etcd-operator, or the audit log. Only OpenShift bootstraps this way.",
+		Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
 			return event.Request != nil || strings.Contains(event.Source, "etcd-operator") || strings.Contains(event.Log.GetMessage(), "etcd")
 		},

@@ -24,6 +24,7 @@ var Detector = &detectors.Detector{
 		What: "operators' pod logs, the installer's log, JUnit results, or ClusterOperator or Event writes with their body",
 		Advice: "Add the pod logs of a must-gather, or set spec.audit.profile of apiserver/cluster to WriteRequestBodies. " +
 			"Only OpenShift has ClusterOperators.",
+		Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
 			if log := event.Log; log != nil {
 				return log.Test != "" || strings.Contains(event.Source, "operator") || strings.Contains(log.Message, "operator")

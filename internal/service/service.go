@@ -44,7 +44,8 @@ const DrainTimeout = 12 * time.Second
 
 // Process is the stages that share a listener and a connection to the broker.
 type Process struct {
-	Env      Env
+	Env Env
+	// Listener is nil for a process that serves no HTTP.
 	Listener net.Listener
 	Services []Service
 	// OnReady, if set, is called when /readyz first answers 200.
@@ -67,6 +68,9 @@ func (p *Process) Run(ctx context.Context) error {
 	defer stopStages()
 
 	group.Go(func() error {
+		if p.Listener == nil {
+			return nil
+		}
 		if err := server.Serve(p.Listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}

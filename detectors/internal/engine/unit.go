@@ -120,7 +120,8 @@ func (u *Unit) Judge() (verdict Verdict) {
 			blind(fmt.Sprintf("it failed while reporting: %v", cause), reportIt)
 		}
 	}()
-	switch need := u.detector.Need; {
+	switch need, distribution := u.detector.Need, u.labels()["distribution"]; {
+	case need.Distribution != "" && distribution != "" && distribution != need.Distribution:
 	case u.Missed > 0:
 		blind(fmt.Sprintf("it needs %s, and %s of %s were not", need.What, prose.Number(u.Missed), prose.Number(u.Met+u.Missed)), need.Advice)
 	case need.Met != nil && u.Met == 0:

@@ -8,6 +8,7 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"strings"
 
@@ -73,8 +74,6 @@ type Options struct {
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
 type Decoder struct {
-	// FirstLine, if set, is the number of a stream's first line.
-	FirstLine int64
 	// Redelivers is set once an envelope has been seen whose sender repeats it
 	// until it is accepted, even with no event in it.
 	Redelivers bool
@@ -111,12 +110,26 @@ func (d *Decoder) Decode(source string, content io.Reader) error {
 	if d.depth > 0 {
 		return d.stream(&window{content: content, line: d.line})
 	}
-	d.origin, d.source, d.err = Origin{Source: source}, sourceName(source), nil
-	in := &window{content: content, buffer: d.buffer[:0], line: max(1, d.FirstLine)}
+	d.begin(source)
+	in := &window{content: content, buffer: d.buffer[:0], line: 1}
 	err := d.stream(in)
 	d.abandonPartials()
 	d.buffer = in.buffer
-	return err
+	return cmp.Or(d.err, err)
+}
+
+// DecodeLines reads whole lines from the middle of a log, which no first bytes
+// make a file of another kind.
+func (d *Decoder) DecodeLines(source string, content []byte, firstLine int64) error {
+	d.begin(source)
+	d.records(windowOn(content, firstLine))
+	d.finishEntry()
+	d.abandonPartials()
+	return d.err
+}
+
+func (d *Decoder) begin(source string) {
+	d.origin, d.source, d.err = Origin{Source: source}, sourceName(source), nil
 }
 
 const (
