@@ -1,133 +1,20 @@
 package ingest_test
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
-
-type played struct {
-	events []*auditsiftv1.Event
-	input  *auditsiftv1.Input
-	notes  []string
-}
-
-func play(t *testing.T, options ingest.Options, paths ...string) played {
-	t.Helper()
-	recording, err := ingest.Read(t.Context(), paths, options)
-	expect.OK(t, err)
-	defer recording.Close()
-	result := played{input: new(auditsiftv1.Input)}
-	expect.OK(t, recording.Batches(func(_ string, next *auditsiftv1.Batch) error {
-		result.events = append(result.events, next.Events...)
-		batch.AddInput(result.input, next.Input)
-		return nil
-	}))
-	result.notes = recording.Notes()
-	return result
-}
-
-func playText(t *testing.T, content string) played {
-	t.Helper()
-	return play(t, ingest.Options{Stdin: strings.NewReader(content)}, "-")
-}
-
-// placeless drops what differs between forms of the same events.
-func (p played) placeless() []*auditsiftv1.Event {
-	for _, event := range p.events {
-		event.Source, event.Line = "", 0
-	}
-	return p.events
-}
-
-func sample(count int) string {
-	call := synth.Call{User: "shop/web", Verb: "get", Resource: "pods", Namespace: "shop", Name: "p", Code: 404}
-	return new(synth.Log).Repeat(0, time.Second, count, call).String()
-}
-
-func lines(content string) []string { return strings.Split(strings.TrimSpace(content), "\n") }
-
-func eachLine(content string, rewrite func(line string) string) string {
-	var rewritten strings.Builder
-	for _, line := range lines(content) {
-		rewritten.WriteString(rewrite(line) + "\n")
-	}
-	return rewritten.String()
-}
-
-func indented(content string) string {
-	var pretty bytes.Buffer
-	if err := json.Indent(&pretty, []byte(content), "", "  "); err != nil {
-		panic(err)
-	}
-	return pretty.String()
-}
-
-func eventList(content string) string {
-	items := strings.ReplaceAll(strings.Join(lines(content), ","), `"kind":"Event","apiVersion":"audit.k8s.io/v1",`, "")
-	return `{"kind":"EventList","apiVersion":"audit.k8s.io/v1","metadata":{},"items":[` + items + `]}`
-}
-
-func gzipped(content string) string {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	fmt.Fprint(writer, content)
-	writer.Close()
-	return packed.String()
-}
-
-func tarred(t *testing.T, files map[string]string) string {
-	t.Helper()
-	var packed bytes.Buffer
-	writer := tar.NewWriter(&packed)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		expect.OK(t, writer.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(files[name]))}))
-		fmt.Fprint(writer, files[name])
-	}
-	expect.OK(t, writer.Close())
-	return packed.String()
-}
-
-func zipped(t *testing.T, name, content string) string {
-	t.Helper()
-	var packed bytes.Buffer
-	writer := zip.NewWriter(&packed)
-	member, err := writer.Create(name)
-	expect.OK(t, err)
-	fmt.Fprint(member, content)
-	expect.OK(t, writer.Close())
-	return packed.String()
-}
-
-func folderWith(t *testing.T, files map[string]string) string {
-	t.Helper()
-	folder := t.TempDir()
-	for name, content := range files {
-		expect.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
-		expect.OK(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
-	}
-	return folder
-}
 
 func TestDecodedFields(t *testing.T) {
 	got := playText(t, "\n"+new(synth.Log).Call(0, synth.Call{
@@ -142,34 +29,6 @@ func TestDecodedFields(t *testing.T) {
 		Resource: "deployments", Subresource: "scale", Namespace: "shop", Name: "d",
 		Code: 409, Reason: "Conflict", Message: "stale", RequestBody: []byte(`{"spec":{}}`),
 	}}})
-}
-
-func TestFormsGiveTheSameEvents(t *testing.T) {
-	plain := sample(120)
-	want := playText(t, plain).placeless()
-	backwards := lines(plain)
-	slices.Reverse(backwards)
-	for name, content := range map[string]string{
-		"node prefix":       eachLine(plain, func(line string) string { return "master-0 " + line }),
-		"prefix with brace": eachLine(plain, func(line string) string { return `{"pod"} ` + line }),
-		"BOM and CRLF":      "\uFEFF" + strings.ReplaceAll(plain, "\n", "\r\n"),
-		"no line ends":      strings.ReplaceAll(plain, "\n", ""),
-		"NUL padding":       strings.Repeat("\x00", 5000) + plain + strings.Repeat("\x00", 5000),
-		"newest first":      strings.Join(backwards, "\n"),
-		"twice":             plain + plain,
-		"EventList":         eventList(plain),
-		"prefixed list":     "received: " + eventList(plain),
-		"indented list":     indented(eventList(plain)),
-		"indented events":   eachLine(plain, indented),
-		"array":             "[" + strings.Join(lines(plain), ",\n") + "]",
-		"gzip members":      gzipped(plain[:1000]) + gzipped(plain[1000:]),
-		"zip in tar.gz":     gzipped(tarred(t, map[string]string{"../../a.zip": zipped(t, "/etc/b.gz", gzipped(plain))})),
-	} {
-		t.Run(name, func(t *testing.T) {
-			expect.Equal(t, "from a file", play(t, ingest.Options{}, folderWith(t, map[string]string{"x": content})).placeless(), want)
-			expect.Equal(t, "a byte at a time", play(t, ingest.Options{Stdin: iotest.OneByteReader(strings.NewReader(content))}, "-").placeless(), want)
-		})
-	}
 }
 
 func TestBadLineCostsOnlyItself(t *testing.T) {

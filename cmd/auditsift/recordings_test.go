@@ -18,18 +18,28 @@ import (
 // serve against scan, and against each recording's count of requests.
 func TestRecordingsThroughShipAndServe(t *testing.T) {
 	shared := os.Getenv("AUDITSIFT_TEST_SHARED")
-	cases, err := filepath.Glob(filepath.Join(shared, "recordings", "cases", "*"))
-	if err != nil || len(cases) == 0 {
-		t.Fatalf("AUDITSIFT_TEST_SHARED=%q must name the folder that holds recordings/", shared)
+	var cases []string
+	for _, set := range []string{"recordings/cases", "recordings/forms", "public"} {
+		found, err := filepath.Glob(filepath.Join(shared, set, "*", "logs"))
+		if cases = append(cases, found...); err != nil || len(found) == 0 {
+			t.Fatalf("AUDITSIFT_TEST_SHARED=%q must name the folder that holds %s", shared, set)
+		}
 	}
 	server := launch(t, "serve", "--data-dir", t.TempDir(), "--nats-listen", "127.0.0.1:0")
 	var want []*auditsiftv1.Finding
-	for _, folder := range append(cases, filepath.Join(shared, "public", "openshift-bodies")) {
-		var expected struct{ Requests *int64 }
+	for _, logs := range cases {
+		folder := filepath.Dir(logs)
+		var expected struct {
+			Requests *int64
+			Refused  bool
+		}
 		content, err := os.ReadFile(filepath.Join(folder, "expected.json"))
 		expect.OK(t, err)
 		expect.OK(t, json.Unmarshal(content, &expected))
-		name, logs := filepath.Base(folder), filepath.Join(folder, "logs")
+		if expected.Refused {
+			continue
+		}
+		name := filepath.Base(folder)
 		want = append(want, scanned(t, logs, "--cluster", name)...)
 		output(t, "ship", logs, "--cluster", name, "--nats", server.nats)
 		expect.Eventually(t, "all requests of "+name+" have arrived", func() bool {
@@ -41,4 +51,9 @@ func TestRecordingsThroughShipAndServe(t *testing.T) {
 		})
 	}
 	awaitFindings(t, server, want)
+}
+
+func TestRecordingQueried(t *testing.T) {
+	logs := filepath.Join(os.Getenv("AUDITSIFT_TEST_SHARED"), "recordings", "cases", "not-found", "logs")
+	expect.Contains(t, output(t, "query", "-f", logs, "--user=system:serviceaccount:*", "--failed-only", "-otop", "--by=resource"), "\n3898x                v1/configmaps\n")
 }
