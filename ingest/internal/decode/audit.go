@@ -30,15 +30,19 @@ var (
 	}
 )
 
-// mentionsAudit spots an audit record, or either end of one, however many times
-// it has been quoted. Such text can hold a Secret and is never a log line.
+// auditMarks spot an audit record, or either end of one, however many times it
+// has been quoted. Such text can hold a Secret and is never a log line.
+var auditMarks = [][]byte{[]byte(`"auditID`), []byte(`"stageTimestamp`), []byte(`"requestObject`), []byte(`"responseObject`), auditOpening}
+
 func mentionsAudit(text []byte) bool {
-	for _, key := range []string{`"auditID`, `"stageTimestamp`, `"requestObject`, `"responseObject`} {
-		if bytes.Contains(text, []byte(key)) {
-			return true
-		}
+	return slices.ContainsFunc(auditMarks, func(mark []byte) bool { return bytes.Contains(text, mark) })
+}
+
+func lastAuditMention(text []byte) (last int) {
+	for _, mark := range auditMarks {
+		last = max(last, bytes.LastIndex(text, mark))
 	}
-	return bytes.Contains(text, auditOpening)
+	return last
 }
 
 // parse decodes a value that fills content. Strings may point into content.

@@ -105,9 +105,9 @@ func parseHeader(line string) (message string, at logTime, ok bool) {
 // name or the journal's header.
 func (d *Decoder) prefixedJSON(line []byte, number int64) {
 	d.within(Cluster{}, number, func() {
-		in := windowOn(line, number)
+		in, lastMention := windowOn(line, number), int64(lastAuditMention(line))
 		// A prefix can have braces of its own, and text can follow a record.
-		for found := false; d.err == nil && mentionsAudit(in.rest()); found = true {
+		for found := false; d.err == nil && (in.offset() <= lastMention || startsJSON(in.rest())); found = true {
 			start := jsonOpening.FindIndex(in.rest())
 			if start == nil {
 				if !found {
@@ -115,9 +115,9 @@ func (d *Decoder) prefixedJSON(line []byte, number int64) {
 				}
 				return
 			}
-			for in.advance(start[0]); startsJSON(in.rest()); in.skip(jsonSpace) {
-				d.values(in)
-			}
+			// values always moves on, whatever it finds.
+			in.advance(start[0])
+			d.values(in)
 		}
 	})
 }
