@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxBodyBytes = 1 << 30
+	maxBodyBytes         = 1 << 30
+	maxExpandedBodyBytes = 2 << 30
 	// With the limit on a line, this bounds the intake's memory. Further requests wait.
 	concurrentBodies = 32
 )
@@ -93,6 +94,7 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 		return nil, http.StatusServiceUnavailable, errors.New("the intake is busy")
 	}
 	read := newReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels}, liveSortBudget, nil)
+	read.walker.MaxExpanded = maxExpandedBodyBytes
 	recording, err := read.finishLive(up.readInto(read))
 	if err != nil {
 		return nil, up.statusFor(err, read), err

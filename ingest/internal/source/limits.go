@@ -22,7 +22,7 @@ func (e LimitError) Error() string { return string(e) }
 
 var (
 	errTooNested = LimitError(fmt.Sprintf("it is nested deeper than the limit of %d archives and compressions", maxNesting))
-	errExpansion = LimitError(fmt.Sprintf("it expands past the limit on decompressed size (%d MiB, or %d times its own size if that is more)",
+	errExpansion = LimitError(fmt.Sprintf("it expands past the limit on decompressed size (%d MiB, or %d times its own size if that is more); if it is a real log, decompress it first",
 		freeExpansion>>20, maxExpansionRatio))
 )
 
@@ -76,6 +76,9 @@ func (w *Walker) countExpanded(bytes int) error {
 func (w *Walker) checkExpansion() error {
 	if w.volume.expanded > max(freeExpansion, maxExpansionRatio*w.volume.read) {
 		return errExpansion
+	}
+	if w.MaxExpanded > 0 && w.volume.expanded > w.MaxExpanded {
+		return LimitError(fmt.Sprintf("it expands past the limit on decompressed size (%d MiB)", w.MaxExpanded>>20))
 	}
 	return nil
 }

@@ -27,6 +27,8 @@ type Walker struct {
 	Damaged func(name string, cause error)
 	// Progress, if set, is told of bytes as they are read, before decompression.
 	Progress func(bytes int)
+	// MaxExpanded, if set, bounds what one stream can expand to however large it is.
+	MaxExpanded int64
 
 	volume volume
 }
