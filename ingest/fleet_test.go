@@ -32,6 +32,8 @@ func TestClustersAndLabelsAreFound(t *testing.T) {
 	fleet := mustGather("a/gather/", "east-x1", "AWS", "4.13.8")
 	fleet["a/audit-only/audit.log"] = sample(5)
 	fleet["b.tar.gz"] = gzipped(tarred(t, mustGather("image/", "west-y2", "GCP", "4.14.1")))
+	mixed := mustGather("ocp/", "east-x1", "AWS", "4.13.8")
+	mixed["eks/events.json"] = `{"events":[{"logStreamName":"kube-apiserver-audit-1","message":` + quoted(sample(1)) + "}]}"
 	entry := func(project string) string { return gkeEntry(project, "core.v1.pods.list", "core/v1/pods", "") + "\n" }
 	for name, c := range map[string]struct {
 		files   map[string]string
@@ -44,6 +46,9 @@ func TestClustersAndLabelsAreFound(t *testing.T) {
 		}},
 		"flags override": {mustGather("", "east-x1", "AWS", "4.13.8"), ingest.Options{Cluster: "mine", Labels: map[string]string{"platform": "lab"}}, map[string]string{
 			"mine": "4 map[distribution:openshift kubernetes:1.26.5 platform:lab version:4.13.8]",
+		}},
+		"an EKS export beside a must-gather": {mixed, ingest.Options{}, map[string]string{
+			"": "1 map[distribution:eks platform:aws]", "east-x1": "4 map[distribution:openshift kubernetes:1.26.5 platform:aws version:4.13.8]",
 		}},
 		"manifests as JSON": {map[string]string{"audit.log": sample(1), "clusterversion.json": `{"kind":"List","items":[{"apiVersion":"config.openshift.io/v1",` +
 			`"kind":"ClusterVersion","spec":{"clusterID":"abc"},"status":{"history":[{"version":"4.15.0"}]}}]}`}, ingest.Options{}, map[string]string{
@@ -67,6 +72,12 @@ func TestClustersAndLabelsAreFound(t *testing.T) {
 			expect.Equal(t, "clusters", play(t, c.options, folderWith(t, c.files)).clusters, c.want)
 		})
 	}
+}
+
+func TestArchiveOfAFleetsFolder(t *testing.T) {
+	archive := tarred(t, map[string]string{"./fleet/a/audit.log": sample(2), "./fleet/b/audit.log": sample(3)})
+	got := play(t, ingest.Options{Fleet: true}, folderWith(t, map[string]string{"x.tar": archive})+"/x.tar")
+	expect.Equal(t, "clusters", got.clusters, map[string]string{"a": "2 map[]", "b": "3 map[]"})
 }
 
 func TestOtherKindsOfFileAreNamedAndTheRestRead(t *testing.T) {

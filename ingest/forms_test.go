@@ -79,18 +79,33 @@ func forms(t testing.TB, plain string) map[string]string {
 		"Fluent Bit split": split(func(part string, isLast bool) string {
 			return fmt.Sprintf(`{"date":1.5,"stream":"stdout","_p":%q,"log":%s}`, map[bool]string{false: "P", true: "F"}[isLast], quoted(part))
 		}),
-		"Fluent Bit merged":   eachLine(plain, func(line string) string { return `{"date":1778594400.5,"log":` + quoted(line) + "," + line[1:] }),
-		"Fluent Bit for NATS": listed("[", `[1778594400.5,{"tag":"t","log":%s}]`, "]"),
-		"MessagePack":         fluentChunk(plain, false),
-		"MessagePack, parsed": fluentChunk(plain, true),
-		"Vector":              wrapped(`{"file":"/a.log","message":%s,"source_type":"file","timestamp":"` + stamp + `"}`),
-		"CloudWatch API":      indented(listed(`{"events":[`, `{"logStreamName":"kube-apiserver-audit-1f","message":%s}`, `],"searchedLogStreams":[],"nextToken":"n"}`)),
-		"CloudWatch export":   gzipped(prefixed("2026-05-12T14:00:00.000Z ")),
-		"Firehose to S3":      gzipped(controlMessage) + gzipped(subscriptionRecord("shop", plain)),
-		"Firehose request":    firehoseRequest(controlMessage, subscriptionRecord("shop", plain)),
-		"AKS":                 listed(`{"records":[`, `{"category":"kube-audit","properties":{"log":%s,"stream":"stdout"}}`, "]}"),
-		"OTLP":                indented(listed(`{"resourceLogs":[{"resource":{},"scopeLogs":[{"scope":{},"logRecords":[`, `{"body":{"stringValue":%s}}`, "]}]}]}")),
-		"ClusterLogForwarder": strings.ReplaceAll(plain, `"level":"Metadata"`, `"level":"default","k8s_audit_level":"Metadata","timestamp":"2030-01-01T00:00:00Z","openshift":{"cluster_id":"c"}`),
+		"Fluent Bit's docker parser": split(func(part string, isLast bool) string {
+			return `{"date":1.5,"log":` + quoted(part+map[bool]string{true: "\n"}[isLast]) + `,"stream":"stdout","time":"` + stamp + `"}`
+		}),
+		"Fluent Bit's cri parser": split(func(part string, isLast bool) string {
+			return fmt.Sprintf(`{"date":1.5,"stream":"stdout","logtag":%q,"message":%s}`, map[bool]string{false: "P", true: "F"}[isLast], quoted(part))
+		}),
+		"journal split": split(func(part string, isLast bool) string {
+			return `{"CONTAINER_ID":"c",` + map[bool]string{false: `"CONTAINER_PARTIAL_MESSAGE":"true",`}[isLast] + `"MESSAGE":` + quoted(part) + "}"
+		}),
+		"journal as bytes": eachLine(plain, func(line string) string {
+			return `{"MESSAGE":` + strings.ReplaceAll(fmt.Sprint([]byte(line)), " ", ",") + "}"
+		}),
+		"indented behind a prefix": eachLine(eachLine(plain, indented), func(line string) string { return "[pod/a/b] " + stamp + " " + line }),
+		"Logs Insights":            listed(`{"results":[`, `[{"field":"@ptr","value":"p"},{"field":"@message","value":%s}]`, `],"status":"Complete"}`),
+		"gzip with padding":        gzipped(plain) + strings.Repeat("\x00", 700),
+		"Fluent Bit merged":        eachLine(plain, func(line string) string { return `{"date":1778594400.5,"log":` + quoted(line) + "," + line[1:] }),
+		"Fluent Bit for NATS":      listed("[", `[1778594400.5,{"tag":"t","log":%s}]`, "]"),
+		"MessagePack":              fluentChunk(plain, false),
+		"MessagePack, parsed":      fluentChunk(plain, true),
+		"Vector":                   wrapped(`{"file":"/a.log","message":%s,"source_type":"file","timestamp":"` + stamp + `"}`),
+		"CloudWatch API":           indented(listed(`{"events":[`, `{"logStreamName":"kube-apiserver-audit-1f","message":%s}`, `],"searchedLogStreams":[],"nextToken":"n"}`)),
+		"CloudWatch export":        gzipped(prefixed("2026-05-12T14:00:00.000Z ")),
+		"Firehose to S3":           gzipped(controlMessage) + gzipped(subscriptionRecord("shop", plain)),
+		"Firehose request":         firehoseRequest(controlMessage, subscriptionRecord("shop", plain)),
+		"AKS":                      listed(`{"records":[`, `{"category":"kube-audit","properties":{"log":%s,"stream":"stdout"}}`, "]}"),
+		"OTLP":                     indented(listed(`{"resourceLogs":[{"resource":{},"scopeLogs":[{"scope":{},"logRecords":[`, `{"body":{"stringValue":%s}}`, "]}]}]}")),
+		"ClusterLogForwarder":      strings.ReplaceAll(plain, `"level":"Metadata"`, `"level":"default","k8s_audit_level":"Metadata","timestamp":"2030-01-01T00:00:00Z","openshift":{"cluster_id":"c"}`),
 	}
 }
 
@@ -126,7 +141,9 @@ func TestGKEEntries(t *testing.T) {
 }
 
 func TestSecretsStopInEveryForm(t *testing.T) {
-	plain := strings.NewReplacer(`"pods"`, `"secrets"`, `"requestReceived`, `"requestObject":{"data":{"k":"hunter2"}},"requestReceived`).Replace(sample(2))
+	plain := strings.NewReplacer(`"pods"`, `"secrets"`, `"requestReceived`, `"requestObject":{"data":{"k":"hunter2"}},"requestReceived`,
+		`"annotations":{`, `"annotations":{"k8s.io/deprecated":"true","patch.webhook.admission.k8s.io/round_0_index_0":"hunter2",`,
+		`/pods/p"`, `/pods/p?to=https://u:hunter2@h"`).Replace(sample(2))
 	for name, content := range forms(t, plain) {
 		for _, kept := range []string{content, content[:len(content)*9/10], content[len(content)/5:]} {
 			// A cut input can be refused, as long as that does not quote it.
@@ -142,6 +159,11 @@ func TestSecretsStopInEveryForm(t *testing.T) {
 			expect.Lacks(t, fmt.Sprint(name, seen.String(), notes, err, events, readErr), "hunter2")
 		}
 	}
+}
+
+func TestMiddleOfASplitSecretIsNoLogLine(t *testing.T) {
+	got := playText(t, stamp+" stdout F "+strings.Repeat("aHVudGVyMg", 99)+"\n"+stamp+` stdout F ta":{"k":"aHVudGVyMg"}`)
+	expect.Lacks(t, got.events, "aHVudGVyMg")
 }
 
 func tryToPlay(t testing.TB, content io.Reader) (events []*auditsiftv1.Event, err error) {

@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/prose"
@@ -21,15 +23,15 @@ import (
 const (
 	maxBodyBytes         = 1 << 30
 	maxExpandedBodyBytes = 2 << 30
-	// With the limit on a line, this bounds the intake's memory. Further requests wait.
-	concurrentBodies = 32
+	// These bound the intake's memory. Further requests wait.
+	concurrentBodies, concurrentLargeRecords = 32, 2
 )
 
 var errBodyTooLarge = source.LimitError(fmt.Sprintf("it is over the limit of %d MiB; send it in parts, or use auditsift ship", maxBodyBytes>>20))
 
 type httpIntake struct {
 	service.Env
-	slots chan struct{}
+	slots, largeSlots chan struct{}
 }
 
 // upload is one request on its way through the intake.
@@ -95,6 +97,15 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	}
 	read := newReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels}, liveSortBudget, nil)
 	read.walker.MaxExpanded = maxExpandedBodyBytes
+	release := func() {}
+	defer func() { release() }()
+	read.beforeLarge = sync.OnceFunc(func() {
+		select {
+		case in.largeSlots <- struct{}{}:
+			release = func() { <-in.largeSlots }
+		case <-up.Context().Done(): // The next read fails.
+		}
+	})
 	recording, err := read.finishLive(up.readInto(read))
 	if err != nil {
 		return nil, up.statusFor(err, read), err
@@ -110,7 +121,7 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 func (up *upload) readInto(read *reader) (err error) {
 	content := io.Reader(up.body)
 	if strings.EqualFold(up.Header.Get("Content-Encoding"), "snappy") {
-		content, err = source.Unsnap(content)
+		content, err = source.Unsnap(content, decode.LargeBytes, read.beforeLarge)
 	}
 	if err == nil {
 		err = read.walker.Stream(up.Context(), "", content)

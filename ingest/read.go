@@ -50,13 +50,15 @@ type reader struct {
 	collected *collector
 	walker    *source.Walker
 	decoder   *decode.Decoder
+	// beforeLarge is the decoder's Options.BeforeLarge.
+	beforeLarge func()
 }
 
 func newReader(ctx context.Context, options Options, sortBudget int, selection *Selection) *reader {
-	r := &reader{options: options, collected: newCollector(sortBudget, selection)}
+	r := &reader{options: options, collected: newCollector(sortBudget, selection), beforeLarge: func() {}}
 	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: r.collected.damaged}
 	r.decoder = decode.New(r.collected, decode.Options{
-		DropBodies: options.Config.DropBodies, Whole: selection != nil,
+		DropBodies: options.Config.DropBodies, Whole: selection != nil, BeforeLarge: func() { r.beforeLarge() },
 		Unpack: func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) },
 	})
 	r.walker.Visit = r.decoder.Decode

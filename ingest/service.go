@@ -10,7 +10,7 @@ import (
 
 // Service is the live intakes: POST /v1/ingest/{cluster}, and the raw subject.
 func Service(env service.Env) (service.Service, error) {
-	web := &httpIntake{Env: env, slots: make(chan struct{}, concurrentBodies)}
+	web := &httpIntake{Env: env, slots: make(chan struct{}, concurrentBodies), largeSlots: make(chan struct{}, concurrentLargeRecords)}
 	return service.Service{
 		Routes: map[string]http.HandlerFunc{"POST /v1/ingest/{cluster}": web.serve},
 		Run:    (&rawIntake{Env: env}).run,

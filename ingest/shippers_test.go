@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/zlib"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -65,9 +66,10 @@ func (in intake) stored(cluster string) *auditsiftv1.Input {
 	total := new(auditsiftv1.Input)
 	for next := uint64(1); ; {
 		message, err := in.broker.Bus.Events.GetMsg(in.t.Context(), next, jetstream.WithGetMsgSubject(subject.Events(cluster)+".*"))
-		if err != nil {
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return total
 		}
+		expect.OK(in.t, err)
 		decoded, err := batch.Decode(message.Header, message.Data)
 		expect.OK(in.t, err)
 		batch.AddInput(total, decoded.Input)
@@ -170,6 +172,7 @@ func TestLimitsAreNamed(t *testing.T) {
 	for limit, refused := range map[string]answer{
 		"limit on decompressed size (512 MiB": in.post("c", bomb(t)),
 		"limit of 64 MiB)":                    in.post("c", zstdPacked(strings.Repeat("x", 65<<20))),
+		"1,000,000 lines in a row":            in.post("c", zstdPacked(strings.Repeat("a\n", 2_000_000))),
 		"limit of 10,000 levels":              in.post("c", strings.Repeat(`{"a":`, 20_000)),
 		"64 MiB for a Snappy block":           in.post("c", "\xff\xff\xff\xff\x07", "Content-Encoding", "snappy"),
 	} {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 
@@ -27,6 +29,7 @@ type Broker struct {
 	t                *testing.T
 	dataDir, address string
 	running          *broker.Broker
+	connections      []*bus.Bus
 }
 
 // Start starts a broker with an empty store.
@@ -55,12 +58,16 @@ func (b *Broker) Resume() {
 	var err error
 	b.running, err = broker.Start(b.dataDir, b.address, slog.New(slog.DiscardHandler))
 	expect.OK(b.t, err)
+	expect.Eventually(b.t, "all have reconnected", func() bool {
+		return !slices.ContainsFunc(b.connections, func(c *bus.Bus) bool { return c.Conn.FlushTimeout(time.Second) != nil })
+	})
 }
 
 func (b *Broker) connect() *bus.Bus {
 	b.t.Helper()
 	connection, err := bus.Connect(bus.Options{URL: b.URL, Log: slog.New(slog.DiscardHandler)})
 	expect.OK(b.t, err)
+	b.connections = append(b.connections, connection)
 	b.t.Cleanup(connection.Close)
 	return connection
 }

@@ -67,6 +67,7 @@ func (d *Decoder) audit(object []byte, line int64) bool {
 	}
 	switch {
 	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !d.options.Whole:
+		d.barren = 0
 		d.out.Superseded(d.origin, xxh3.Hash(object))
 	case !known:
 		d.skip(Malformed, line)
@@ -134,8 +135,8 @@ func (d *Decoder) request(record *auditRecord, stage auditsiftv1.Stage) *auditsi
 		Reason:               d.intern(status.Reason),
 		Message:              clean(status.Message, maxMessageBytes),
 		StatusName:           d.intern(status.Details.Name),
-		Annotations:          d.annotations(record.Annotations),
 	}
+	request.Annotations = d.annotations(record.Annotations, request)
 	request.Component, request.ComponentKind = component.Name(request.Username, request.UserAgent)
 	request.Component = d.intern(request.Component)
 	if request.ApiGroup == "authorization.k8s.io" {
@@ -166,7 +167,7 @@ func (d *Decoder) reviewPath(requestObject []byte) string {
 }
 
 // annotations leaves out the usual ones, which only say that all was well.
-func (d *Decoder) annotations(object []byte) map[string]string {
+func (d *Decoder) annotations(object []byte, request *auditsiftv1.Request) map[string]string {
 	const most = 32
 	notable := slices.ContainsFunc([]string{`"forbid"`, "k8s.io/deprecated", "failed-open.", "k8s.io/truncated"},
 		func(mark string) bool { return bytes.Contains(object, []byte(mark)) })
@@ -174,6 +175,7 @@ func (d *Decoder) annotations(object []byte) map[string]string {
 	if !notable || !parse(object, &all) {
 		return nil
 	}
+	maps.DeleteFunc(all, func(key, _ string) bool { return !keepsAnnotation(request, key) })
 	kept := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(all))[:min(most, len(all))] {
 		kept[d.intern(key)] = d.intern(all[key])

@@ -44,3 +44,14 @@ func firehoseRecord(d *Decoder, record object) bool {
 	d.unpack(record.fields["data"], record.line)
 	return true
 }
+
+// insightsField decodes one field of a row of Logs Insights results.
+func insightsField(d *Decoder, field object) bool {
+	if len(field.fields) != 2 || field.text("field") == "" || field.fields["value"] == nil {
+		return false
+	}
+	if field.text("field") == "@message" {
+		d.unwrap(Cluster{}, field.text("value"), field)
+	}
+	return true
+}

@@ -51,15 +51,18 @@ func cutCRITag(prefix, rest []byte, at logTime) runtimeLine {
 	return runtimeLine{content: content, at: at, isCRI: true, isPartial: tag[0] == 'P', stream: slices.Concat(prefix, stream)}
 }
 
-// containerRecord decodes {"log":"…"}, as Docker's json-file driver writes it
-// and Fluent Bit's tail input sends it.
+// containerRecord decodes a line of a container's output as Docker's json-file
+// driver, Fluent Bit or the journal wraps it.
 func containerRecord(d *Decoder, record object) bool {
-	content := record.text("log")
+	stream := record.text("stream") + record.text("CONTAINER_ID") + string(record.fields["kubernetes"])
+	content, isOpen := record.text("log"), d.partials.open[stream] != nil
+	if content == "" && (isOpen || record.tag() != "") {
+		content, _ = record.message()
+	}
 	if content == "" {
 		return false
 	}
-	stream := record.text("stream") + string(record.fields["kubernetes"])
-	if isPartial := record.isPartial(content); isPartial || d.partials.open[stream] != nil {
+	if isPartial := record.isPartial(content, isOpen); isPartial || isOpen {
 		if !isPartial {
 			content = strings.TrimRight(content, "\r\n")
 		}
@@ -70,14 +73,46 @@ func containerRecord(d *Decoder, record object) bool {
 	return true
 }
 
-// isPartial goes by the tag that Fluent Bit copies from the runtime. Docker has
-// none, and ends only the last part with a line break.
-func (o object) isPartial(content string) bool {
-	if tag := o.text("_p") + o.text("logtag"); tag != "" {
+// tag is the runtime's P or F, where the record has kept it.
+func (o object) tag() string {
+	if o.text("CONTAINER_PARTIAL_MESSAGE") == "true" && o.text("CONTAINER_PARTIAL_LAST") != "true" {
+		return "P"
+	}
+	return o.text("_p") + o.text("logtag")
+}
+
+// isPartial goes by the tag. Docker has none, and ends only the last part with a
+// line break. A collector may have trimmed those, so in a record with more than
+// Docker's own fields only unfinished JSON is taken for a part.
+func (o object) isPartial(content string, isOpen bool) bool {
+	if tag := o.tag(); tag != "" || o.fields["stream"] == nil || strings.HasSuffix(content, "\n") {
 		return tag == "P"
 	}
-	isDocker := o.fields["stream"] != nil && o.fields["time"] != nil && (len(o.fields) == 3 || len(o.fields) == 4 && o.fields["attrs"] != nil)
-	return isDocker && !strings.HasSuffix(content, "\n") && (content[0] != '{' || !json.Valid([]byte(content)))
+	if content[0] == '{' && json.Valid([]byte(content)) {
+		return false
+	}
+	isDockers := o.fields["time"] != nil && (len(o.fields) == 3 || len(o.fields) == 4 && o.fields["attrs"] != nil)
+	return isDockers || isOpen || strings.HasPrefix(content, `{"`)
+}
+
+// indentedStream stands for the lines of indented JSON that each have a prefix.
+const indentedStream = "\x00"
+
+// joinIndented reports whether it took the line as part of such JSON.
+func (d *Decoder) joinIndented(line []byte, number int64, at logTime) bool {
+	line = bytes.TrimRight(line, jsonSpace)
+	cut := d.partials.open[indentedStream]
+	if cut != nil && string(line) != "}" && !bytes.HasPrefix(line, []byte(" ")) && !bytes.HasPrefix(line, []byte("\t")) {
+		delete(d.partials.open, indentedStream)
+		d.partials.bytes -= len(cut.content)
+		d.skip(Malformed, cut.line)
+		cut = nil
+	}
+	if cut == nil && string(line) != "{" {
+		return false
+	}
+	d.joined(indentedStream, line, string(line) != "}", number, at)
+	return true
 }
 
 // partials holds the lines that a runtime has split, until their last part comes.
@@ -110,7 +145,7 @@ func (d *Decoder) joined(stream string, part []byte, isPartial bool, line int64,
 	if whole.isTooLong = whole.isTooLong || d.partials.bytes+len(part) > MaxRecordBytes; !whole.isTooLong {
 		whole.content, d.partials.bytes = append(whole.content, part...), d.partials.bytes+len(part)
 	}
-	if isPartial {
+	if d.noteHeld(d.partials.bytes); isPartial {
 		return
 	}
 	delete(d.partials.open, stream)
@@ -146,7 +181,7 @@ func WholeLines(content []byte) int {
 		if stamped := parseRuntimeLine(bytes.TrimRight(line, "\r\n")); stamped.isCRI {
 			stream, isPartial = string(stamped.stream), stamped.isPartial
 		} else if bytes.HasPrefix(line, []byte(`{"log":"`)) && parse(line, &docker.fields) && docker.text("log") != "" {
-			stream, isPartial = docker.text("stream"), docker.isPartial(docker.text("log"))
+			stream, isPartial = docker.text("stream"), docker.isPartial(docker.text("log"), open[docker.text("stream")])
 		}
 		if open[stream] = true; !isPartial {
 			delete(open, stream)

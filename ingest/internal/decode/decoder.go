@@ -12,6 +12,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -70,6 +71,9 @@ type Options struct {
 	// Unpack opens content found in an envelope, and passes each plain stream in it
 	// to Decode.
 	Unpack func(source string, content io.Reader) error
+	// BeforeLarge, if set, is called whenever more than LargeBytes of a record are
+	// held. It can wait, to limit how many decoders do that at once.
+	BeforeLarge func()
 }
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
@@ -96,7 +100,9 @@ type Decoder struct {
 	entry       *auditsiftv1.Event
 	entryOrigin Origin
 	partials    partials
-	err         error
+	// barren counts what has been skipped since the last event.
+	barren int
+	err    error
 }
 
 // New returns a Decoder that writes to out.
@@ -129,7 +135,7 @@ func (d *Decoder) DecodeLines(source string, content []byte, firstLine int64) er
 }
 
 func (d *Decoder) begin(source string) {
-	d.origin, d.source, d.err = Origin{Source: source}, sourceName(source), nil
+	d.origin, d.source, d.barren, d.err = Origin{Source: source}, sourceName(source), 0, nil
 }
 
 const (
@@ -139,6 +145,7 @@ const (
 )
 
 func (d *Decoder) stream(in *window) error {
+	in.noteHeld = d.noteHeld
 	in.skipPadding()
 	switch head := bytes.Clone(in.peek(sniffBytes)); {
 	case isMessagePack(head):
@@ -153,7 +160,7 @@ func (d *Decoder) stream(in *window) error {
 	case isJUnit(head):
 		d.junit(in)
 	case usesCarriageReturns(head):
-		d.records(&window{content: carriageReturns{in}, line: in.line})
+		d.records(&window{content: carriageReturns{in}, line: in.line, noteHeld: d.noteHeld})
 	default:
 		d.records(in)
 	}
@@ -219,12 +226,30 @@ func (d *Decoder) enter(cluster Cluster) {
 }
 
 func (d *Decoder) emit(origin Origin, event *auditsiftv1.Event, whole []byte) {
-	if d.err == nil {
+	if d.barren = 0; d.err == nil {
 		d.err = d.out.Event(origin, event, whole)
 	}
 }
 
-func (d *Decoder) skip(reason string, line int64) { d.out.Skip(d.origin, reason, line) }
+// maxBarrenLines stops a stream of rubbish early. Lines are slow to rule out, and
+// a small archive can hold hundreds of millions.
+const maxBarrenLines = 1_000_000
+
+func (d *Decoder) skip(reason string, line int64) {
+	d.out.Skip(d.origin, reason, line)
+	if d.barren++; d.barren > maxBarrenLines && d.err == nil {
+		d.err = source.LimitError("it is past the limit of " + prose.Count(maxBarrenLines, "line") + " in a row with no event")
+	}
+}
+
+// LargeBytes is how much of one record a decoder can hold before Options.BeforeLarge.
+const LargeBytes = 4 << 20
+
+func (d *Decoder) noteHeld(bytes int) {
+	if bytes > LargeBytes && d.options.BeforeLarge != nil {
+		d.options.BeforeLarge()
+	}
+}
 
 // Limits on what an event keeps. They are above what Kubernetes accepts or
 // writes, and keep any one event well inside a batch.

@@ -15,16 +15,16 @@ import (
 type form func(*Decoder, object) bool
 
 // forms are tried in order, the most particular first.
-func forms() [9]form {
-	return [...]form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, clusterResource, containerRecord, wrappedLine, structuredLog}
+func forms() [10]form {
+	return [...]form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, insightsField, clusterResource, containerRecord, wrappedLine, structuredLog}
 }
 
 // listKeys name the arrays whose items are records in their own right. They are
 // read an item at a time, so the object around one can be any size.
 var listKeys = []string{
-	"items",               // EventList
-	"records",             // Azure, Firehose
-	"events", "logEvents", // CloudWatch Logs
+	"items",                          // EventList
+	"records",                        // Azure, Firehose
+	"events", "logEvents", "results", // CloudWatch Logs
 	"entries",                                 // Cloud Logging
 	"resourceLogs", "scopeLogs", "logRecords", // OTLP
 }
@@ -74,7 +74,16 @@ func (o object) message() (message, key string) {
 			return message, key
 		}
 	}
-	return "", ""
+	// The journal writes a line that has a control character as its bytes.
+	var values []int
+	if raw := o.fields["MESSAGE"]; raw == nil || !parse(raw, &values) {
+		return "", ""
+	}
+	content := make([]byte, len(values))
+	for i, value := range values {
+		content[i] = byte(value)
+	}
+	return string(content), "MESSAGE"
 }
 
 // record hands one whole object to the decoder of its form.

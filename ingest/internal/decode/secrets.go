@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -24,7 +25,9 @@ var (
 	tokenParameter = regexp.MustCompile(`(?i)((?:[?&]|\\u0026)(?:[a-z_]*token|password|client_secret|(?:x-amz-|x-goog-)?signature)=)[^&\s"\\]*`)
 	urlPassword    = regexp.MustCompile(`://[^/@\s"\\:]*:[^/@\s"\\]*@`)
 	// A client that logs at -v=8 prints every body, and at -v=9 its headers.
-	loggedBody  = regexp.MustCompile(`(?s)((?:Request|Response) Body).+`)
+	loggedBody = regexp.MustCompile(`(?s)((?:Request|Response) Body).+`)
+	// Whatever else this is, it is how a Secret's value looks in a piece of a split line.
+	longBase64  = regexp.MustCompile(`[A-Za-z0-9+/=]{200,}`)
 	loggedToken = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
 )
 
@@ -62,6 +65,11 @@ func redactLog(message string) string {
 	if strings.Contains(message, "earer ") {
 		message = loggedToken.ReplaceAllString(message, "$1 "+redacted)
 	}
+	for word := range strings.FieldsSeq(message) {
+		if len(word) >= 200 {
+			return redactURLs(longBase64.ReplaceAllString(message, redacted))
+		}
+	}
 	return redactURLs(message)
 }
 
@@ -75,6 +83,14 @@ func redactURLs(text string) string {
 		text = tokenParameter.ReplaceAllString(text, "${1}"+redacted)
 	}
 	return text
+}
+
+// keepsAnnotation allows only known ones on a credential: a mutating webhook's
+// patch, for one, has the values that it set.
+func keepsAnnotation(r *auditsiftv1.Request, key string) bool {
+	return !holdsCredentials(r) || slices.ContainsFunc(
+		[]string{"authorization.k8s.io/", "authentication.k8s.io/", "apiserver.latency.k8s.io/", "audit.k8s.io/", "k8s.io/", "failed-open."},
+		func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // keepsBodies is false without a resource too, as the body could be anything.
@@ -102,13 +118,22 @@ func body(object []byte) []byte {
 // JSON is rebuilt from its harmless fields: a collector may have added a copy of
 // the whole line under any key.
 func withoutCredentials(object []byte, record *auditRecord, request *auditsiftv1.Request) []byte {
+	var annotations map[string]string
+	if holdsCredentials(request) {
+		parse(record.Annotations, &annotations)
+	}
+	logged := len(annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !keepsAnnotation(request, key) })
 	hasBody := len(record.RequestObject)+len(record.ResponseObject) > 0
-	isRedacted := strings.Contains(request.Uri, redacted) || request.Message == redacted
+	isRedacted := len(annotations) < logged || request.Message == redacted || strings.HasPrefix(request.Name, redacted) ||
+		redactURLs(record.RequestURI) != record.RequestURI || redactURLs(record.ResponseStatus.Message) != record.ResponseStatus.Message
 	if !isRedacted && (!hasBody || !holdsCredentials(request) && !embedsSecret(object)) {
 		return object
 	}
 	var all fields
-	parse(object, &all)
+	if parse(object, &all); holdsCredentials(request) {
+		all["annotations"] = encode(annotations)
+	}
 	kept := fields{"requestURI": encode(request.Uri)}
 	for _, key := range []string{
 		"kind", "apiVersion", "level", "auditID", "stage", "verb", "user", "impersonatedUser", "sourceIPs", "userAgent",

@@ -51,19 +51,26 @@ func (d *Decoder) text(line []byte, number int64, at logTime) {
 // content decodes one whole line as a program wrote it. at is when something
 // around the line says that it was written.
 func (d *Decoder) content(line []byte, number int64, at logTime) {
+	if d.joinIndented(line, number, at) {
+		return
+	}
 	if mentionsAudit(line) {
 		d.prefixedJSON(line, number)
 		return
 	}
 	text := plainText(line)
-	if d.continueEntry(text) {
-		return
-	}
 	if startsJSON(line) && strings.HasSuffix(text, "}") {
 		d.record([]byte(text), number, at)
 		return
 	}
 	message, ownAt, headed := parseHeader(text)
+	if !headed && jsonFragment.MatchString(text) {
+		d.skip(Malformed, number)
+		return
+	}
+	if d.continueEntry(text) {
+		return
+	}
 	if headed && ownAt.micros == 0 && conditionLine.MatchString(message) && d.extendEntry(message) {
 		return
 	}
@@ -76,6 +83,9 @@ func (d *Decoder) content(line []byte, number int64, at logTime) {
 		d.startEntry(message, number, at.or(ownAt))
 	}
 }
+
+// jsonFragment is a line from the middle of some JSON, which may be a Secret's.
+var jsonFragment = regexp.MustCompile(`^\s*"[^"]+": |^[^{]*":["{]`)
 
 // conditionLine is a later line of an operator's condition, to which the installer
 // gives a header of its own.

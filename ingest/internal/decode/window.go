@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 )
 
 const (
@@ -26,6 +25,8 @@ type window struct {
 	// line is the number of the line at start.
 	line int64
 	err  error
+	// noteHeld is told how much is held before the buffer grows.
+	noteHeld func(bytes int)
 	// passed counts the bytes dropped from before the buffer.
 	passed int64
 	// brokenAt is the furthest offset at which JSON has broken, and retries is how
@@ -53,7 +54,11 @@ func (w *window) grow() bool {
 			if w.start > 0 {
 				w.buffer, w.start, w.passed = w.buffer[:copy(w.buffer, w.rest())], 0, w.offset()
 			}
-			w.buffer = slices.Grow(w.buffer, 2*readBytes)
+			// Doubling leaves less behind for the collector than append's own steps do.
+			if held := len(w.buffer); cap(w.buffer)-held < 2*readBytes {
+				w.noteHeld(held)
+				w.buffer = append(make([]byte, 0, min(2*held, MaxRecordBytes)+2*readBytes), w.buffer...)
+			}
 		}
 		var n int
 		n, w.err = w.content.Read(w.buffer[len(w.buffer):cap(w.buffer)])

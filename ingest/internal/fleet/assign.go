@@ -25,7 +25,8 @@ type Cluster struct {
 	described, enveloped decode.Cluster
 	server               serverAgent
 	// places are the folders and files that are known to be its own.
-	places []string
+	places       []string
+	distribution string
 }
 
 // Naming is what the user has said.
@@ -37,25 +38,44 @@ type Naming struct {
 	Labels  map[string]string
 }
 
-// given returns the name that the user has given to a place, if any.
-func (n Naming) given(place string) string {
-	for _, folder := range n.Folders {
-		prefix := strings.TrimPrefix(path.Clean(slashed(folder))+"/", "./")
-		if below, ok := strings.CutPrefix(place, prefix); ok && n.Cluster == "" {
+// fleetRoots returns the folders whose entries are clusters. An archive of one
+// folder stands for that folder.
+func (c *Census) fleetRoots(folders []string) (roots []string) {
+	for _, folder := range folders {
+		root, tops := strings.TrimPrefix(path.Clean(slashed(folder))+"/", "./"), map[string]bool{}
+		for _, origin := range c.Origins {
+			if member, ok := strings.CutPrefix(origin.Source, folder+"!"); ok {
+				top, _, isFolder := strings.Cut(strings.TrimPrefix(member, "./"), "/")
+				tops[top+"/"] = isFolder
+			}
+		}
+		for top, isFolder := range tops {
+			if isFolder && len(tops) == 1 {
+				root += top
+			}
+		}
+		roots = append(roots, root)
+	}
+	return roots
+}
+
+func entryOf(roots []string, place string) string {
+	for _, root := range roots {
+		if below, ok := strings.CutPrefix(place, root); ok {
 			entry, _, _ := strings.Cut(below, "/")
 			return entry
 		}
 	}
-	return n.Cluster
+	return ""
 }
 
 // Assign gives each origin its cluster, and returns at least one cluster, in
 // order of name. A file that does not say whose it is goes to the cluster that
-// lies nearest to it.
+// lies nearest to it, of those whose distribution it does not contradict.
 func (c *Census) Assign(naming Naming) []*Cluster {
-	byKey := map[string]*Cluster{}
+	byKey, roots := map[string]*Cluster{}, c.fleetRoots(naming.Folders)
 	claim := func(place string, said decode.Cluster) *Cluster {
-		given := naming.given(place)
+		given := cmp.Or(naming.Cluster, entryOf(roots, place))
 		key := cmp.Or(given, said.ID, said.Name)
 		if key == "" {
 			return nil
@@ -63,7 +83,7 @@ func (c *Census) Assign(naming Naming) []*Cluster {
 		if byKey[key] == nil {
 			byKey[key] = &Cluster{Name: given}
 		}
-		byKey[key].places = append(byKey[key].places, place)
+		byKey[key].places, byKey[key].distribution = append(byKey[key].places, place), cmp.Or(byKey[key].distribution, said.Distribution)
 		return byKey[key]
 	}
 	for _, root := range slices.Sorted(maps.Keys(c.described)) {
@@ -75,14 +95,21 @@ func (c *Census) Assign(naming Naming) []*Cluster {
 		origin.Cluster = claim(slashed(origin.Source), origin.Origin.Cluster)
 	}
 	known, unnamed := slices.Collect(maps.Values(byKey)), &Cluster{Name: naming.Cluster}
-	nearestTo := map[string]*Cluster{}
+	nearestTo := map[[2]string]*Cluster{}
 	for _, origin := range c.Origins {
-		if folder, _ := path.Split(slashed(origin.Source)); origin.Cluster == nil {
-			if nearestTo[folder] == nil {
-				nearestTo[folder] = cmp.Or(nearest(known, folder), unnamed)
-			}
-			origin.Cluster = nearestTo[folder]
+		if origin.Cluster != nil {
+			continue
 		}
+		folder, _ := path.Split(slashed(origin.Source))
+		distribution := cmp.Or(origin.Origin.Cluster.Distribution, origin.server.describe().Distribution)
+		key := [2]string{folder, distribution}
+		if nearestTo[key] == nil {
+			possible := slices.DeleteFunc(slices.Clone(known), func(cluster *Cluster) bool {
+				return distribution != "" && cluster.distribution != "" && cluster.distribution != distribution
+			})
+			nearestTo[key] = cmp.Or(nearest(possible, folder), unnamed)
+		}
+		origin.Cluster = nearestTo[key]
 	}
 	return c.settle(naming, unnamed)
 }

@@ -109,7 +109,9 @@ func (c *Census) Describe(file string, cluster decode.Cluster) {
 }
 
 // slashed treats an archive as a folder.
-func slashed(name string) string { return strings.ReplaceAll(filepath.ToSlash(name), "!", "/") }
+func slashed(name string) string { return archiveSteps.Replace(filepath.ToSlash(name)) }
+
+var archiveSteps = strings.NewReplacer("!./", "/", "!", "/")
 
 // overlay returns base with each field that top has replaced.
 func overlay(base, top decode.Cluster) decode.Cluster {

@@ -1,8 +1,10 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
 	"compress/bzip2"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -26,7 +28,7 @@ const maxZstdWindow = 128 << 20
 var bzip2Magic = regexp.MustCompile(`^BZh[1-9]1AY&SY`)
 
 var wrappings = []wrapping{
-	{startsWith("\x1f\x8b"), func(packed io.Reader) (io.Reader, error) { return gzip.NewReader(packed) }},
+	{startsWith("\x1f\x8b"), openGzip},
 	// pzstd starts with a skippable frame.
 	{startsWith("\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"), func(packed io.Reader) (io.Reader, error) {
 		// With no concurrency the decoder starts no goroutine, and so needs no Close.
@@ -34,7 +36,7 @@ var wrappings = []wrapping{
 	}},
 	{bzip2Magic.Match, func(packed io.Reader) (io.Reader, error) { return bzip2.NewReader(packed), nil }},
 	{startsWith("\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"), func(packed io.Reader) (io.Reader, error) { return zlib.NewReader(packed) }},
-	{startsWith("\xff\x06\x00\x00sNaPpY"), func(packed io.Reader) (io.Reader, error) { return s2.NewReader(packed), nil }},
+	{startsWith(snappyStream), func(packed io.Reader) (io.Reader, error) { return s2.NewReader(packed), nil }},
 	utf16(unicode.LittleEndian, "\xff\xfe", 1),
 	utf16(unicode.BigEndian, "\xfe\xff", 0),
 }
@@ -84,19 +86,70 @@ func IsWrapped(head []byte) bool { return wrappingOf(head) != nil }
 const maxSnappyBytes = 64 << 20
 
 // Unsnap opens a body sent with Content-Encoding: snappy. A bare block has no
-// magic number, so that header is the only way to know one.
-func Unsnap(body io.Reader) (io.Reader, error) {
-	tooLarge := LimitError(fmt.Sprintf("it is over the limit of %d MiB for a Snappy block", maxSnappyBytes>>20))
-	packed, err := io.ReadAll(io.LimitReader(body, maxSnappyBytes+1))
-	if err != nil || bytes.HasPrefix(packed, []byte("\xff\x06\x00\x00sNaPpY")) {
-		return io.MultiReader(bytes.NewReader(packed), body), err
+// magic number, so that header is the only way to know one. It calls beforeLarge
+// before it holds a block of more than largeBytes.
+func Unsnap(body io.Reader, largeBytes int, beforeLarge func()) (io.Reader, error) {
+	buffered := bufio.NewReader(&stickyError{content: body})
+	head, _ := buffered.Peek(len(snappyStream)) // An error comes again below.
+	if string(head) == snappyStream {
+		return buffered, nil
 	}
-	if size, _ := s2.DecodedLen(packed); max(size, len(packed)) > maxSnappyBytes { // Decode reports a bad length.
-		return nil, tooLarge
+	size, _ := s2.DecodedLen(head) // Decode reports a bad length.
+	if size > maxSnappyBytes {
+		return nil, LimitError(fmt.Sprintf("it is over the limit of %d MiB for a Snappy block", maxSnappyBytes>>20))
+	}
+	if size > largeBytes {
+		beforeLarge()
+	}
+	// No encoder's block is twice as long as its content.
+	packed, err := io.ReadAll(io.LimitReader(buffered, int64(2*size+64)))
+	if err != nil {
+		return nil, err
 	}
 	plain, err := s2.Decode(nil, packed)
 	if err != nil {
 		return nil, fmt.Errorf("it is not Snappy, as its Content-Encoding says: %w", err)
 	}
 	return bytes.NewReader(plain), nil
+}
+
+const snappyStream = "\xff\x06\x00\x00sNaPpY"
+
+// gzipMembers reads one member after another and, as gzip does, passes over NUL
+// padding after any of them.
+type gzipMembers struct {
+	packed *bufio.Reader
+	member gzip.Reader
+}
+
+func openGzip(packed io.Reader) (io.Reader, error) {
+	members := &gzipMembers{packed: bufio.NewReader(packed)}
+	return members, members.next()
+}
+
+func (g *gzipMembers) next() error {
+	for {
+		if first, err := g.packed.Peek(1); err != nil {
+			return err
+		} else if first[0] != 0 {
+			err = g.member.Reset(g.packed)
+			g.member.Multistream(false)
+			return err
+		}
+		_, _ = g.packed.Discard(1) // It has been peeked at.
+	}
+}
+
+func (g *gzipMembers) Read(p []byte) (int, error) {
+	n, err := g.member.Read(p)
+	for n == 0 && errors.Is(err, io.EOF) {
+		if err = g.next(); err != nil {
+			return 0, err
+		}
+		n, err = g.member.Read(p)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return n, err
 }

@@ -33,7 +33,9 @@ func (t *Tailer) discover() {
 		if isWanted && !open.isWanted {
 			open.isWanted, open.isDone = true, false
 		}
-		open.path, open.isListed = path, true
+		if isWanted || !open.isListed {
+			open.path, open.isListed = path, true
+		}
 	}
 	t.files = slices.DeleteFunc(t.files, func(open *file) bool {
 		isOver := !open.isListed && open.isDone && time.Since(open.changedAt) > lingerAfter
@@ -69,7 +71,25 @@ func (t *Tailer) open(path string) bool {
 // list says of each path whether it is wanted, or only a neighbour.
 func (t *Tailer) list() map[string]bool {
 	paths, named := map[string]bool{}, map[string][]string{}
+	name := func(path string) {
+		// A link's target is rotated where it lies, as the kubelet's are.
+		target, err := os.Readlink(path)
+		if err == nil && !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(path), target)
+		}
+		for _, each := range []string{path, target} {
+			if folder, base := filepath.Split(each); base != "" && !slices.Contains(named[folder], base) {
+				named[folder] = append(named[folder], base)
+			}
+		}
+	}
 	for _, pattern := range t.patterns {
+		// A log that has been rotated and not begun again matches no glob.
+		for _, known := range t.offsets.Cursors {
+			if matched, _ := filepath.Match(pattern, known.Path); matched {
+				name(known.Path)
+			}
+		}
 		matches, _ := filepath.Glob(pattern) // Open has checked the pattern.
 		if _, err := os.Lstat(pattern); err == nil || !isGlob(pattern) {
 			// A file can be missing in mid-rotation.
@@ -77,12 +97,15 @@ func (t *Tailer) list() map[string]bool {
 		}
 		for _, match := range matches {
 			if info, err := os.Stat(match); err != nil || !info.IsDir() {
-				paths[match], named[filepath.Dir(match)] = true, append(named[filepath.Dir(match)], filepath.Base(match))
+				paths[match] = true
+				name(match)
 				continue
 			}
 			_ = filepath.WalkDir(match+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 				if t.complain(path, err); err == nil && !entry.IsDir() {
-					paths[path] = true
+					if paths[path] = true; entry.Type()&fs.ModeSymlink != 0 {
+						name(path)
+					}
 				}
 				return nil
 			})
@@ -113,8 +136,9 @@ func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
 
 var (
 	rotationSuffix = regexp.MustCompile(`^[.-]\d[\dT._:-]*(\.(gz|zst|bz2))?$`)
-	// The API server turns audit.log into audit-2026-01-02T15-04-05.000.log.
-	rotationInfix = regexp.MustCompile(`^-\d{4}-\d\d-\d\dT[\d.-]+(\.\w+)?(\.(gz|zst))?$`)
+	// The API server turns audit.log into audit-2026-01-02T15-04-05.000.log, and
+	// logrotate's extension option into audit.1.log or audit-20260102.log.
+	rotationInfix = regexp.MustCompile(`^(-\d{4}-?\d\d-?\d\d[\dT.-]*|\.\d+)(\.[A-Za-z]+)?(\.(gz|zst))?$`)
 )
 
 func relation(log, other string) (isNeighbour, isRotated bool) {

@@ -141,6 +141,19 @@ func hashFirstLine(content []byte) uint64 {
 	return xxh3.Hash(line)
 }
 
+func hashLineEnds(content []byte) (hashes []uint32) {
+	const most = 32
+	for end := 0; len(hashes) < most; {
+		length := bytes.IndexByte(content[end:], '\n') + 1
+		if length == 0 {
+			break
+		}
+		end += length
+		hashes = append(hashes, uint32(xxh3.Hash(content[:end])))
+	}
+	return hashes
+}
+
 // nextChunk returns whole lines from an offset on.
 func (f *file) nextChunk(offset int64, isStill bool) ([]byte, error) {
 	for reach := int64(chunkBytes); ; reach *= 2 {

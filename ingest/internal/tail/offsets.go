@@ -17,7 +17,7 @@ import (
 // not by name or inode, so it follows it through a rename, a copy and compression.
 // It holds only hashes, as a log can hold Secrets.
 type cursor struct {
-	// Path is where the log was last read, for people.
+	// Path is where the log was first seen.
 	Path      string `json:"path"`
 	FirstLine uint64 `json:"firstLine,string"`
 	// Sent is the offset up to which the broker has everything, and Lines counts
@@ -26,6 +26,9 @@ type cursor struct {
 	Sent  int64 `json:"sent"`
 	Lines int64 `json:"lines"`
 	Noted int64 `json:"noted"`
+	// Opening hashes the log up to each of its first few line ends, to know a copy
+	// that is too short to have a Head.
+	Opening []uint32 `json:"opening"`
 	// Head and Tail hash the first and last bytes before Noted.
 	Head   uint64    `json:"head,string"`
 	Tail   uint64    `json:"tail,string"`

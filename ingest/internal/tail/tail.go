@@ -10,7 +10,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Chunk is whole lines of one log.
@@ -133,9 +136,7 @@ func (t *Tailer) note(ctx context.Context, f *file) ([]byte, error) {
 	switch f.cursor = at; {
 	case err != nil, at == nil:
 	case at.Noted > at.Sent:
-		if chunk, err = f.read(at.Sent, at.Noted-at.Sent); int64(len(chunk)) < at.Noted-at.Sent {
-			chunk = nil
-		}
+		chunk, err = t.notedChunk(f, at, isStill)
 	default:
 		chunk, err = f.nextChunk(at.Sent, isStill)
 	}
@@ -150,22 +151,40 @@ func (t *Tailer) note(ctx context.Context, f *file) ([]byte, error) {
 	return nil, err
 }
 
+// notedChunk returns the chunk that may be on its way. If its end was cut off by a
+// truncation, and only a shorter copy is left, it returns what that copy has.
+func (t *Tailer) notedChunk(f *file, at *cursor, isStill bool) ([]byte, error) {
+	chunk, err := f.read(at.Sent, at.Noted-at.Sent)
+	if err != nil || int64(len(chunk)) == at.Noted-at.Sent {
+		return chunk, err
+	}
+	hasAll := func(other *file) bool {
+		tail, hasTail := other.tail(at.Noted)
+		return hasTail && tail == at.Tail
+	}
+	if !isStill || slices.ContainsFunc(t.files, hasAll) {
+		return nil, nil
+	}
+	return chunk[:bytes.LastIndexByte(chunk, '\n')+1], nil
+}
+
 // record moves Noted to the end of the chunk. It returns nothing if the file was
 // truncated while it was being read.
 func (t *Tailer) record(f *file, at *cursor, chunk []byte) ([]byte, error) {
 	next := *at
-	next.Path, next.Noted, next.SeenAt = f.path, at.Sent+int64(len(chunk)), time.Now()
+	next.Noted, next.SeenAt = at.Sent+int64(len(chunk)), time.Now()
 	var hasHead, hasTail bool
 	next.Head, hasHead = f.head(next.Noted)
 	next.Tail, hasTail = f.tail(next.Noted)
 	opening, err := f.read(f.start, headBytes)
 	isNew := at.Noted == 0
 	if isNew {
-		next.FirstLine = hashFirstLine(chunk)
+		next.Path, next.FirstLine = f.path, hashFirstLine(chunk)
 	}
 	if err != nil || !hasHead || !hasTail || hashFirstLine(opening) != next.FirstLine {
 		return nil, err
 	}
+	next.Opening = hashLineEnds(opening[:min(int64(len(opening)), next.Noted-f.start)])
 	if *at = next; isNew {
 		t.offsets.Cursors = append(t.offsets.Cursors, at)
 	}
@@ -191,6 +210,9 @@ func (t *Tailer) identify(f *file, isStill bool) (found *cursor, err error) {
 		tail, hasTail := f.tail(known.Noted)
 		// One that is shorter than what has been read is a copy, made or being made.
 		isSame := hasHead && head == known.Head && (!hasTail || tail == known.Tail)
+		if !hasHead && slices.Contains(known.Opening, uint32(xxh3.Hash(opening))) {
+			isSame = true
+		}
 		if isSame && (found == nil || known.Noted > found.Noted) {
 			found = known
 		}

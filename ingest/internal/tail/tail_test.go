@@ -36,6 +36,7 @@ func newWorld(t *testing.T, pattern string) *world {
 	t.Parallel()
 	w := &world{t: t, folder: t.TempDir(), chunks: map[string]bool{}}
 	w.patterns = []string{w.path(pattern)}
+	expect.OK(t, os.Mkdir(w.path("links"), 0o700))
 	w.reopen(os.O_APPEND)
 	w.restart()
 	t.Cleanup(func() { w.tailer.Close(); w.writer.Close() })
@@ -151,6 +152,59 @@ func TestAnyRotationOutageAndCrashSendsEachLineOnce(t *testing.T) {
 					w.poll(w.store)
 				}
 			}
+			w.expectEachLineOnce()
+		})
+	}
+}
+
+func TestLineReadBetweenCopyAndTruncation(t *testing.T) {
+	for name, c := range map[string]struct {
+		copied int
+		isDown bool
+	}{"a short copy is not sent again": {5, false}, "the copy is sent if the broker was down": {500, true}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "audit.log")
+			w.write(c.copied)
+			content, err := os.ReadFile(w.path("audit.log"))
+			expect.OK(t, err)
+			w.write(1)
+			if c.isDown {
+				w.poll(func(tail.Chunk) error { return errLost })
+				w.written = w.written[:c.copied]
+			} else {
+				w.poll(w.store)
+			}
+			expect.OK(t, os.WriteFile(w.path("audit.log.1"), content, 0o600))
+			expect.OK(t, os.Chtimes(w.path("audit.log.1"), time.Time{}, time.Now().Add(-time.Hour)))
+			expect.OK(t, os.Truncate(w.path("audit.log"), 0))
+			w.patterns = []string{w.path("audit*")}
+			w.restart()
+			w.write(2)
+			w.expectEachLineOnce()
+		})
+	}
+}
+
+func TestRotationWhileStopped(t *testing.T) {
+	for name, c := range map[string]struct {
+		pattern   string
+		rotatedTo []string
+	}{
+		"behind a link":               {"links/*.log", []string{"audit.log.20260102-030405"}},
+		"a glob that matches no more": {"*.log", []string{"audit.log.1"}},
+		"the extension kept last":     {"audit.log", []string{"audit.2.log", "audit.1.log"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, c.pattern)
+			expect.OK(t, os.Symlink("../audit.log", w.path("links/a.log")))
+			w.write(30)
+			w.expectEachLineOnce()
+			for _, rotated := range c.rotatedTo {
+				w.reopen(os.O_APPEND)
+				w.write(30)
+				expect.OK(t, os.Rename(w.path("audit.log"), w.path(rotated)))
+			}
+			w.restart()
 			w.expectEachLineOnce()
 		})
 	}
