@@ -89,7 +89,7 @@ func forms(t testing.TB, plain string) map[string]string {
 			return `{"CONTAINER_ID":"c",` + map[bool]string{false: `"CONTAINER_PARTIAL_MESSAGE":"true",`}[isLast] + `"MESSAGE":` + quoted(part) + "}"
 		}),
 		"journal as bytes": eachLine(plain, func(line string) string {
-			return `{"MESSAGE":` + strings.ReplaceAll(fmt.Sprint([]byte(line)), " ", ",") + "}"
+			return `{"MESSAGE":` + strings.ReplaceAll(fmt.Sprintf("%d", []byte(line)), " ", ",") + "}"
 		}),
 		"indented behind a prefix": eachLine(eachLine(plain, indented), func(line string) string { return "[pod/a/b] " + stamp + " " + line }),
 		"Logs Insights":            listed(`{"results":[`, `[{"field":"@ptr","value":"p"},{"field":"@message","value":%s}]`, `],"status":"Complete"}`),

@@ -88,3 +88,15 @@ func TestGuessedYearDoesNotMoveTheClock(t *testing.T) {
 	}
 	expect.Equal(t, "state", judged(t, log.String(), klog.String())[0].State, "active")
 }
+
+func TestGivenLabelsWinAndRuleOutBlindSpots(t *testing.T) {
+	scanner, err := runner.NewScanner(builtin.All(), config.Config{})
+	expect.OK(t, err)
+	scanner.Add("eks", &auditsiftv1.Batch{Labels: map[string]string{"version": "given"}})
+	scanner.Add("eks", &auditsiftv1.Batch{InferredLabels: map[string]string{"version": "inferred", "distribution": "eks"}})
+	scanner.Add("unknown", new(auditsiftv1.Batch))
+	clusters := scanner.Finish().Clusters
+	expect.Equal(t, "labels", clusters[0].Labels, map[string]string{"version": "given", "distribution": "eks"})
+	expect.Lacks(t, clusters[0].BlindSpots, "degraded-on-transient-error")
+	expect.Contains(t, clusters[1].BlindSpots, "degraded-on-transient-error")
+}
