@@ -41,7 +41,6 @@ type server struct {
 	mutex   sync.Mutex
 	outage  Mishap
 	mishaps map[string][]Mishap
-	calls   int
 }
 
 func (s *server) start(t testing.TB, routes map[string]http.HandlerFunc) {
@@ -49,7 +48,6 @@ func (s *server) start(t testing.TB, routes map[string]http.HandlerFunc) {
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		s.calls++
 		route := routes[r.Method+" "+r.URL.Path]
 		if route == nil || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
 			s.violation(w, http.StatusNotFound, "no JSON route "+r.Method+" "+r.URL.Path)
@@ -80,13 +78,6 @@ func (s *server) Next(step string, mishaps ...Mishap) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.mishaps[step] = append(s.mishaps[step], mishaps...)
-}
-
-// Calls counts every request so far.
-func (s *server) Calls() int {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.calls
 }
 
 func (s *server) violation(w http.ResponseWriter, status int, what string) {
