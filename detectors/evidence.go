@@ -35,8 +35,12 @@ func setTimes(finding *Finding, all *tally.Histogram) (first, last int64) {
 	return first, last
 }
 
-func requestText(verb, uri, user string, code int32) string {
-	return fmt.Sprintf("%s %s by %s -> %d", verb, uri, cmp.Or(user, "an unauthenticated caller"), code)
+func requestText(verb, uri, user string, code int32, detail string) string {
+	text := fmt.Sprintf("%s %s by %s -> %d", verb, uri, cmp.Or(user, "an unauthenticated caller"), code)
+	if detail != "" {
+		text += ": " + detail
+	}
+	return text
 }
 
 const secondLayout = "2006-01-02T15:04:05"

@@ -79,7 +79,7 @@ func (j *Journal[F]) Add(event *Event, note Note[F]) {
 		for _, field := range pinnedFields {
 			entry.Marks = append(entry.Marks, field.read(r))
 		}
-		entry.Text = strings.TrimSuffix(requestText(r.Verb, r.Uri, r.Username, r.Code)+": "+note.Text, ": ")
+		entry.Text = requestText(r.Verb, r.Uri, r.Username, r.Code, note.Text)
 	} else {
 		entry.Marks = slices.DeleteFunc(append([]string{event.Log.GetStamp()}, note.Words...), func(word string) bool { return word == "" })
 	}

@@ -64,10 +64,7 @@ func loopEvidence(listed []*tally.Loop, first, last int64) (evidence []*auditsif
 	}
 	slices.SortFunc(samples, tally.CompareSamples)
 	for _, s := range samples {
-		text := requestText(s.Verb, s.URI, s.User, s.Code)
-		if s.Message != "" {
-			text += ": " + s.Message
-		}
+		text := requestText(s.Verb, s.URI, s.User, s.Code, s.Message)
 		evidence = append(evidence, &auditsiftv1.Evidence{Time: timestamp(s.Time), Source: s.Source, Line: s.Line, AuditId: s.AuditID, Text: text})
 	}
 	return evidence

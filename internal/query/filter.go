@@ -2,7 +2,6 @@ package query
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -10,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/auditsift/auditsift/internal/auditnames"
 )
 
 // Filter is the flags that choose records. All must hold.
@@ -76,7 +77,7 @@ var codePattern = regexp.MustCompile(`^(-?(\d{1,3}|\d{0,2}\*))?$`)
 
 // check refuses values that could match nothing, which would pass for a clean result.
 func (f Filter) check() error {
-	stages := slices.Sorted(maps.Values(stageNames))
+	stages := auditnames.Stages()
 	for _, stage := range f.Stages {
 		if stage != "" && !slices.ContainsFunc(stages, func(known string) bool { return matches(strings.TrimPrefix(stage, "-"), known) }) {
 			return fmt.Errorf("--stage must be one of %s, or empty for all, not %q", strings.Join(stages, ", "), stage)

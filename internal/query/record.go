@@ -8,6 +8,7 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
+	"github.com/auditsift/auditsift/internal/auditnames"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -48,17 +49,7 @@ func (r *record) received() time.Time {
 
 func (r *record) latency() time.Duration { return time.Duration(r.LatencyMicros) * time.Microsecond }
 
-var (
-	stageNames = map[auditsiftv1.Stage]string{
-		auditsiftv1.Stage_STAGE_REQUEST_RECEIVED: "RequestReceived", auditsiftv1.Stage_STAGE_RESPONSE_STARTED: "ResponseStarted",
-		auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE: "ResponseComplete", auditsiftv1.Stage_STAGE_PANIC: "Panic",
-	}
-	levelNames = map[auditsiftv1.Level]string{
-		auditsiftv1.Level_LEVEL_METADATA: "Metadata", auditsiftv1.Level_LEVEL_REQUEST: "Request", auditsiftv1.Level_LEVEL_REQUEST_RESPONSE: "RequestResponse",
-	}
-)
-
-func (r *record) stage() string { return stageNames[r.Stage] }
+func (r *record) stage() string { return auditnames.Stage(r.Stage) }
 
 // parameter returns a query parameter still escaped. It splits by hand because
 // net/url refuses a query with a semicolon, which selectors can have.

@@ -12,6 +12,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 	"github.com/segmentio/encoding/json"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/auditsift/auditsift/internal/auditnames"
 )
 
 // A variable is a field of the audit record, under its own name. Declaring each
@@ -46,7 +48,7 @@ func bodyVariable(read func(*details) json.RawMessage) variable {
 var variables = map[string]variable{
 	"auditID":                   textVariable((*record).GetAuditId),
 	"stage":                     textVariable((*record).stage),
-	"level":                     textVariable(func(r *record) string { return levelNames[r.Level] }),
+	"level":                     textVariable(func(r *record) string { return auditnames.Level(r.Level) }),
 	"verb":                      textVariable((*record).GetVerb),
 	"requestURI":                textVariable((*record).GetUri),
 	"userAgent":                 textVariable((*record).GetUserAgent),

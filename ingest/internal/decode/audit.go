@@ -11,23 +11,9 @@ import (
 	"github.com/segmentio/encoding/json"
 	"github.com/zeebo/xxh3"
 
+	"github.com/auditsift/auditsift/internal/auditnames"
 	"github.com/auditsift/auditsift/internal/component"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-)
-
-var (
-	stages = map[string]auditsiftv1.Stage{
-		"RequestReceived":  auditsiftv1.Stage_STAGE_REQUEST_RECEIVED,
-		"ResponseStarted":  auditsiftv1.Stage_STAGE_RESPONSE_STARTED,
-		"ResponseComplete": auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE,
-		"":                 auditsiftv1.Stage_STAGE_RESPONSE_COMPLETE,
-		"Panic":            auditsiftv1.Stage_STAGE_PANIC,
-	}
-	levels = map[string]auditsiftv1.Level{
-		"Metadata":        auditsiftv1.Level_LEVEL_METADATA,
-		"Request":         auditsiftv1.Level_LEVEL_REQUEST,
-		"RequestResponse": auditsiftv1.Level_LEVEL_REQUEST_RESPONSE,
-	}
 )
 
 // auditMarks spot an audit record, or either end of one, however many times it
@@ -60,7 +46,7 @@ func (d *Decoder) audit(object []byte, line int64) bool {
 	d.finishEntry()
 	outer := d.origin
 	d.enter(openShiftCluster(record.OpenShift.ClusterID))
-	stage, known := stages[record.Stage]
+	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
 	at := parseMicros(cmp.Or(record.StageAt, record.ReceivedAt))
 	if record.StageAt+record.ReceivedAt == "" {
 		at = jsonTime(record.Timestamp).micros
@@ -69,7 +55,7 @@ func (d *Decoder) audit(object []byte, line int64) bool {
 	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !d.options.Whole:
 		d.barren = 0
 		d.out.Superseded(d.origin, xxh3.Hash(object))
-	case !known:
+	case stage == auditsiftv1.Stage_STAGE_UNSPECIFIED:
 		d.skip(Malformed, line)
 	case at <= 0:
 		d.skip(NoTimestamp, line)
@@ -116,7 +102,7 @@ func (d *Decoder) request(record *auditRecord, stage auditsiftv1.Stage) *auditsi
 		AuditId:              clean(record.AuditID, maxNameBytes),
 		Stage:                stage,
 		Counted:              counts(stage, status.Code),
-		Level:                levels[cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)],
+		Level:                auditnames.ParseLevel(cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)),
 		Username:             d.intern(record.User.Username),
 		ImpersonatedUsername: d.intern(record.ImpersonatedUser.Username),
 		UserAgent:            d.intern(record.UserAgent),

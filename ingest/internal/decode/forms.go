@@ -15,8 +15,8 @@ import (
 type form func(*Decoder, object) bool
 
 // forms are tried in order, the most particular first.
-func forms() [10]form {
-	return [...]form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, insightsField, clusterResource, containerRecord, wrappedLine, structuredLog}
+func forms() []form {
+	return []form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, insightsField, clusterResource, containerRecord, wrappedLine, structuredLog}
 }
 
 // listKeys name the arrays whose items are records in their own right. They are

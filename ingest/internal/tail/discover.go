@@ -2,6 +2,7 @@ package tail
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -68,68 +69,86 @@ func (t *Tailer) open(path string) bool {
 	return true
 }
 
-// list says of each path whether it is wanted, or only a neighbour.
+// listing is the files to look at in one poll.
+type listing struct {
+	// paths says of each whether it is wanted, or only a neighbour.
+	paths map[string]bool
+	// logs holds, by folder, the names whose neighbours are looked for.
+	logs map[string][]string
+}
+
 func (t *Tailer) list() map[string]bool {
-	paths, named := map[string]bool{}, map[string][]string{}
-	name := func(path string) {
-		// A link's target is rotated where it lies, as the kubelet's are.
-		target, err := os.Readlink(path)
-		if err == nil && !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(path), target)
-		}
-		for _, each := range []string{path, target} {
-			if folder, base := filepath.Split(each); base != "" && !slices.Contains(named[folder], base) {
-				named[folder] = append(named[folder], base)
-			}
-		}
-	}
+	found := listing{map[string]bool{}, map[string][]string{}}
 	for _, pattern := range t.patterns {
-		// A log that has been rotated and not begun again matches no glob.
-		for _, known := range t.offsets.Cursors {
-			if matched, _ := filepath.Match(pattern, known.Path); matched {
-				name(known.Path)
-			}
-		}
-		matches, _ := filepath.Glob(pattern) // Open has checked the pattern.
-		if _, err := os.Lstat(pattern); err == nil || !isGlob(pattern) {
-			// A file can be missing in mid-rotation.
-			matches = []string{pattern}
-		}
-		for _, match := range matches {
-			if info, err := os.Stat(match); err != nil || !info.IsDir() {
-				paths[match] = true
-				name(match)
-				continue
-			}
-			_ = filepath.WalkDir(match+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-				if t.complain(path, err); err == nil && !entry.IsDir() {
-					if paths[path] = true; entry.Type()&fs.ModeSymlink != 0 {
-						name(path)
-					}
-				}
-				return nil
-			})
+		t.listPattern(found, pattern)
+	}
+	for folder := range found.logs {
+		found.addNeighbours(folder, t.offsets.Since)
+	}
+	maps.DeleteFunc(found.paths, func(path string, _ bool) bool { return strings.HasPrefix(path, t.offsets.path) })
+	return found.paths
+}
+
+func (t *Tailer) listPattern(found listing, pattern string) {
+	// A log that has been rotated and not begun again matches no glob.
+	for _, known := range t.offsets.Cursors {
+		if matched, _ := filepath.Match(pattern, known.Path); matched {
+			found.lookBeside(known.Path)
 		}
 	}
-	for folder, names := range named {
-		entries, _ := os.ReadDir(folder) // Without the listing there are no neighbours to read.
-		for _, entry := range entries {
-			path := filepath.Join(folder, entry.Name())
-			for i := 0; i < len(names) && !paths[path]; i++ {
-				if isNeighbour, isRotated := relation(names[i], entry.Name()); isNeighbour {
-					// One rotated since following began can have come and gone unseen.
-					info, err := entry.Info()
-					paths[path] = isRotated && err == nil && !info.ModTime().Before(t.offsets.Since)
-				}
+	matches, _ := filepath.Glob(pattern) // Open has checked the pattern.
+	if _, err := os.Lstat(pattern); err == nil || !isGlob(pattern) {
+		// A file can be missing in mid-rotation.
+		matches = []string{pattern}
+	}
+	for _, match := range matches {
+		if info, err := os.Stat(match); err == nil && info.IsDir() {
+			t.listFolder(found, match)
+			continue
+		}
+		found.paths[match] = true
+		found.lookBeside(match)
+	}
+}
+
+func (t *Tailer) listFolder(found listing, folder string) {
+	_ = filepath.WalkDir(folder+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if t.complain(path, err); err != nil || entry.IsDir() {
+			return nil
+		}
+		if found.paths[path] = true; entry.Type()&fs.ModeSymlink != 0 {
+			found.lookBeside(path)
+		}
+		return nil
+	})
+}
+
+// lookBeside takes a link's target too, which is rotated where it lies, as the
+// kubelet's are.
+func (l listing) lookBeside(path string) {
+	target, err := os.Readlink(path)
+	if err == nil && !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(path), target)
+	}
+	for _, each := range []string{path, target} {
+		if folder, base := filepath.Split(each); base != "" && !slices.Contains(l.logs[folder], base) {
+			l.logs[folder] = append(l.logs[folder], base)
+		}
+	}
+}
+
+func (l listing) addNeighbours(folder string, since time.Time) {
+	entries, _ := os.ReadDir(folder) // Without the listing there are no neighbours to read.
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		for _, log := range l.logs[folder] {
+			if isNeighbour, isRotated := relation(log, entry.Name()); isNeighbour && !l.paths[path] {
+				// One rotated since following began can have come and gone unseen.
+				info, err := entry.Info()
+				l.paths[path] = isRotated && err == nil && !info.ModTime().Before(since)
 			}
 		}
 	}
-	for path := range paths {
-		if strings.HasPrefix(path, t.offsets.path) {
-			delete(paths, path)
-		}
-	}
-	return paths
 }
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }

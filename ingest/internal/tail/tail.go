@@ -31,6 +31,8 @@ type Tailer struct {
 	log      *slog.Logger
 	// complaints holds the last error on each path, so that each is logged once.
 	complaints map[string]string
+	// unsaved is set while the offsets on disk are behind those in memory.
+	unsaved bool
 }
 
 // Open takes files, folders and globs. They need not exist yet, but their folder must.
@@ -107,7 +109,8 @@ func (t *Tailer) Poll(ctx context.Context, send func(Chunk) error) (sent bool, e
 var errSaving = errors.New("cannot save the offsets")
 
 func (t *Tailer) save() error {
-	if err := t.offsets.save(); err != nil {
+	err := t.offsets.save()
+	if t.unsaved = err != nil; t.unsaved {
 		return fmt.Errorf("%w: %w", errSaving, err)
 	}
 	return nil
@@ -185,8 +188,12 @@ func (t *Tailer) record(f *file, at *cursor, chunk []byte) ([]byte, error) {
 		return nil, err
 	}
 	next.Opening = hashLineEnds(opening[:min(int64(len(opening)), next.Noted-f.start)])
+	isRetry := next.Noted == at.Noted
 	if *at = next; isNew {
 		t.offsets.Cursors = append(t.offsets.Cursors, at)
+	}
+	if isRetry && !t.unsaved {
+		return chunk, nil
 	}
 	return chunk, t.save()
 }
