@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/ingest"
@@ -44,15 +43,7 @@ func outputFlag(cmd *cobra.Command, more ...string) *choice {
 	return format
 }
 
-func natsFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("nats", nats.DefaultURL, "`URL` of the NATS server, or several with commas between")
-}
-
 const defaultListen = "127.0.0.1:8080"
-
-func listenFlag(cmd *cobra.Command, address string) *string {
-	return cmd.Flags().String("listen", address, "`ADDRESS` for HTTP; port 0 picks a free one")
-}
 
 func serverFlags(cmd *cobra.Command) (*client.Server, *client.Filter) {
 	server, filter := new(client.Server), new(client.Filter)

@@ -4,15 +4,12 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/program"
 )
 
 func main() { os.Exit(run()) }
@@ -27,8 +24,7 @@ func run() int {
 	case errors.Is(err, errFindings):
 		return 1
 	default:
-		fmt.Fprintln(os.Stderr, "auditsift:", prose.Line(strings.Join(strings.Fields(err.Error()), " ")))
-		return 2
+		return program.Fail("auditsift", err)
 	}
 }
 
@@ -48,16 +44,14 @@ func newRoot() *cobra.Command {
 		Example:       "  auditsift demo\n  auditsift scan must-gather.tar.gz",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromEnvironment(cmd.Flags()); err != nil {
+			if err := program.FlagsFromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
 			return shared.load()
 		},
 	}
 	root.PersistentFlags().StringVar(&shared.path, "config", "", "YAML config `FILE`")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(program.PointToHelp)
 	cobra.EnableCommandSorting = false
 	for _, group := range []struct {
 		title    string
@@ -80,17 +74,5 @@ func (s *settings) load() (err error) {
 	if s.path != "" {
 		s.Config, err = config.Load(s.path, checkThreshold)
 	}
-	return err
-}
-
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "AUDITSIFT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !flag.Changed && err == nil {
-			if err = flags.Set(flag.Name, value); err != nil {
-				err = fmt.Errorf("%s: %w", variable, err)
-			}
-		}
-	})
 	return err
 }

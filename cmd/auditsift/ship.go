@@ -15,6 +15,7 @@ import (
 
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/service"
 )
@@ -36,7 +37,7 @@ func shipCommand(shared *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return runStage(cmd.Context(), shared, *address, *listen, followStage(paths, *offsets, options))
+			return program.RunStage(cmd.Context(), shared.Config, *address, *listen, followStage(paths, *offsets, options))
 		}
 		recording, err := from.read(cmd, shared, paths)
 		if err != nil {

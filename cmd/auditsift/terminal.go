@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"time"
 
@@ -19,10 +18,6 @@ func isTerminal(file *os.File) bool {
 
 func newText() *report.Text {
 	return &report.Text{Colour: isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""}
-}
-
-func newLog(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 func printNotes(cmd *cobra.Command, notes []string) {

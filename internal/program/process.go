@@ -1,0 +1,68 @@
+// Package program is what auditsift shares with a detector that runs as a program
+// of its own: flags, logging, signals, and running a stage against the broker.
+package program
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/service"
+)
+
+// A Stage makes one of the pipeline's services.
+type Stage func(service.Env) (service.Service, error)
+
+// UntilSignal ends at SIGTERM or an interrupt. A second one kills the process.
+func UntilSignal(ctx context.Context) context.Context {
+	ctx, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore)
+	return ctx
+}
+
+// NewProcess connects and listens. The caller closes the process's bus.
+func NewProcess(ctx context.Context, settings config.Config, broker bus.Options, listen string, stages ...Stage) (*service.Process, error) {
+	connection, err := bus.Connect(broker)
+	if err != nil {
+		return nil, err
+	}
+	process := &service.Process{Env: service.Env{Bus: connection, Config: settings, Log: broker.Log, Metrics: metrics.NewSet()}}
+	for _, build := range stages {
+		built, err := build(process.Env)
+		if err != nil {
+			connection.Close()
+			return nil, err
+		}
+		process.Services = append(process.Services, built)
+	}
+	where := []slog.Attr{slog.String("nats", connection.Address())}
+	if listen != "" {
+		if process.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", listen); err != nil {
+			connection.Close()
+			return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		where = slices.Insert(where, 0, slog.String("http", "http://"+process.Listener.Addr().String()))
+	}
+	process.OnReady = func() { broker.Log.LogAttrs(ctx, slog.LevelInfo, "ready", where...) }
+	return process, nil
+}
+
+// RunStage runs one stage against an external broker, until a signal.
+func RunStage(ctx context.Context, settings config.Config, address, listen string, chosen Stage) error {
+	ctx = UntilSignal(ctx)
+	process, err := NewProcess(ctx, settings, bus.Options{URL: address, Wait: true, Log: NewLog(slog.LevelInfo)}, listen, chosen)
+	if err != nil {
+		return err
+	}
+	defer process.Env.Bus.Close()
+	return process.Run(ctx)
+}
