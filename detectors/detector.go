@@ -6,7 +6,8 @@
 // a [State] for each cluster, feeds it events and asks for its findings.
 //
 // Most faults are one request repeated in vain, and such a detector is a
-// [Pattern] given to [CountLoops]. A fault that is a sequence of different
+// [Pattern] given to [CountLoops]. One that weighs several kinds of request
+// against one another is a [Tally] with a Judge. A fault that is a sequence of different
 // records is kept in a [Journal].
 package detectors
 
@@ -45,6 +46,10 @@ type Detector struct {
 	// StateVersion must go up when a stored State would no longer mean the same.
 	// The service then judges the retained events afresh.
 	StateVersion int
+	// Definition is for a detector that is made from data, such as a rule file: a
+	// digest of all that a stored State depends on. When it differs from the one
+	// stored, the service judges the retained events afresh.
+	Definition string
 	// NewState returns the state for a cluster that has sent nothing yet.
 	NewState func(Settings) State
 }
@@ -55,7 +60,7 @@ type Detector struct {
 type State interface {
 	// Observe sees each event of each batch once. Events can be up to [Disorder]
 	// out of order, and a shipper can send one again in another batch; neither
-	// should change what Report says. [CountLoops] and [Journal] see to both.
+	// should change what Report says. [Tally] and [Journal] see to both.
 	Observe(*Pass, *Event)
 	// Report calls Pass.Report for every finding that stands, old ones included,
 	// with at most one for each component. One that is no longer reported is
@@ -79,6 +84,9 @@ type Pass struct {
 	// Overflowed takes how many keys or records memory caps have cost so far, for
 	// the driver to show as a blind spot. It is nil during Observe.
 	Overflowed func(dropped int64)
+	// Exempt, if set, reports whether the user has excused a component's requests on
+	// a target. A [Tally] leaves those out of its findings.
+	Exempt func(component string, target *Target) bool
 }
 
 // Need describes the input that a detector works from. The driver reports a

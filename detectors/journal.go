@@ -149,9 +149,9 @@ func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
 	if len(requests) > 0 {
 		fields := []string{"at[:19]", `.auditID // ""`}
 		for _, field := range pinnedFields {
-			fields = append(fields, field.jq())
+			fields = append(fields, field.JQ())
 		}
-		requests = []string{"[" + strings.Join(fields, ", ") + "]\n      | IN(" + strings.Join(requests, ",\n           ") + ")"}
+		requests = []string{countedStage + "\n    and ([" + strings.Join(fields, ", ") + "]\n      | IN(" + strings.Join(requests, ",\n           ") + "))"}
 	}
 	if len(requests)+len(lines) > 0 {
 		finding.Reproduce = reproduceCommand("", requests, lines)

@@ -1,6 +1,7 @@
 package detectors
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +16,20 @@ type Selector struct {
 	jq    string
 }
 
+// Where makes a selector. The jq condition must hold for the same records as
+// match, and hold no single quote. If it is empty, a finding that rests on the
+// selector has no reproduce command.
+func Where(jqCondition string, match func(*Request) bool) Selector {
+	if jqCondition != "" {
+		jqCondition = "(" + jqCondition + ")"
+	}
+	return Selector{match, jqCondition}
+}
+
 // Matches reports whether the request meets the condition.
 func (s Selector) Matches(r *Request) bool { return s.match != nil && s.match(r) }
 
+// condition is empty if jq cannot say it.
 func (s Selector) condition() string {
 	if s.match == nil {
 		return "false"
@@ -25,22 +37,33 @@ func (s Selector) condition() string {
 	return s.jq
 }
 
+// test selects by a jq filter on the field's value.
+func (f Field) test(filter string, match func(*Request) bool) Selector {
+	if f.jq == "" {
+		return Selector{match: match}
+	}
+	return Where(f.jq+` // "" `+filter, match)
+}
+
 // Is selects requests whose field is one of the values.
 func (f Field) Is(value string, others ...string) Selector {
-	values := append([]string{value}, others...)
-	condition := "(" + f.jq() + ") == " + jq.String(value)
-	if len(others) > 0 {
-		condition = "(" + f.jq() + " | IN(" + jq.Strings(values) + "))"
+	if len(others) == 0 {
+		return f.test("| . == "+jq.String(value), func(r *Request) bool { return f.read(r) == value })
 	}
-	return Selector{func(r *Request) bool { return slices.Contains(values, f.read(r)) }, condition}
+	values := append([]string{value}, others...)
+	return f.test("| IN("+jq.Strings(values)+")", func(r *Request) bool { return slices.Contains(values, f.read(r)) })
 }
 
 // Contains selects requests whose field has the text in it.
 func (f Field) Contains(text string) Selector {
-	return Selector{
-		func(r *Request) bool { return strings.Contains(f.read(r), text) },
-		"(" + f.jq() + " | contains(" + jq.String(text) + "))",
-	}
+	return f.test("| contains("+jq.String(text)+")", func(r *Request) bool { return strings.Contains(f.read(r), text) })
+}
+
+// Like selects requests whose field matches a regular expression, which must
+// mean the same to Go and to jq. It panics on one that is not valid.
+func (f Field) Like(expression string) Selector {
+	compiled := regexp.MustCompile(expression)
+	return f.test("| test("+jq.String(expression)+")", func(r *Request) bool { return compiled.MatchString(f.read(r)) })
 }
 
 // Under selects requests whose field is one of the paths, or lies below one:
@@ -51,15 +74,12 @@ func (f Field) Under(root string, others ...string) Selector {
 	for i, root := range roots {
 		folders[i] = root + "/"
 	}
-	return Selector{
-		func(r *Request) bool {
-			return slices.ContainsFunc(roots, func(root string) bool {
-				below, ok := strings.CutPrefix(f.read(r), root)
-				return ok && (below == "" || below[0] == '/')
-			})
-		},
-		"([(" + f.jq() + `) + "/" | startswith(` + jq.Strings(folders) + ")] | any)",
-	}
+	return f.test(`| [. + "/" | startswith(`+jq.Strings(folders)+")] | any", func(r *Request) bool {
+		return slices.ContainsFunc(roots, func(root string) bool {
+			below, ok := strings.CutPrefix(f.read(r), root)
+			return ok && (below == "" || below[0] == '/')
+		})
+	})
 }
 
 // Code selects requests answered with this HTTP status.
@@ -78,24 +98,44 @@ func Succeeded() Selector {
 // All selects requests that every selector does. Put the rarest first.
 func All(first Selector, others ...Selector) Selector {
 	parts := append([]Selector{first}, others...)
-	conditions := make([]string, len(parts))
-	for i, part := range parts {
-		conditions[i] = part.condition()
-	}
-	return Selector{
-		func(r *Request) bool {
-			for _, part := range parts {
-				if !part.Matches(r) {
-					return false
-				}
+	return Selector{func(r *Request) bool {
+		for _, part := range parts {
+			if !part.Matches(r) {
+				return false
 			}
-			return true
-		},
-		strings.Join(conditions, " and "),
-	}
+		}
+		return true
+	}, joinConditions(parts, " and ")}
+}
+
+// Any selects requests that at least one selector does.
+func Any(first Selector, others ...Selector) Selector {
+	parts := append([]Selector{first}, others...)
+	return Where(joinConditions(parts, " or "), func(r *Request) bool {
+		for _, part := range parts {
+			if part.Matches(r) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // Not selects the requests that s does not.
 func Not(s Selector) Selector {
-	return Selector{func(r *Request) bool { return !s.Matches(r) }, "(" + s.condition() + " | not)"}
+	condition := s.condition()
+	if condition != "" {
+		condition += " | not"
+	}
+	return Where(condition, func(r *Request) bool { return !s.Matches(r) })
+}
+
+func joinConditions(parts []Selector, operator string) string {
+	conditions := make([]string, len(parts))
+	for i, part := range parts {
+		if conditions[i] = part.condition(); conditions[i] == "" {
+			return ""
+		}
+	}
+	return strings.Join(conditions, operator)
 }

@@ -17,10 +17,11 @@ var doc string
 
 // Detector is create-conflict-loop.
 var Detector = &detectors.Detector{
-	Name:       "create-conflict-loop",
-	Doc:        doc,
-	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Second, SlowMinutes: 12}.Thresholds(),
+	Name:         "create-conflict-loop",
+	Doc:          doc,
+	Need:         detectors.NeedAuditLog(),
+	Thresholds:   detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Second, SlowMinutes: 12}.Thresholds(),
+	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.CountLoops(settings, describe, alreadyExists)
 	},

@@ -27,7 +27,8 @@ var Detector = &detectors.Detector{
 		Met:    func(event *detectors.Event) bool { return isReview(event) && hasQuestion(event.Request) },
 		Missed: func(event *detectors.Event) bool { return isReview(event) && !hasQuestion(event.Request) },
 	},
-	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}.Thresholds(),
+	Thresholds:   detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}.Thresholds(),
+	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.CountLoops(settings, describe, healthReview)
 	},

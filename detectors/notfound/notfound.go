@@ -20,10 +20,11 @@ var doc string
 
 // Detector is not-found-loop.
 var Detector = &detectors.Detector{
-	Name:       "not-found-loop",
-	Doc:        doc,
-	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	Name:         "not-found-loop",
+	Doc:          doc,
+	Need:         detectors.NeedAuditLog(),
+	Thresholds:   detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath)
 	},

@@ -63,6 +63,9 @@ func Visible(all []*auditsiftv1.Finding) []*auditsiftv1.Finding {
 			if effect == nil || effect == cause || Rank(effect.Severity) > Rank(cause.Severity) {
 				continue
 			}
+			if ref.SameObjects && !covers(cause, effect) {
+				continue
+			}
 			if cause.State == auditsiftv1.StateActive || effect.State != auditsiftv1.StateActive {
 				hidden[effect.Id] = true
 			}

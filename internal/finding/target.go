@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"slices"
 	"strings"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -27,4 +28,15 @@ func join(separator string, parts ...string) string {
 		}
 	}
 	return strings.Join(present, separator)
+}
+
+// covers reports whether each of the effect's targets overlaps one of the
+// cause's. A target with no namespace or name overlaps any.
+func covers(cause, effect *auditsiftv1.Finding) bool {
+	overlap := func(a, b string) bool { return a == b || a == "" || b == "" }
+	return !slices.ContainsFunc(effect.Targets, func(e *auditsiftv1.Target) bool {
+		return !slices.ContainsFunc(cause.Targets, func(c *auditsiftv1.Target) bool {
+			return c.ApiGroup == e.ApiGroup && c.Resource == e.Resource && c.Path == e.Path && overlap(c.Namespace, e.Namespace) && overlap(c.Name, e.Name)
+		})
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +63,7 @@ const (
 // Finding reports on one cluster.
 func Finding(f *auditsiftv1.Finding, limits Limits) Document {
 	return build(f, limits, []Section{
-		{Heading: headingSeen, Text: Seen(f) + caveats(f)},
+		{Heading: headingSeen, Text: Seen(f) + Waste(f) + caveats(f)},
 		{Heading: headingWhere, Text: strings.TrimSpace("Cluster " + f.Cluster + " " + labelText(f.Labels, "(", ")"))},
 	})
 }
@@ -81,7 +82,7 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	if len(findings) > limits.Rows {
 		where.Text += fmt.Sprintf(" The worst %d are listed.", limits.Rows)
 	}
-	seen := Section{Heading: headingSeen, Text: Seen(problem) + caveats(worst)}
+	seen := Section{Heading: headingSeen, Text: Seen(problem) + Waste(worst) + caveats(worst)}
 	document := build(worst, limits, []Section{seen, where})
 	document.Sections = append(document.Sections, Section{
 		Heading: headingAbout,
@@ -97,7 +98,7 @@ func build(f *auditsiftv1.Finding, limits Limits, extent []Section) Document {
 		targets(f, limits.Rows),
 		{Heading: headingEvidence, Quote: evidence(f, limits.Rows)},
 		reproduce(f, limits.CommandBytes),
-		{Heading: headingFix, Text: f.Fix},
+		fix(f),
 	})
 	sections = slices.DeleteFunc(sections, func(s Section) bool {
 		return strings.TrimSpace(s.Text) == "" && len(s.Table)+len(s.Quote)+len(s.Command) == 0
@@ -148,6 +149,33 @@ func Seen(counted Counted) string {
 		return times + ", at " + moment(first) + "."
 	}
 	return fmt.Sprintf("%s in %s, from %s to %s.", times, prose.Duration(span), moment(first), moment(last))
+}
+
+// Waste words a finding's load, with a space before it, or is empty.
+func Waste(f *auditsiftv1.Finding) string {
+	var parts []string
+	if perDay := f.Waste.GetRequestsPerDay(); perDay > 0 {
+		parts = append(parts, "about "+prose.Count(perDay, "request")+" a day")
+	}
+	if share := f.Waste.GetShare(); share > 0 {
+		parts = append(parts, strconv.FormatFloat(math.Round(share*1e10)/1e8, 'f', -1, 64)+"% of the logged requests of cluster "+f.Cluster)
+	}
+	if parts == nil {
+		return ""
+	}
+	return " While it lasts, that is " + strings.Join(parts, ", and ") + "."
+}
+
+// fix sets apart the indented lines that a fix can end with, such as YAML.
+func fix(f *auditsiftv1.Finding) Section {
+	const indent = "\n  "
+	text, code, hasCode := strings.Cut(f.Fix, "\n"+indent)
+	lines := strings.Split(code, indent)
+	if !hasCode || len(lines) != 1+strings.Count(code, "\n") {
+		return Section{Heading: headingFix, Text: f.Fix}
+	}
+	const mostLines = 120
+	return Section{Heading: headingFix, Text: text, Quote: lines[:min(len(lines), mostLines)]}
 }
 
 func caveats(f *auditsiftv1.Finding) (text string) {

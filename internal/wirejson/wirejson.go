@@ -117,6 +117,12 @@ func (w *writer) value(kind protoreflect.Kind, value protoreflect.Value) {
 		w.WriteString(strconv.FormatBool(value.Bool()))
 	case protoreflect.Int32Kind, protoreflect.Int64Kind:
 		w.WriteString(strconv.FormatInt(value.Int(), 10))
+	case protoreflect.DoubleKind:
+		number, err := json.Marshal(value.Float())
+		if err != nil { // JSON has no NaN or infinity, which only another publisher would send.
+			number = []byte("0")
+		}
+		w.Write(number)
 	default:
 		panic("wirejson: no JSON message of the contract has a field of kind " + kind.String())
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/tally"
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/config"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -48,6 +49,8 @@ func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
 type Batch struct {
 	*auditsiftv1.Batch
 	eras clock
+	// requests holds the counted requests, by the minute.
+	requests []tally.Bucket
 }
 
 // Prepare folds the batch's component names in place.
@@ -60,6 +63,9 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch) Batch {
 	})
 	for _, event := range batch.Events {
 		e.folder.Fold(event.Request)
+		if event.Request.GetCounted() {
+			prepared.requests = tally.CountByMinute(prepared.requests, event.TimeMicros)
+		}
 		if event.TimeMicros != 0 && !event.Log.GetYearIsGuessed() {
 			prepared.eras = prepared.eras.with(era{event.TimeMicros, event.TimeMicros, 1})
 		}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/tally"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/prose"
@@ -27,6 +28,8 @@ type Unit struct {
 	Inferred map[string]string  `json:"inferredLabels,omitempty"`
 	Input    *auditsiftv1.Input `json:"input"`
 	Clock    clock              `json:"clock,omitempty"`
+	// Requests is when the cluster's requests were made, whatever they were.
+	Requests tally.Histogram `json:"requests,omitzero"`
 	// SettledUntil is how far the input was known to be complete.
 	SettledUntil int64 `json:"settledUntil,omitempty"`
 	// Met and Missed count events against the detector's Need.
@@ -52,6 +55,9 @@ func (u *Unit) Observe(next Batch) {
 	batch.MergeLabels(u.Inferred, next.InferredLabels)
 	for _, span := range next.eras {
 		u.Clock = u.Clock.with(span)
+	}
+	for _, minute := range next.requests {
+		u.Requests.Add(minute)
 	}
 	for pass, events := u.pass(), next.Events; len(events) > 0; {
 		events = u.observeUntilPanic(pass, events)
@@ -146,7 +152,7 @@ func (u *Unit) Judge() (verdict Verdict) {
 func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding {
 	finding.Identify(f, u.cluster, u.detector.Name)
 	f.Severity = cmp.Or(f.Severity, u.detector.Severity, auditsiftv1.SeverityWarning)
-	f.Labels = u.labels()
+	f.Labels, f.Waste = u.labels(), waste(f, &u.Requests)
 	f.State = auditsiftv1.StateActive
 	if f.LastSeen != nil && now.Sub(f.LastSeen.AsTime()) > endedAfter {
 		f.State = auditsiftv1.StateEnded

@@ -11,70 +11,106 @@ const (
 	maxLoopsPerComponent = 2048
 	maxRecentBreaks      = 1024
 	// A table below forgetAbove forgets nothing, as there is nothing to gain.
-	forgetAbove = 256
-	hourMicros  = 60 * minuteMicros
-	forgetAfter = 6 * hourMicros
+	forgetAbove   = 256
+	sweepInterval = 10 * minuteMicros
 )
 
 // makeRoom is called before each new loop.
-func (t *Table) makeRoom(component string, now int64) {
-	if hour := now / hourMicros; hour > t.sweptHour && len(t.loops) > forgetAbove {
-		t.sweptHour = hour
-		t.forgetIdle(now)
+func (t *Table) makeRoom(component string, clock Clock) {
+	if clock.Now >= t.sweptAt+sweepInterval && len(t.loops) > forgetAbove {
+		t.sweptAt = clock.Now
+		t.forgetIdle(clock)
 	}
 	if t.byComponent[component] >= maxLoopsPerComponent {
-		t.evictQuarter(now, func(loop *Loop) bool { return loop.Component == component })
+		t.evictQuarter(clock, func(loop *Loop) bool { return loop.Component == component })
 	}
 	if len(t.loops) >= maxLoops {
-		t.evictQuarter(now, func(*Loop) bool { return true })
+		t.evictQuarter(clock, func(*Loop) bool { return true })
 	}
 }
 
-func (t *Table) forgetIdle(now int64) {
-	idleSince := now - max(forgetAfter, 2*t.rule.MaxPause.Microseconds())
-	for _, loop := range t.loops {
-		if loop.Last() < idleSince && !t.rule.Holds(loop) {
-			t.remove(loop)
+// endedBefore is the time before which a last request can have no sequel.
+func (t *Table) endedBefore(clock Clock) int64 {
+	return clock.Now - t.limits.MaxPause.Microseconds() - unsettledMinutes*minuteMicros
+}
+
+func (t *Table) forgetIdle(clock Clock) {
+	idleSince := min(t.endedBefore(clock), clock.Now-t.limits.ForgetAfter.Microseconds())
+	var idle []*Loop
+	for _, g := range t.groups {
+		faults := t.faultsOf(g, clock)
+		isIdle := func(loop *Loop) bool { return loop.Last() < idleSince && faults[loop] == "" }
+		needsExcuses := slices.ContainsFunc(g.loops, func(loop *Loop) bool { return !loop.Excuses && !isIdle(loop) })
+		for _, loop := range g.loops {
+			if isIdle(loop) && (!loop.Excuses || !needsExcuses) {
+				idle = append(idle, loop)
+			}
 		}
 	}
+	t.remove(idle)
 	if t.ghosts.Latest < idleSince {
 		t.ghosts = ghosts{}
 	}
 }
 
-func (t *Table) evictQuarter(now int64, eligible func(*Loop) bool) {
+func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 	type ranked struct {
 		*Loop
 		worth int
+		pace  int64
 	}
 	var candidates []ranked
-	for _, loop := range t.loops {
-		if eligible(loop) {
-			candidates = append(candidates, ranked{loop, t.worth(loop, now)})
+	for _, g := range t.groups {
+		faults, first, best := t.faultsOf(g, clock), len(candidates), 0
+		for _, loop := range g.loops {
+			worth := t.worth(loop, faults[loop] != "", clock)
+			if best = max(best, worth); eligible(loop) {
+				candidates = append(candidates, ranked{loop, worth, loop.Count / int64(len(loop.Minutes)+len(loop.Older.Buckets))})
+			}
+		}
+		for i := range candidates[first:] {
+			if candidate := &candidates[first+i]; candidate.Excuses && candidate.Count > 1 {
+				candidate.worth = best
+			}
 		}
 	}
 	slices.SortFunc(candidates, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.worth, b.worth), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(a.worth, b.worth), cmp.Compare(a.pace, b.pace), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.Key, b.Key))
 	})
+	victims, unexcused := map[*Loop]bool{}, map[*group]bool{}
 	for _, victim := range candidates[:len(candidates)/4] {
-		t.remove(victim.Loop)
-		t.ghosts.add(victim.Key, now)
-		t.Evicted++
+		// One request excuses next to nothing, and a flood of those must not cost a fault.
+		if victims[victim.Loop] = true; victim.Excuses && victim.Count > 1 {
+			unexcused[victim.group] = true
+		}
 	}
+	for g := range unexcused {
+		for _, loop := range g.loops {
+			if loop.Proved == "" {
+				victims[loop] = true
+			}
+		}
+	}
+	evicted := slices.SortedFunc(maps.Keys(victims), func(a, b *Loop) int { return cmp.Compare(a.Key, b.Key) })
+	for _, loop := range evicted {
+		t.ghosts.add(loop.Key, clock.Now)
+	}
+	t.Evicted += int64(len(evicted))
+	t.remove(evicted)
 }
 
 // worth ranks a loop by how likely it is to be a fault, or to become one.
-func (t *Table) worth(loop *Loop, now int64) int {
+func (t *Table) worth(loop *Loop, isFault bool, clock Clock) int {
 	switch {
-	case t.rule.Holds(loop):
+	case isFault && loop.Count > 1:
 		return 5
-	case now-loop.Last() > t.rule.MaxPause.Microseconds()+unsettledMinutes*minuteMicros:
+	case !isFault && loop.Last() < t.endedBefore(clock):
 		return 0
 	case len(loop.Minutes) > 2, len(loop.Minutes) > 1 && loop.Returned:
 		return 4
 	case len(loop.Minutes) > 1, loop.Returned:
 		return 3
-	case loop.Count > 1:
+	case loop.Count > 1, isFault:
 		return 2
 	}
 	return 1

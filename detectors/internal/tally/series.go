@@ -1,111 +1,71 @@
-// Package tally counts repeated requests in time buckets that give the same
-// result in any order of arrival, within a fixed amount of memory.
 package tally
 
 import (
 	"cmp"
 	"slices"
-	"time"
 )
 
-const minuteMicros = int64(time.Minute / time.Microsecond)
+// unsettledMinutes covers the 15 minutes by which events can be out of order.
+const unsettledMinutes = 16
 
-// Bucket is the requests in one period. Its times are those of the first and
-// last of them, in microseconds.
-type Bucket struct {
-	First int64 `json:"first"`
-	Last  int64 `json:"last"`
-	Count int64 `json:"count"`
+// Minute is a bucket of one minute, with who sent its requests and what they said.
+type Minute struct {
+	Bucket
+	Instances Sketch `json:"by"`
+	// Content holds hashes of what every request said, or 0 where they differ.
+	Content [2]uint32 `json:"said,omitzero"`
 }
 
-// insert merges more into the bucket of its period, keeping buckets in order.
-func insert(buckets []Bucket, width int64, more Bucket) []Bucket {
-	index, found := slices.BinarySearchFunc(buckets, more.First/width, func(b Bucket, period int64) int {
-		return cmp.Compare(b.First/width, period)
-	})
-	if !found {
-		return slices.Insert(buckets, index, more)
+func (m Minute) number() int64 { return m.First / minuteMicros }
+
+// InstancesOr is how many sent its requests, or many if they are too many to tell.
+func (m Minute) InstancesOr(many int) int {
+	if len(m.Instances) == minuteSketchSize {
+		return max(many, minuteSketchSize)
 	}
-	b := &buckets[index]
-	b.First, b.Last, b.Count = min(b.First, more.First), max(b.Last, more.Last), b.Count+more.Count
-	return buckets
+	return len(m.Instances)
 }
 
-// Each width in minutes divides the next, so that buckets merge without splitting.
-var widths = []int64{1, 5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60, 28 * 24 * 60}
-
-const maxHistogramBuckets = 48
-
-// Histogram holds any span of time in a few buckets, by widening them.
-type Histogram struct {
-	Level   int      `json:"level,omitempty"`
-	Buckets []Bucket `json:"buckets,omitempty"`
-}
-
-// Width is each bucket's period, in microseconds.
-func (h *Histogram) Width() int64 {
-	last := len(widths) - 1
-	return widths[min(h.Level, last)] * minuteMicros << max(0, h.Level-last)
-}
-
-// Add takes a bucket that is no wider than the histogram's own.
-func (h *Histogram) Add(b Bucket) {
-	h.Buckets = insert(h.Buckets, h.Width(), b)
-	for len(h.Buckets) > maxHistogramBuckets {
-		h.widen()
+func (m *Minute) merge(more Minute) {
+	m.Bucket.merge(more.Bucket)
+	for _, hash := range more.Instances {
+		m.Instances = m.Instances.with(hash, minuteSketchSize)
+	}
+	for i, hash := range more.Content {
+		if m.Content[i] != hash {
+			m.Content[i] = 0
+		}
 	}
 }
 
-// AddSeries adds every request of a series.
-func (h *Histogram) AddSeries(s *Series) {
-	for h.Level < s.Older.Level {
-		h.widen()
+func findMinute(minutes []Minute, number int64) (int, bool) {
+	if last := len(minutes) - 1; last >= 0 && minutes[last].number() == number {
+		return last, true
 	}
-	for _, b := range slices.Concat(s.Older.Buckets, s.Minutes) {
-		h.Add(b)
-	}
+	return slices.BinarySearchFunc(minutes, number, func(m Minute, number int64) int { return cmp.Compare(m.number(), number) })
 }
 
-func (h *Histogram) widen() {
-	narrow := h.Buckets
-	h.Level, h.Buckets = h.Level+1, nil
-	for _, b := range narrow {
-		h.Buckets = insert(h.Buckets, h.Width(), b)
+// Merge adds minutes to a sum, which shares nothing with them.
+func Merge(sum, more []Minute) []Minute {
+	for _, minute := range more {
+		if index, found := findMinute(sum, minute.number()); found {
+			sum[index].merge(minute)
+		} else {
+			sum = slices.Insert(sum, index, Minute{minute.Bucket, slices.Clone(minute.Instances), minute.Content})
+		}
 	}
-}
-
-// WithoutStrays leaves out a lone request at either end that lies months from
-// the rest: a wrong clock is a likelier cause than a fault that old.
-func (h *Histogram) WithoutStrays() []Bucket {
-	const (
-		gap    = 90 * 24 * 60 * minuteMicros
-		fewest = 3
-	)
-	buckets, total := h.Buckets, int64(0)
-	for _, b := range buckets {
-		total += b.Count
-	}
-	isStray := func(b Bucket, distance int64) bool { return distance > gap && b.Count < fewest && 2*b.Count < total }
-	for len(buckets) > 1 && isStray(buckets[0], buckets[1].First-buckets[0].Last) {
-		buckets = buckets[1:]
-	}
-	for n := len(buckets); n > 1 && isStray(buckets[n-1], buckets[n-1].First-buckets[n-2].Last); n-- {
-		buckets = buckets[:n-1]
-	}
-	return buckets
+	return sum
 }
 
 // Series is when one request was made.
 type Series struct {
 	Count int64 `json:"count"`
 	// Minutes are the latest minutes that had requests. They are what is judged.
-	Minutes []Bucket `json:"minutes"`
+	Minutes []Minute `json:"minutes"`
 	// Older holds the requests before those.
 	Older Histogram `json:"older,omitzero"`
 	// Breaks are the minutes, counted from 1970, in which the request was not in vain.
 	Breaks []int64 `json:"breaks,omitempty"`
-	// Proved is set once minutes that met the rule have moved to Older.
-	Proved bool `json:"proved,omitempty"`
 }
 
 // First is the time of the first request.
@@ -119,23 +79,44 @@ func (s *Series) First() int64 {
 // Last is the time of the last request.
 func (s *Series) Last() int64 { return s.Minutes[len(s.Minutes)-1].Last }
 
-func (s *Series) add(at int64, rule Rule) {
-	s.Count++
-	s.Minutes = insert(s.Minutes, minuteMicros, Bucket{at, at, 1})
-	for len(s.Minutes) > rule.minutesKept() {
-		// The newest minutes are left out, as a break in them may be on its way.
-		s.Proved = s.Proved || rule.metBy(s.Minutes[:len(s.Minutes)-unsettledMinutes], s.Breaks)
-		s.Older.Add(s.Minutes[0])
-		s.Minutes = slices.Delete(s.Minutes, 0, 1)
+// Until returns the minutes up to one, which is counted from 1970.
+func (s *Series) Until(number int64) []Minute {
+	index, found := findMinute(s.Minutes, number)
+	if found {
+		index++
+	}
+	return s.Minutes[:index]
+}
+
+// Since counts the requests in the buckets that end at a time or later.
+func (s *Series) Since(at int64) (count int64) {
+	for b := range s.buckets {
+		if b.Last >= at {
+			count += b.Count
+		}
+	}
+	return count
+}
+
+func (s *Series) buckets(yield func(Bucket) bool) {
+	for _, b := range s.Older.Buckets {
+		if !yield(b) {
+			return
+		}
+	}
+	for _, minute := range s.Minutes {
+		if !yield(minute.Bucket) {
+			return
+		}
 	}
 }
 
-func (s *Series) addBreak(minute int64, rule Rule) {
+func (s *Series) addBreak(minute int64, minutesKept int) {
 	index, found := slices.BinarySearch(s.Breaks, minute)
 	if found {
 		return
 	}
-	if s.Breaks = slices.Insert(s.Breaks, index, minute); len(s.Breaks) <= 2*rule.minutesKept() {
+	if s.Breaks = slices.Insert(s.Breaks, index, minute); len(s.Breaks) <= 2*minutesKept {
 		return
 	}
 	// One break is enough in each gap between minutes, and none is needed before
@@ -147,9 +128,7 @@ func (s *Series) addBreak(minute int64, rule Rule) {
 
 // place numbers the minutes that had requests, and the gaps between them.
 func (s *Series) place(minute int64) int {
-	index, found := slices.BinarySearchFunc(s.Minutes, minute, func(b Bucket, minute int64) int {
-		return cmp.Compare(b.First/minuteMicros, minute)
-	})
+	index, found := findMinute(s.Minutes, minute)
 	if found {
 		return 2*index + 1
 	}

@@ -75,7 +75,9 @@ type Finding struct {
 	Reproduce string `protobuf:"bytes,23,opt,name=reproduce,proto3" json:"reproduce,omitempty"`
 	// Findings in the same cluster that are effects of this one. They are hidden
 	// while it stands.
-	Explains      []*FindingRef `protobuf:"bytes,24,rep,name=explains,proto3" json:"explains,omitempty"`
+	Explains []*FindingRef `protobuf:"bytes,24,rep,name=explains,proto3" json:"explains,omitempty"`
+	// What the counted requests cost the API server. Absent if `unit` is not `request`.
+	Waste         *Waste `protobuf:"bytes,26,opt,name=waste,proto3" json:"waste,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +287,69 @@ func (x *Finding) GetExplains() []*FindingRef {
 	return nil
 }
 
+func (x *Finding) GetWaste() *Waste {
+	if x != nil {
+		return x.Waste
+	}
+	return nil
+}
+
+// Waste is a finding's load while it lasts, to two significant digits.
+type Waste struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At the pace from `first_seen` to `last_seen`. Absent if those are under ten
+	// seconds apart.
+	RequestsPerDay int64 `protobuf:"varint,1,opt,name=requests_per_day,json=requestsPerDay,proto3" json:"requests_per_day,omitempty"`
+	// Of all the cluster's logged requests in that time, from 0 to 1.
+	Share         float64 `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Waste) Reset() {
+	*x = Waste{}
+	mi := &file_auditsift_v1_finding_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Waste) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Waste) ProtoMessage() {}
+
+func (x *Waste) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_finding_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Waste.ProtoReflect.Descriptor instead.
+func (*Waste) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Waste) GetRequestsPerDay() int64 {
+	if x != nil {
+		return x.RequestsPerDay
+	}
+	return 0
+}
+
+func (x *Waste) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
 // Target is an object, or a non-resource path, that a finding is about.
 type Target struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -304,7 +369,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_auditsift_v1_finding_proto_msgTypes[1]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +381,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_finding_proto_msgTypes[1]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +394,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{1}
+	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Target) GetVerb() string {
@@ -416,7 +481,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_auditsift_v1_finding_proto_msgTypes[2]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +493,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_finding_proto_msgTypes[2]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +506,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{2}
+	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Evidence) GetTime() *timestamppb.Timestamp {
@@ -491,7 +556,7 @@ type Period struct {
 
 func (x *Period) Reset() {
 	*x = Period{}
-	mi := &file_auditsift_v1_finding_proto_msgTypes[3]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +568,7 @@ func (x *Period) String() string {
 func (*Period) ProtoMessage() {}
 
 func (x *Period) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_finding_proto_msgTypes[3]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +581,7 @@ func (x *Period) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Period.ProtoReflect.Descriptor instead.
 func (*Period) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{3}
+	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Period) GetStart() *timestamppb.Timestamp {
@@ -542,16 +607,19 @@ func (x *Period) GetCount() int64 {
 
 // FindingRef names another finding in the same cluster.
 type FindingRef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Detector      string                 `protobuf:"bytes,1,opt,name=detector,proto3" json:"detector,omitempty"`
-	Component     string                 `protobuf:"bytes,2,opt,name=component,proto3" json:"component,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Detector  string                 `protobuf:"bytes,1,opt,name=detector,proto3" json:"detector,omitempty"`
+	Component string                 `protobuf:"bytes,2,opt,name=component,proto3" json:"component,omitempty"`
+	// Hide it only if each of its targets is on an object that one of this
+	// finding's targets is on.
+	SameObjects   bool `protobuf:"varint,3,opt,name=same_objects,json=sameObjects,proto3" json:"same_objects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FindingRef) Reset() {
 	*x = FindingRef{}
-	mi := &file_auditsift_v1_finding_proto_msgTypes[4]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +631,7 @@ func (x *FindingRef) String() string {
 func (*FindingRef) ProtoMessage() {}
 
 func (x *FindingRef) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_finding_proto_msgTypes[4]
+	mi := &file_auditsift_v1_finding_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +644,7 @@ func (x *FindingRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingRef.ProtoReflect.Descriptor instead.
 func (*FindingRef) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{4}
+	return file_auditsift_v1_finding_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FindingRef) GetDetector() string {
@@ -593,11 +661,18 @@ func (x *FindingRef) GetComponent() string {
 	return ""
 }
 
+func (x *FindingRef) GetSameObjects() bool {
+	if x != nil {
+		return x.SameObjects
+	}
+	return false
+}
+
 var File_auditsift_v1_finding_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\a\n" +
+	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\a\n" +
 	"\aFinding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
@@ -625,10 +700,14 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\bevidence\x18\x15 \x03(\v2\x16.auditsift.v1.EvidenceR\bevidence\x120\n" +
 	"\btimeline\x18\x16 \x03(\v2\x14.auditsift.v1.PeriodR\btimeline\x12\x1c\n" +
 	"\treproduce\x18\x17 \x01(\tR\treproduce\x124\n" +
-	"\bexplains\x18\x18 \x03(\v2\x18.auditsift.v1.FindingRefR\bexplains\x1a9\n" +
+	"\bexplains\x18\x18 \x03(\v2\x18.auditsift.v1.FindingRefR\bexplains\x12)\n" +
+	"\x05waste\x18\x1a \x01(\v2\x13.auditsift.v1.WasteR\x05waste\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
+	"\x05Waste\x12(\n" +
+	"\x10requests_per_day\x18\x01 \x01(\x03R\x0erequestsPerDay\x12\x14\n" +
+	"\x05share\x18\x02 \x01(\x01R\x05share\"\x88\x02\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04verb\x18\x01 \x01(\tR\x04verb\x12\x1b\n" +
 	"\tapi_group\x18\x02 \x01(\tR\bapiGroup\x12\x1f\n" +
@@ -651,11 +730,12 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\x06Period\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x18\n" +
 	"\aseconds\x18\x02 \x01(\x03R\aseconds\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x03R\x05count\"F\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\"i\n" +
 	"\n" +
 	"FindingRef\x12\x1a\n" +
 	"\bdetector\x18\x01 \x01(\tR\bdetector\x12\x1c\n" +
-	"\tcomponent\x18\x02 \x01(\tR\tcomponentB?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
+	"\tcomponent\x18\x02 \x01(\tR\tcomponent\x12!\n" +
+	"\fsame_objects\x18\x03 \x01(\bR\vsameObjectsB?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
 
 var (
 	file_auditsift_v1_finding_proto_rawDescOnce sync.Once
@@ -669,31 +749,33 @@ func file_auditsift_v1_finding_proto_rawDescGZIP() []byte {
 	return file_auditsift_v1_finding_proto_rawDescData
 }
 
-var file_auditsift_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_auditsift_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_auditsift_v1_finding_proto_goTypes = []any{
 	(*Finding)(nil),               // 0: auditsift.v1.Finding
-	(*Target)(nil),                // 1: auditsift.v1.Target
-	(*Evidence)(nil),              // 2: auditsift.v1.Evidence
-	(*Period)(nil),                // 3: auditsift.v1.Period
-	(*FindingRef)(nil),            // 4: auditsift.v1.FindingRef
-	nil,                           // 5: auditsift.v1.Finding.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Waste)(nil),                 // 1: auditsift.v1.Waste
+	(*Target)(nil),                // 2: auditsift.v1.Target
+	(*Evidence)(nil),              // 3: auditsift.v1.Evidence
+	(*Period)(nil),                // 4: auditsift.v1.Period
+	(*FindingRef)(nil),            // 5: auditsift.v1.FindingRef
+	nil,                           // 6: auditsift.v1.Finding.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_auditsift_v1_finding_proto_depIdxs = []int32{
-	5, // 0: auditsift.v1.Finding.labels:type_name -> auditsift.v1.Finding.LabelsEntry
-	6, // 1: auditsift.v1.Finding.first_seen:type_name -> google.protobuf.Timestamp
-	6, // 2: auditsift.v1.Finding.last_seen:type_name -> google.protobuf.Timestamp
-	1, // 3: auditsift.v1.Finding.targets:type_name -> auditsift.v1.Target
-	2, // 4: auditsift.v1.Finding.evidence:type_name -> auditsift.v1.Evidence
-	3, // 5: auditsift.v1.Finding.timeline:type_name -> auditsift.v1.Period
-	4, // 6: auditsift.v1.Finding.explains:type_name -> auditsift.v1.FindingRef
-	6, // 7: auditsift.v1.Evidence.time:type_name -> google.protobuf.Timestamp
-	6, // 8: auditsift.v1.Period.start:type_name -> google.protobuf.Timestamp
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	6,  // 0: auditsift.v1.Finding.labels:type_name -> auditsift.v1.Finding.LabelsEntry
+	7,  // 1: auditsift.v1.Finding.first_seen:type_name -> google.protobuf.Timestamp
+	7,  // 2: auditsift.v1.Finding.last_seen:type_name -> google.protobuf.Timestamp
+	2,  // 3: auditsift.v1.Finding.targets:type_name -> auditsift.v1.Target
+	3,  // 4: auditsift.v1.Finding.evidence:type_name -> auditsift.v1.Evidence
+	4,  // 5: auditsift.v1.Finding.timeline:type_name -> auditsift.v1.Period
+	5,  // 6: auditsift.v1.Finding.explains:type_name -> auditsift.v1.FindingRef
+	1,  // 7: auditsift.v1.Finding.waste:type_name -> auditsift.v1.Waste
+	7,  // 8: auditsift.v1.Evidence.time:type_name -> google.protobuf.Timestamp
+	7,  // 9: auditsift.v1.Period.start:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_finding_proto_init() }
@@ -707,7 +789,7 @@ func file_auditsift_v1_finding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_auditsift_v1_finding_proto_rawDesc), len(file_auditsift_v1_finding_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

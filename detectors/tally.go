@@ -1,0 +1,159 @@
+package detectors
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/auditsift/auditsift/detectors/internal/tally"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// CountLoops returns a State that reports the patterns' loops, each judged alone
+// by the thresholds of a [Persistence]. It is the simplest [Tally].
+func CountLoops(settings Settings, describe func(*Finding), patterns ...Pattern) State {
+	simple := Tally{Rule: settings.Persistence(), Describe: func(f *Finding, _ []Loop) { describe(f) }}
+	for i := range patterns {
+		simple.Patterns = append(simple.Patterns, &patterns[i])
+	}
+	return simple.NewState()
+}
+
+// Tally counts requests by the minute, and reports one finding for each
+// component, with its count, targets, times, evidence and reproduce command.
+type Tally struct {
+	// Patterns are tried in order. Stored loops refer to them and their fields by
+	// position, so changing those takes a new [Detector.StateVersion].
+	Patterns []*Pattern
+	// Rule is the default judge, and decides how many minutes are kept for any other.
+	Rule Persistence
+	// Judge returns the loops of a group that are faults. It must depend on nothing
+	// but the group. The default is Rule.Each.
+	Judge func(Group) []Loop
+	// Describe adds the words. The loops are those listed, busiest first.
+	Describe func(*Finding, []Loop)
+	// Explains names detectors whose findings on the same callers and objects are
+	// effects of this one's.
+	Explains []string
+	// Ordinary says that the patterns match healthy traffic too. Idle loops are
+	// then forgotten as soon as they have ended, and not after six hours.
+	Ordinary bool
+}
+
+// NewState returns an empty State.
+func (t Tally) NewState() State {
+	if t.Judge == nil {
+		t.Judge = func(group Group) []Loop { return t.Rule.Each(group.Loops) }
+	}
+	state := &loops{spec: t}
+	limits := tally.Limits{
+		Minutes:  max(t.Rule.SlowMinutes, int(t.Rule.window()/time.Minute)+1),
+		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour,
+	}
+	if t.Ordinary {
+		limits.ForgetAfter = 0
+	}
+	state.Table = tally.NewTable(limits, state.judge)
+	return state
+}
+
+type loops struct {
+	Table *tally.Table `json:"table"`
+	spec  Tally
+	key   []byte
+}
+
+func (l *loops) view(loop *tally.Loop, until int64) Loop {
+	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Proved, loop.Component), loop: loop, until: until}
+}
+
+func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (faults []tally.Fault) {
+	group := Group{Loops: make([]Loop, len(members)), Now: time.UnixMicro(clock.Now), Settled: time.UnixMicro(clock.Settled)}
+	for i, loop := range members {
+		group.Loops[i] = l.view(loop, until)
+	}
+	for _, fault := range l.spec.Judge(group) {
+		faults = append(faults, tally.Fault{Loop: fault.loop, Blamed: fault.Component})
+	}
+	return faults
+}
+
+func clockOf(pass *Pass) tally.Clock {
+	return tally.Clock{Now: pass.Now.UnixMicro(), Settled: pass.Settled.UnixMicro()}
+}
+
+func (l *loops) Observe(pass *Pass, event *Event) {
+	request := event.Request
+	if request == nil {
+		return
+	}
+	opens, admitted := request.Stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED, false
+	for index, pattern := range l.spec.Patterns {
+		switch {
+		case pattern.Opening && !opens, !pattern.Opening && !request.Counted:
+		case pattern.takes(request):
+			if !admitted && !l.Table.Admit(event) {
+				return
+			}
+			admitted = true
+			if l.count(pass, event, index); !pattern.Also {
+				return
+			}
+		case pattern.Unless.Matches(request):
+			// Reads are too many to remember for loops that have yet to arrive.
+			remember := request.Code == http.StatusCreated || request.Verb == "delete" || slices.Contains(pattern.Group, Caller)
+			l.Table.Break(l.groupKey(index, request), event.TimeMicros, remember)
+		}
+	}
+}
+
+func (l *loops) count(pass *Pass, event *Event, index int) {
+	request, pattern := event.Request, l.spec.Patterns[index]
+	component, kind := request.Component, request.ComponentKind
+	if pattern.blamesOther() {
+		component, kind = pattern.Blame.read(request), auditsiftv1.ComponentKind_COMPONENT_KIND_UNSPECIFIED
+	}
+	l.writeKey(byte(index), pattern.Object, request)
+	l.key = append(append(append(append(l.key, request.Verb...), 0), component...), byte(kind))
+	key := xxh3.Hash(l.key)
+
+	loop := l.Table.Find(key)
+	if loop == nil {
+		subject := tally.Subject{Key: key, Group: l.groupKey(index, request), Pattern: index, Component: component, Kind: kind, Excuses: pattern.Excuses}
+		for _, field := range pattern.fields() {
+			subject.Values = append(subject.Values, field.read(request))
+		}
+		loop = l.Table.Open(subject, clockOf(pass))
+	}
+	var content [2]uint64
+	if pattern.Content != nil {
+		content = pattern.Content(request)
+	}
+	if pattern.Variant != nil {
+		loop.Variants = loop.Variants.With(pattern.Variant(request))
+	}
+	if pattern.Detail != nil && loop.WantsDetail(event.TimeMicros) {
+		loop.AddDetail(event.TimeMicros, pattern.Detail(request))
+	}
+	l.Table.Add(loop, event, content, clockOf(pass))
+}
+
+func (l *loops) groupKey(index int, request *Request) uint64 {
+	const anyPattern = 255
+	if pattern := l.spec.Patterns[index]; pattern.Group != nil {
+		l.writeKey(anyPattern, pattern.Group, request)
+	} else {
+		l.writeKey(byte(index), pattern.Object, request)
+	}
+	return xxh3.Hash(l.key)
+}
+
+func (l *loops) writeKey(prefix byte, fields []Field, request *Request) {
+	l.key = append(l.key[:0], prefix)
+	for _, field := range fields {
+		l.key = append(append(l.key, field.read(request)...), 0)
+	}
+}
