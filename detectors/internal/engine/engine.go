@@ -11,7 +11,6 @@ import (
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/config"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/proto/subject"
 )
 
 // Engine is a set of detectors with their settings. It never changes.
@@ -30,7 +29,7 @@ type Configured struct {
 func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
 	engine := &Engine{folder: component.NewFolder(settings.Components.FoldNamespaces)}
 	for i, detector := range all {
-		if err := subject.CheckDetector(detector.Name); err != nil {
+		if err := Check(detector); err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(all[:i], func(other *detectors.Detector) bool { return other.Name == detector.Name }) {
