@@ -52,6 +52,7 @@ linters:
           files:
             - "${base-path}/detectors/**"
             - "!${base-path}/detectors/runner/**"
+            - "!${base-path}/detectors/standalone/**"
             - "!${base-path}/detectors/detectortest/**"
             - "!$test"
           deny:

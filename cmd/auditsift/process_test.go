@@ -52,19 +52,31 @@ var readyLine = regexp.MustCompile(`msg=ready http=(\S+) nats=(\S+)\n`)
 
 func launch(t *testing.T, args ...string) *daemon {
 	t.Helper()
-	d := &daemon{t: t, command: exec.CommandContext(t.Context(), "auditsift", append(args, "--listen", "127.0.0.1:0")...)}
+	return launchProgram(t, "auditsift", args...)
+}
+
+// launchProgram returns once a program that takes --listen says that it is ready.
+func launchProgram(t *testing.T, program string, args ...string) *daemon {
+	t.Helper()
+	d := spawn(t, program, append(args, "--listen", "127.0.0.1:0")...)
+	expect.Eventually(t, d.command.String()+" is ready", func() bool { return readyLine.MatchString(d.logged()) })
+	addresses := readyLine.FindStringSubmatch(d.logged())
+	d.http, d.nats = addresses[1], addresses[2]
+	return d
+}
+
+func spawn(t *testing.T, program string, args ...string) *daemon {
+	t.Helper()
+	d := &daemon{t: t, command: exec.CommandContext(t.Context(), program, args...)}
 	d.command.Stderr = d
 	expect.OK(t, d.command.Start())
 	t.Cleanup(func() {
 		d.kill()
 		expect.Lacks(t, d.logged(), "DATA RACE", "panic")
 		if t.Failed() {
-			t.Logf("auditsift %v:\n%s", args, d.logged())
+			t.Logf("%s:\n%s", d.command, d.logged())
 		}
 	})
-	expect.Eventually(t, args[0]+" is ready", func() bool { return readyLine.MatchString(d.logged()) })
-	addresses := readyLine.FindStringSubmatch(d.logged())
-	d.http, d.nats = addresses[1], addresses[2]
 	return d
 }
 
