@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [recordings]
+  build-tags: [programs, recordings]
 
 linters:
   default: standard

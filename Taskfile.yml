@@ -18,7 +18,7 @@ tasks:
   lint:
     desc: Run go vet, golangci-lint and buf lint
     cmds:
-      - go vet -tags recordings ./...
+      - go vet -tags programs,recordings ./...
       - .ci/tool golangci-lint run
       - .ci/tool buf lint
       - .ci/tool buf format --diff --exit-code

@@ -1,0 +1,63 @@
+// Feeds the events stream to the rule, and publishes its findings.
+//
+// It saves nothing. Each start replays the retained stream, which rebuilds the
+// counts, and the tracker passes over the revisions that it already has.
+
+import { jetstream } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
+import { Judge, NAME } from "./execpolling.js";
+import { EVENTS_STREAM, clusterOf, decodeBatch, findingsSubject } from "./wire.js";
+
+// This must exceed the largest batch, which is 1 MiB.
+const PREFETCH_BYTES = 4 << 20;
+
+/** @param {string} address */
+async function run(address) {
+  const connection = await connect({ servers: address.split(","), name: NAME, maxReconnectAttempts: -1 }).catch((error) => {
+    throw new Error(`cannot reach NATS (is auditsift serve running, and AUDITSIFT_NATS right?): ${causeOf(error)}`);
+  });
+  const client = jetstream(connection);
+  // Without a name this is an ordered consumer: it starts at the oldest batch and
+  // gives each once, in order, even across a reconnection.
+  const consumer = await client.consumers.get(EVENTS_STREAM);
+  const messages = await consumer.consume({ max_bytes: PREFETCH_BYTES });
+  for (const signal of ["SIGTERM", "SIGINT"]) {
+    process.once(signal, () => messages.stop());
+  }
+  console.error(`${NAME}: ready`);
+
+  /** @type {Map<string, Judge>} */
+  const judges = new Map();
+  for await (const message of messages) {
+    let cluster, batch;
+    try {
+      cluster = clusterOf(message.subject);
+      batch = decodeBatch(message);
+    } catch (error) {
+      console.error(`${NAME}: skipped the batch at ${message.seq}: ${causeOf(error)}`);
+      continue;
+    }
+    const judge = judges.get(cluster) ?? new Judge();
+    judges.set(cluster, judge);
+    for (const finding of judge.observe(batch)) {
+      // A failure here ends the process, whose next start makes the finding again.
+      await client.publish(findingsSubject(cluster, NAME), JSON.stringify({ ...finding, revision: message.seq }));
+    }
+  }
+  await connection.close();
+}
+
+/**
+ * @param {unknown} error
+ * @returns {string}
+ */
+function causeOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+try {
+  await run(process.env.AUDITSIFT_NATS || "nats://127.0.0.1:4222");
+} catch (error) {
+  console.error(`${NAME}: ${causeOf(error)}`);
+  process.exit(2);
+}
