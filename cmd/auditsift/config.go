@@ -26,10 +26,17 @@ func configCommand(shared *settings) *cobra.Command {
 			if err := shared.load(); err != nil {
 				return err
 			}
+			known, err := shared.catalogue()
+			if err != nil {
+				return err
+			}
+			if _, _, err := new(selection).choose(known, shared.Config); err != nil {
+				return fmt.Errorf("%s: %w", shared.path, err)
+			}
 			if err := shared.CheckSecrets(); err != nil {
 				return fmt.Errorf("%s: %w", shared.path, err)
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s.\n", prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s.\n", prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"))
 			return err
 		},
 	})

@@ -13,12 +13,16 @@ import (
 
 func explainCommand(shared *settings) *cobra.Command {
 	return &cobra.Command{
-		Use: "explain NAME", Short: "Give a detector's rule, remedy, needs and thresholds", ValidArgs: detectorNames(),
+		Use: "explain NAME", Short: "Give a detector's rule, remedy, needs and thresholds", ValidArgs: builtinNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(names) != 1 {
 				return errors.New("explain needs one detector's name; auditsift detectors lists them")
 			}
-			detector, err := findDetector(names[0])
+			known, err := shared.catalogue()
+			if err != nil {
+				return err
+			}
+			detector, err := known.find(names[0])
 			if err != nil {
 				return err
 			}
@@ -30,7 +34,7 @@ func explainCommand(shared *settings) *cobra.Command {
 			for _, threshold := range detector.Thresholds {
 				rows = append(rows, []string{threshold.Name, thresholds.Format(threshold), threshold.Doc})
 			}
-			table := append(report.Align(rows), "Set them in the config file, under detectors: "+detector.Name+":")
+			table := append(report.Align(rows), "Set them with --set "+detector.Name+".NAME=VALUE, or under detectors in the config file.")
 			if len(detector.Thresholds) == 0 {
 				table = []string{"None."}
 			}

@@ -35,6 +35,7 @@ const (
 	textFormat     = "text"
 	jsonFormat     = "json"
 	markdownFormat = "markdown"
+	junitFormat    = "junit"
 )
 
 func outputFlag(cmd *cobra.Command, more ...string) *choice {

@@ -59,7 +59,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Look at logs:", []*cobra.Command{scanCommand(shared), queryCommand(shared), demoCommand(shared)}},
 		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
-		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(), explainCommand(shared), configCommand(shared), versionCommand()}},
+		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(shared), explainCommand(shared), configCommand(shared), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -72,7 +72,7 @@ func newRoot() *cobra.Command {
 
 func (s *settings) load() (err error) {
 	if s.path != "" {
-		s.Config, err = config.Load(s.path, checkThreshold)
+		s.Config, err = config.Load(s.path)
 	}
 	return err
 }

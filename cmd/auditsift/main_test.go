@@ -7,8 +7,11 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/auditsift/auditsift/internal/synth"
 )
 
 // TestMain puts this binary on PATH as auditsift, so that tests run real processes.
@@ -25,6 +28,7 @@ func TestCommands(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"loop": appendLoop,
 			// exits STATUS ARG... runs auditsift. Status 2 must come with one line of
 			// error and no output.
 			"exits": func(script *testscript.TestScript, _ bool, args []string) {
@@ -41,6 +45,18 @@ func TestCommands(t *testing.T) {
 			},
 		},
 	})
+}
+
+// appendLoop is: loop FILE EVERY COUNT USER VERB RESOURCE NAME CODE.
+func appendLoop(script *testscript.TestScript, _ bool, args []string) {
+	every, everyErr := time.ParseDuration(args[1])
+	count, countErr := strconv.Atoi(args[2])
+	code, codeErr := strconv.Atoi(args[7])
+	file, err := os.OpenFile(script.MkAbs(args[0]), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	script.Check(errors.Join(everyErr, countErr, codeErr, err))
+	call := synth.Call{User: args[3], Verb: args[4], Resource: args[5], Namespace: "shop", Name: args[6], Code: code}
+	_, err = file.WriteString(new(synth.Log).Repeat(0, every, count, call).String())
+	script.Check(errors.Join(err, file.Close()))
 }
 
 var oneLine = regexp.MustCompile(`^auditsift: .+\n$`)

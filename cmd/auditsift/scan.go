@@ -2,13 +2,12 @@ package main
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/detectors/builtin"
 	"github.com/auditsift/auditsift/detectors/runner"
-	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/baseline"
 	"github.com/auditsift/auditsift/internal/report"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -18,36 +17,41 @@ func scanCommand(shared *settings) *cobra.Command {
 		Use:   "scan PATH...",
 		Short: "Find faults in files, folders, archives, URLs or - (standard input)",
 		Example: "  auditsift scan must-gather.tar.gz\n" +
-			"  oc adm node-logs --role=master --path=kube-apiserver/audit.log | auditsift scan -",
+			"  oc adm node-logs --role=master --path=kube-apiserver/audit.log | auditsift scan -\n" +
+			"  auditsift scan audit.log --baseline main.json --fail-on warning -o junit > junit.xml",
 		Args: needPaths,
 	}
-	format, from := outputFlag(cmd, markdownFormat), originFlags(cmd)
+	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat), originFlags(cmd), selectionFlags(cmd)
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
+	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		scanner, err := runner.NewScanner(builtin.All(), shared.Config)
+		scanner, err := newScanner(shared, selected)
 		if err != nil {
 			return err
+		}
+		var earlier *baseline.Baseline
+		if *baselinePath != "" {
+			if earlier, err = baseline.Read(*baselinePath); err != nil {
+				return err
+			}
 		}
 		recording, err := from.read(cmd, shared, paths)
 		if err != nil {
 			return err
 		}
 		defer recording.Close()
-		err = recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
-			scanner.Add(cmp.Or(cluster, "local"), next)
-			return nil
-		})
+		result, err := judge(scanner, recording)
 		if err != nil {
 			return err
 		}
-		result := scanner.Finish()
-		result.Notes = recording.Notes()
-		if err := writeScan(cmd, format.value, result); err != nil {
+		if earlier != nil {
+			result.CompareWith(earlier)
+		}
+		if err := writeScan(cmd, format.value, failOn.value, result); err != nil {
 			return err
 		}
-		fails := func(f *auditsiftv1.Finding) bool { return finding.Rank(f.Severity) >= finding.Rank(failOn.value) }
-		if failOn.value != "" && slices.ContainsFunc(result.Findings, fails) {
+		if failOn.value != "" && result.Fails(failOn.value) {
 			return errFindings
 		}
 		return nil
@@ -55,12 +59,39 @@ func scanCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-func writeScan(cmd *cobra.Command, format string, result report.Scan) error {
+func newScanner(shared *settings, selected *selection) (*runner.Scanner, error) {
+	known, err := shared.catalogue()
+	if err != nil {
+		return nil, err
+	}
+	chosen, settings, err := selected.choose(known, shared.Config)
+	if err != nil {
+		return nil, err
+	}
+	return runner.NewScanner(chosen, settings)
+}
+
+func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, error) {
+	err := recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
+		scanner.Add(cmp.Or(cluster, "local"), next)
+		return nil
+	})
+	if err != nil {
+		return report.Scan{}, err
+	}
+	result := scanner.Finish()
+	result.Notes = recording.Notes()
+	return result, nil
+}
+
+func writeScan(cmd *cobra.Command, format, failOn string, result report.Scan) error {
 	switch format {
 	case jsonFormat:
 		return result.WriteJSON(cmd.OutOrStdout())
 	case markdownFormat:
 		return result.WriteMarkdown(cmd.OutOrStdout())
+	case junitFormat:
+		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(failOn, auditsiftv1.SeverityWarning))
 	}
 	text := newText()
 	text.Scan(result)

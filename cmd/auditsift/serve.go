@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/detectors/builtin"
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/broker"
 	"github.com/auditsift/auditsift/internal/bus"
@@ -24,25 +23,33 @@ func serveCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-type allInOne struct{ dataDir, listen, natsListen *string }
+type allInOne struct {
+	dataDir, listen, natsListen *string
+	selected                    *selection
+}
 
 func serveFlags(cmd *cobra.Command, dataDir string) allInOne {
 	return allInOne{
 		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
 		listen:     listenFlag(cmd, defaultListen),
 		natsListen: cmd.Flags().String("nats-listen", "127.0.0.1:4222", "`ADDRESS` for NATS clients, such as ship"),
+		selected:   selectionFlags(cmd),
 	}
 }
 
 // run starts the broker, and keeps it up for as long as use takes.
 func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, use func(*service.Process) error) error {
+	detect, err := detectStage(shared, a.selected)
+	if err != nil {
+		return err
+	}
 	embedded, err := broker.Start(*a.dataDir, *a.natsListen, log)
 	if err != nil {
 		return err
 	}
 	defer embedded.Stop()
 	options := bus.Options{URL: embedded.ClientURL(), InProcess: embedded, Log: log}
-	process, err := newProcess(ctx, shared, options, *a.listen, ingest.Service, detectStage(builtin.All()), sink.Service)
+	process, err := newProcess(ctx, shared, options, *a.listen, ingest.Service, detect, sink.Service)
 	if err != nil {
 		return err
 	}

@@ -52,6 +52,7 @@ func (s *Scanner) Finish() report.Scan {
 			unit.Settle()
 			verdict := unit.Judge()
 			result.Findings = append(result.Findings, verdict.Findings...)
+			result.Exempted = append(result.Exempted, unit.Exempted(verdict)...)
 			cluster.Detectors, cluster.BlindSpots = append(cluster.Detectors, s.engine.Detectors[i].Name), append(cluster.BlindSpots, verdict.BlindSpots...)
 		}
 		batch.AddInput(result.Input, cluster.Input)

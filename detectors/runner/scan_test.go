@@ -37,6 +37,10 @@ func judged(t *testing.T, pieces ...string) []*detectors.Finding {
 	}
 	findings := scanner.Finish().Findings
 	for _, f := range findings {
+		// A copy in another batch counts twice among the cluster's requests.
+		if f.Waste != nil {
+			f.Waste.Share = 0
+		}
 		for _, evidence := range f.Evidence {
 			evidence.Line = 0
 		}

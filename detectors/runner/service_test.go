@@ -50,12 +50,20 @@ func start(t *testing.T) pipeline {
 	return pipeline{brokertest.Start(t), t}
 }
 
+func counting(name string, version int) *detectors.Detector {
+	return &detectors.Detector{Name: name, StateVersion: version, NewState: func(detectors.Settings) detectors.State { return new(tallier) }}
+}
+
 func (p pipeline) detect(version int, names ...string) brokertest.Running {
 	var all []*detectors.Detector
 	for _, name := range names {
-		all = append(all, &detectors.Detector{Name: name, StateVersion: version, NewState: func(detectors.Settings) detectors.State { return new(tallier) }})
+		all = append(all, counting(name, version))
 	}
-	return p.Run(config.Config{}, func(env service.Env) (service.Service, error) { return runner.Service(env, all) })
+	return p.run(config.Config{}, all...)
+}
+
+func (p pipeline) run(settings config.Config, all ...*detectors.Detector) brokertest.Running {
+	return p.Run(settings, func(env service.Env) (service.Service, error) { return runner.Service(env, all) })
 }
 
 func (p pipeline) send(cluster string, messages ...string) {
@@ -110,6 +118,22 @@ func TestFindingIsWithdrawnAcrossARestart(t *testing.T) {
 	p.send("a", "innocent")
 	p.detect(0, "d")
 	p.await("a", "d", "withdrawn", 0)
+}
+
+func TestExemptionWithdrawsWithoutAReplay(t *testing.T) {
+	p := start(t)
+	first := p.detect(0, "d")
+	p.send("a", "x")
+	p.await("a", "d", "active", 1)
+	expect.OK(t, first.Stop())
+
+	exempting := p.run(config.Config{Exemptions: []config.Exemption{{Component: "c"}}}, counting("d", 0))
+	p.await("a", "d", "withdrawn", 0)
+	expect.Equal(t, "events read again", exempting.Counter(`auditsift_detect_events_total{detector="d"}`), 0)
+	expect.OK(t, exempting.Stop())
+
+	p.detect(0, "d")
+	p.await("a", "d", "active", 1)
 }
 
 func TestReplicasShareShardsAndTakeOver(t *testing.T) {

@@ -77,9 +77,13 @@ func loadConfig(path string, own []*detectors.Detector) (config.Config, error) {
 	if path == "" {
 		return config.Config{}, nil
 	}
-	return config.Load(path, func(detectorName, name, value string) error {
+	settings, err := config.Load(path)
+	if err != nil {
+		return settings, err
+	}
+	return settings, settings.CheckThresholds(func(detectorName, name, value string) error {
 		index := slices.IndexFunc(own, func(detector *detectors.Detector) bool { return detector.Name == detectorName })
-		if index < 0 || name == "" {
+		if index < 0 {
 			return nil
 		}
 		// Configure would point to auditsift explain, which does not know this detector.

@@ -6,16 +6,26 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/auditsift/auditsift/internal/yamlfile"
 )
 
 // Config is the whole file. Its zero value is the default for everything.
 type Config struct {
 	Sinks []Sink `yaml:"sinks"`
+	// Rules are files and folders of YAML rules.
+	Rules []string `yaml:"rules"`
+	// Only, unless empty, names the detectors to run, and Skip those not to.
+	Only []string `yaml:"only"`
+	Skip []string `yaml:"skip"`
 	// Detectors holds thresholds, by detector and then by name.
 	Detectors  map[string]map[string]string `yaml:"detectors"`
+	Exemptions []Exemption                  `yaml:"exemptions"`
 	Components Components                   `yaml:"components"`
 	Ingest     Ingest                       `yaml:"ingest"`
 	Notify     Notify                       `yaml:"notify"`
+
+	top yamlfile.Place
 }
 
 // Components adjusts how callers are named.

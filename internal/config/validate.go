@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -28,7 +27,7 @@ func (m *mistake) under(keys ...string) *mistake {
 
 var resourceName = regexp.MustCompile(`^([a-z0-9-]+|\*)$`)
 
-func (c *Config) validate(checkThreshold CheckThreshold) *mistake {
+func (c *Config) validate() *mistake {
 	for i, sink := range c.Sinks {
 		bad := sink.validate()
 		if slices.ContainsFunc(c.Sinks[:i], func(earlier Sink) bool { return earlier.Name == sink.Name }) {
@@ -38,12 +37,15 @@ func (c *Config) validate(checkThreshold CheckThreshold) *mistake {
 			return bad.under("sinks", strconv.Itoa(i))
 		}
 	}
-	for _, detector := range slices.Sorted(maps.Keys(c.Detectors)) {
-		thresholds := c.Detectors[detector]
-		for _, name := range append([]string{""}, slices.Sorted(maps.Keys(thresholds))...) {
-			if err := checkThreshold(detector, name, thresholds[name]); err != nil {
-				return wrong(name, err.Error()).under("detectors", detector)
-			}
+	if c.Only != nil && len(c.Only) == 0 {
+		return wrong("only", "only names no detector; leave it out to run them all")
+	}
+	if i := slices.Index(c.Rules, ""); i >= 0 {
+		return wrong(strconv.Itoa(i), "an item of rules must be a file or folder").under("rules")
+	}
+	for i, exemption := range c.Exemptions {
+		if err := exemption.check(); err != nil {
+			return wrong(strconv.Itoa(i), err.Error()).under("exemptions")
 		}
 	}
 	for i, pattern := range c.Components.FoldNamespaces {

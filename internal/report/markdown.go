@@ -15,23 +15,18 @@ func (s Scan) WriteMarkdown(out io.Writer) error {
 		blocks = append(blocks, markdownTable(table))
 	}
 	for _, f := range s.Findings {
-		document := Finding(f, Unabridged)
+		document := s.document(f, Unabridged)
 		blocks = append(blocks, "## "+markdownText(document.Title), "**"+f.Severity+"**: "+markdownText(f.Detector+" in "+f.Component))
 		for _, section := range document.Sections {
 			blocks = append(blocks, markdownSection(section)...)
 		}
 	}
-	for _, list := range []struct {
-		heading string
-		items   []string
-	}{{"Blind spots", s.blindSpots()}, {"Input", s.Notes}} {
+	for _, list := range s.lists() {
 		var lines []string
 		for _, item := range list.items {
 			lines = append(lines, "- "+markdownText(item))
 		}
-		if lines != nil {
-			blocks = append(blocks, "## "+list.heading, strings.Join(lines, "\n"))
-		}
+		blocks = append(blocks, "## "+list.heading, strings.Join(lines, "\n"))
 	}
 	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
 	return err

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/auditsift/auditsift/internal/baseline"
 	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -21,17 +23,45 @@ type Scan struct {
 	Clusters   []*auditsiftv1.Cluster
 	// Notes word what was skipped, and where.
 	Notes []string
+	// Exempted is what exemptions kept out of the findings.
+	Exempted []Exempted
+	// Baseline is nil unless the findings were compared with an earlier scan's.
+	Baseline *baseline.Comparison
+}
+
+// Exempted is what exemptions took from one finding.
+type Exempted struct {
+	Detector  string `json:"detector"`
+	Component string `json:"component"`
+	Cluster   string `json:"cluster"`
+	Count     int64  `json:"count"`
+	Unit      string `json:"unit,omitempty"`
+	// Whole is set if no finding is left.
+	Whole   bool     `json:"whole"`
+	Reasons []string `json:"reasons,omitempty"`
 }
 
 // WriteJSON writes the contract's report.
 func (s Scan) WriteJSON(out io.Writer) error {
+	findings := make([]json.RawMessage, len(s.Findings))
+	for i, f := range s.Findings {
+		if findings[i] = wirejson.Marshal(f); s.Baseline != nil {
+			standing, err := json.Marshal(s.Baseline.Of(f))
+			if err != nil {
+				return err
+			}
+			findings[i] = fmt.Appendf(bytes.TrimSuffix(findings[i], []byte("}")), `,"baseline":%s}`, standing)
+		}
+	}
 	return WriteJSON(out, struct {
-		Findings   json.RawMessage `json:"findings"`
-		Input      json.RawMessage `json:"input"`
-		BlindSpots json.RawMessage `json:"blindSpots"`
-		Clusters   json.RawMessage `json:"clusters"`
-		Notes      []string        `json:"notes,omitempty"`
-	}{wirejson.MarshalList(s.Findings), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes})
+		Findings   []json.RawMessage    `json:"findings"`
+		Input      json.RawMessage      `json:"input"`
+		BlindSpots json.RawMessage      `json:"blindSpots"`
+		Clusters   json.RawMessage      `json:"clusters"`
+		Notes      []string             `json:"notes,omitempty"`
+		Exempted   []Exempted           `json:"exempted,omitempty"`
+		Baseline   *baseline.Comparison `json:"baseline,omitempty"`
+	}{findings, wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
 }
 
 // WriteJSON writes a command's result, indented.
@@ -62,7 +92,21 @@ func (s Scan) headline() string {
 	if s.isFleet() {
 		from = " from " + prose.Count(len(s.Clusters), "cluster")
 	}
-	return found + " in " + Read(s.Input) + from + "."
+	return found + " in " + Read(s.Input) + from + "." + s.gateSummary()
+}
+
+// A list is a heading and the remarks under it.
+type list struct {
+	heading string
+	items   []string
+}
+
+const headingInput = "Input"
+
+// lists follow the findings. None is empty.
+func (s Scan) lists() []list {
+	all := []list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", s.blindSpots()}, {headingInput, s.Notes}}
+	return slices.DeleteFunc(all, func(l list) bool { return len(l.items) == 0 })
 }
 
 func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }
@@ -90,20 +134,26 @@ func (s Scan) blindSpots() (paragraphs []string) {
 
 // tables are the clusters, if there are several, and a row for each finding.
 func (s Scan) tables() (tables [][][]string) {
-	findings := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster"}}
+	findings := [][]string{{"Severity", "Count", "Detector", "Component"}}
 	for _, f := range s.Findings {
-		findings = append(findings, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster})
+		findings = append(findings, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component})
+	}
+	addColumn := func(header string, cell func(*auditsiftv1.Finding) string) {
+		findings[0] = append(findings[0], header)
+		for i, f := range s.Findings {
+			findings[i+1] = append(findings[i+1], cell(f))
+		}
 	}
 	if s.isFleet() {
+		addColumn("Cluster", (*auditsiftv1.Finding).GetCluster)
 		clusters := [][]string{{"Cluster", "Requests", "Log lines", "Labels"}}
 		for _, c := range s.Clusters {
 			clusters = append(clusters, []string{c.Name, prose.Number(c.Input.Requests), prose.Number(c.Input.LogLines), labelText(c.Labels, "", "")})
 		}
 		tables = append(tables, clusters)
-	} else {
-		for i, row := range findings {
-			findings[i] = row[:len(row)-1]
-		}
+	}
+	if s.Baseline != nil {
+		addColumn("Baseline", func(f *auditsiftv1.Finding) string { return string(s.Baseline.Of(f).Status) })
 	}
 	if len(s.Findings) > 0 {
 		tables = append(tables, findings)

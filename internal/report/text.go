@@ -40,10 +40,12 @@ type Text struct {
 
 // Flush writes what has been added.
 func (t *Text) Flush(out io.Writer) error {
-	_, err := io.WriteString(out, strings.Join(t.lines, "\n")+"\n")
+	_, err := io.WriteString(out, t.joined()+"\n")
 	t.lines = nil
 	return err
 }
+
+func (t *Text) joined() string { return strings.Join(t.lines, "\n") }
 
 func (t *Text) styled(style, text string) string {
 	if !t.Colour || style == "" {
@@ -88,18 +90,22 @@ func (t *Text) Scan(s Scan) {
 		t.Table(table)
 	}
 	for _, f := range s.Findings {
-		t.Finding(f)
+		t.document(s.document(f, terminalLimits), f.Severity, f.Detector, f.Component)
 	}
-	if spots := s.blindSpots(); len(spots) > 0 {
-		t.add("", t.styled(bold, "Blind spots"))
-		for _, spot := range spots {
-			t.add("  - " + strings.Join(prose.Wrap(prose.Line(spot), textWidth-4), "\n    "))
-		}
-	}
-	if len(s.Notes) > 0 {
-		t.add("", t.styled(bold, "Input"))
-		for _, note := range s.Notes {
-			t.add("  - " + prose.Line(note))
+	t.lists(s.lists())
+}
+
+func (t *Text) lists(lists []list) {
+	for _, list := range lists {
+		t.gap()
+		t.add(t.styled(bold, list.heading))
+		for _, item := range list.items {
+			lines := []string{prose.Line(item)}
+			// A note on the input stays whole, for its paths to be copied.
+			if list.heading != headingInput {
+				lines = prose.Wrap(lines[0], textWidth-4)
+			}
+			t.add("  - " + strings.Join(lines, "\n    "))
 		}
 	}
 }

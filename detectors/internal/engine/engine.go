@@ -22,7 +22,8 @@ type Engine struct {
 // Configured is a detector with its settings.
 type Configured struct {
 	*detectors.Detector
-	Settings detectors.Settings
+	Settings   detectors.Settings
+	exemptions exemptions
 }
 
 // New checks the detectors and applies the config to them.
@@ -39,7 +40,7 @@ func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
 		if err != nil {
 			return nil, err
 		}
-		engine.Detectors = append(engine.Detectors, Configured{detector, thresholds})
+		engine.Detectors = append(engine.Detectors, Configured{detector, thresholds, exemptionsOf(detector.Name, settings)})
 	}
 	return engine, nil
 }

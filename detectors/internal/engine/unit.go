@@ -137,7 +137,12 @@ func (u *Unit) Judge() (verdict Verdict) {
 		blind(fmt.Sprintf("it failed on %s: %s", prose.Count(u.Panics, "event"), u.PanicCause), reportIt)
 	}
 	pass := u.pass()
-	pass.Report = func(f *detectors.Finding) { verdict.Findings = append(verdict.Findings, u.complete(f, pass.Now)) }
+	pass.Exempt = u.detector.exemptions.cover
+	pass.Report = func(f *detectors.Finding) {
+		if !u.detector.exemptions.coverWhole(f) {
+			verdict.Findings = append(verdict.Findings, u.complete(f, pass.Now))
+		}
+	}
 	pass.Overflowed = func(dropped int64) {
 		if dropped > 0 {
 			blind(fmt.Sprintf("it reached its memory cap and let go of %s, the least suspect first", prose.Count(dropped, "key")),

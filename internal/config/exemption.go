@@ -1,0 +1,102 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Exemption keeps accepted behaviour out of findings. Every field that is set
+// must match, with * for any text.
+type Exemption struct {
+	Detector  string `yaml:"detector"`
+	Component string `yaml:"component"`
+	Resource  string `yaml:"resource"`
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name"`
+	// Reason is for people.
+	Reason string `yaml:"reason"`
+}
+
+// ParseExemption reads the form that a flag takes: KEY=VALUE, with commas between.
+func ParseExemption(text string) (e Exemption, err error) {
+	fields := map[string]*string{
+		"detector": &e.Detector, "component": &e.Component, "resource": &e.Resource, "namespace": &e.Namespace, "name": &e.Name, "reason": &e.Reason,
+	}
+	var last *string
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, isPair := strings.Cut(pair, "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		switch field := fields[key]; {
+		case !isPair && last == &e.Reason:
+			e.Reason += "," + pair
+		case !isPair || field == nil:
+			return e, fmt.Errorf("%q must be KEY=VALUE, where KEY is detector, component, resource, namespace, name or reason", pair)
+		case value == "":
+			return e, fmt.Errorf("%s has no value", key)
+		case *field != "":
+			return e, fmt.Errorf("%s is given twice; repeat the flag for a second exemption", key)
+		default:
+			*field, last = value, field
+		}
+	}
+	return e, e.check()
+}
+
+func (e Exemption) check() error {
+	if e == (Exemption{Reason: e.Reason}) {
+		return errors.New("an exemption needs at least one of detector, component, resource, namespace and name")
+	}
+	return nil
+}
+
+// AppliesTo reports whether the exemption is for a detector.
+func (e Exemption) AppliesTo(detector string) bool { return matches(e.Detector, detector) }
+
+// Covers reports whether a component's requests on a target are exempt, or with
+// a nil target whether all that it does is. Two components, "a + b", are covered
+// if either is.
+func (e Exemption) Covers(component string, target *auditsiftv1.Target) bool {
+	if !matches(e.Component, append(strings.Split(component, " + "), component)...) {
+		return false
+	}
+	if target == nil {
+		return e.Resource+e.Namespace+e.Name == ""
+	}
+	return matches(e.Resource, spellings(target)...) && matches(e.Namespace, target.Namespace) && matches(e.Name, cmp.Or(target.Name, target.Path))
+}
+
+// spellings are a target's resource with and without its group and subresource.
+func spellings(target *auditsiftv1.Target) []string {
+	names := []string{target.Resource}
+	if target.ApiGroup != "" {
+		names = append(names, target.Resource+"."+target.ApiGroup)
+	}
+	if target.Subresource != "" {
+		for _, name := range names {
+			names = append(names, name+"/"+target.Subresource)
+		}
+	}
+	return names
+}
+
+func matches(glob string, candidates ...string) bool {
+	return glob == "" || slices.ContainsFunc(candidates, func(text string) bool { return globMatches(glob, text) })
+}
+
+// globMatches is not path.Match, whose * stops at the / in a component's name.
+func globMatches(glob, text string) bool {
+	parts := strings.Split(glob, "*")
+	if len(parts) == 1 {
+		return glob == text
+	}
+	text, found := strings.CutPrefix(text, parts[0])
+	for i := 1; found && i < len(parts)-1; i++ {
+		_, text, found = strings.Cut(text, parts[i])
+	}
+	return found && strings.HasSuffix(text, parts[len(parts)-1])
+}
