@@ -98,7 +98,7 @@ func build(f *auditsiftv1.Finding, limits Limits, extent []Section) Document {
 		targets(f, limits.Rows),
 		{Heading: headingEvidence, Quote: evidence(f, limits.Rows)},
 		reproduce(f, limits.CommandBytes),
-		fix(f),
+		fix(f, limits.TextBytes),
 	})
 	sections = slices.DeleteFunc(sections, func(s Section) bool {
 		return strings.TrimSpace(s.Text) == "" && len(s.Table)+len(s.Quote)+len(s.Command) == 0
@@ -167,15 +167,14 @@ func Waste(f *auditsiftv1.Finding) string {
 }
 
 // fix sets apart the indented lines that a fix can end with, such as YAML.
-func fix(f *auditsiftv1.Finding) Section {
+func fix(f *auditsiftv1.Finding, mostBytes int) Section {
 	const indent = "\n  "
 	text, code, hasCode := strings.Cut(f.Fix, "\n"+indent)
 	lines := strings.Split(code, indent)
 	if !hasCode || len(lines) != 1+strings.Count(code, "\n") {
 		return Section{Heading: headingFix, Text: f.Fix}
 	}
-	const mostLines = 120
-	return Section{Heading: headingFix, Text: text, Quote: lines[:min(len(lines), mostLines)]}
+	return Section{Heading: headingFix, Text: text, Quote: strings.Split(prose.Clip(strings.Join(lines, "\n"), mostBytes), "\n")}
 }
 
 func caveats(f *auditsiftv1.Finding) (text string) {
