@@ -14,11 +14,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/proto/subject"
 )
 
 // tracked is a finding and its place in the findings stream, which settles a
@@ -85,8 +84,9 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	}
 	setAside := func(cause error) error {
 		env.Metrics.GetOrCreateCounter("auditsift_tracker_malformed_findings_total").Inc()
+		const mostCauseBytes = 400 // A cause can quote any amount of the payload.
 		env.Log.Warn("set aside a malformed finding; it stays in the stream", slog.String("subject", message.Subject()),
-			slog.Uint64("position", metadata.Sequence.Stream), slog.Any("cause", cause))
+			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", prose.Clip(cause.Error(), mostCauseBytes)))
 		return message.Term()
 	}
 	f, err := parse(message.Subject(), message.Data())
@@ -113,29 +113,4 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	view.putFinding(next)
 	env.Metrics.GetOrCreateCounter("auditsift_tracker_findings_total").Inc()
 	return message.Ack()
-}
-
-// parse trusts the subject, not the payload, for where a finding belongs.
-func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) {
-	cluster, detector, err := subject.ParseFindings(messageSubject)
-	if err != nil {
-		return nil, err
-	}
-	f := new(auditsiftv1.Finding)
-	if err := wirejson.Unmarshal(payload, f); err != nil {
-		return nil, err
-	}
-	finding.Identify(f, cluster, detector)
-	switch f.State = cmp.Or(f.State, auditsiftv1.StateActive); {
-	case f.Component == "":
-		return nil, errors.New("it has no component")
-	case f.State == auditsiftv1.StateWithdrawn:
-	case f.State != auditsiftv1.StateActive && f.State != auditsiftv1.StateEnded:
-		return nil, fmt.Errorf("its state %q is not active, ended or withdrawn", f.State)
-	case finding.Rank(f.Severity) == 0:
-		return nil, fmt.Errorf("its severity %q is not info, warning or critical", f.Severity)
-	case f.Title == "":
-		return nil, errors.New("it has no title")
-	}
-	return f, nil
 }
