@@ -88,8 +88,8 @@ func TestNodeExampleOutlastsBadBatchesAndAFloodOfNames(t *testing.T) {
 			Request:    &auditsiftv1.Request{Counted: true, Component: component, Resource: "pods", Subresource: "exec"},
 		}
 	}
-	flood := &auditsiftv1.Batch{Events: []*auditsiftv1.Event{exec("steady", 0), {Log: &auditsiftv1.LogLine{Message: "no request"}}}}
-	for minute := 1; minute < 10; minute++ {
+	flood := &auditsiftv1.Batch{Events: []*auditsiftv1.Event{{Log: &auditsiftv1.LogLine{Message: "no request"}}}}
+	for minute := range 10 {
 		flood.Events = append(flood.Events, exec("steady", minute))
 		for i := range 1000 {
 			flood.Events = append(flood.Events, exec(fmt.Sprint("once-", minute, "-", i), minute))

@@ -22,7 +22,7 @@ const MAX_MINUTES = 64;
 
 /** Judges one cluster. */
 export class Judge {
-  /** @type {Map<string, Caller>} least recently seen first */
+  /** @type {Map<string, Caller>} */
   #callers = new Map();
   /** @type {Map<string, string>} */
   #labels = new Map();
@@ -44,7 +44,7 @@ export class Judge {
       const { request } = event;
       // An exec is logged as it starts and again as it ends. Only one of those is counted.
       if (request?.counted && request.resource === "pods" && request.subresource === "exec") {
-        const caller = this.#caller(componentOf(request));
+        const caller = this.#caller(componentOf(request), event.timeMicros);
         if (caller.add(event, request)) {
           changed.add(caller);
         }
@@ -63,21 +63,29 @@ export class Judge {
 
   /**
    * @param {string} component
+   * @param {number} now
    * @returns {Caller}
    */
-  #caller(component) {
-    const caller = this.#callers.get(component) ?? new Caller(component, this.#hasEvicted);
-    this.#callers.delete(component);
-    if (this.#callers.size >= MAX_CALLERS) {
-      this.#evict();
+  #caller(component, now) {
+    let caller = this.#callers.get(component);
+    if (!caller) {
+      caller = new Caller(component, this.#hasEvicted);
+      if (this.#callers.size >= MAX_CALLERS) {
+        this.#evict(now);
+      }
+      this.#callers.set(component, caller);
     }
-    this.#callers.set(component, caller);
     return caller;
   }
 
-  /** Drops the caller with the least to show, so that a flood of names cannot push out a steady one. */
-  #evict() {
-    const weakest = [...this.#callers.values()].reduce((a, b) => (b.suspicion < a.suspicion ? b : a));
+  /**
+   * Drops the caller with the least to show, and of equals the newest, so that a
+   * flood of names cannot push out a steady caller that came before it.
+   *
+   * @param {number} now
+   */
+  #evict(now) {
+    const weakest = [...this.#callers.values()].reduce((a, b) => (b.suspicion(now) <= a.suspicion(now) ? b : a));
     this.#callers.delete(weakest.component);
     this.#hasEvicted = true;
   }
@@ -107,8 +115,15 @@ class Caller {
     this.#undercounted = undercounted;
   }
 
-  get suspicion() {
-    return this.isPolling ? Infinity : this.#minutes.size;
+  /**
+   * @param {number} now
+   * @returns {number}
+   */
+  suspicion(now) {
+    if (this.isPolling) {
+      return Infinity;
+    }
+    return now - this.#last > WINDOW_MINUTES * MICROS_PER_MINUTE ? 0 : this.#minutes.size;
   }
 
   /**
