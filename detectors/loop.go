@@ -84,10 +84,10 @@ func (l Loop) Variants() int { return int(l.loop.Variants.Estimate()) }
 // It then stays one, whatever a Judge says.
 func (l Loop) Proved() bool { return l.loop.Proved != "" }
 
-// Latest is its last request, with only its verb, URI, username, code and message.
+// Latest is its last request, with only its verb, URI, username, code, message and latency.
 func (l Loop) Latest() *Request {
 	s := l.loop.Samples[len(l.loop.Samples)-1]
-	return &Request{Verb: s.Verb, Uri: s.URI, Username: s.User, Code: s.Code, Message: s.Message}
+	return &Request{Verb: s.Verb, Uri: s.URI, Username: s.User, Code: s.Code, Message: s.Message, LatencyMicros: s.Latency}
 }
 
 // Details are the last three that the pattern's Detail gave.

@@ -39,9 +39,10 @@ func (l *loops) finding(faults []Loop) *Finding {
 	for _, fault := range listed {
 		all.AddSeries(&fault.loop.Series)
 		f.Undercounted = f.Undercounted || fault.loop.Lossy
-		callers = append(callers, fault.Caller())
+		callers = append(append(callers, fault.Caller()), fault.loop.Callers...)
 	}
-	for _, caller := range slices.Compact(slices.Sorted(slices.Values(callers))) {
+	callers = slices.Compact(slices.Sorted(slices.Values(callers)))
+	for _, caller := range callers[:min(len(callers), maxTargets)] {
 		for _, detector := range l.spec.Explains {
 			f.Explains = append(f.Explains, &auditsiftv1.FindingRef{Detector: detector, Component: caller, SameObjects: true})
 		}

@@ -128,6 +128,9 @@ func (l *loops) count(pass *Pass, event *Event, index int) {
 		}
 		loop = l.Table.Open(subject, clockOf(pass))
 	}
+	if pattern.blamesOther() {
+		loop.AddCaller(request.Component)
+	}
 	var content [2]uint64
 	if pattern.Content != nil {
 		content = pattern.Content(request)

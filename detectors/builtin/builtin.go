@@ -6,8 +6,26 @@ import (
 	"github.com/auditsift/auditsift/detectors/bootstrapremoval"
 	"github.com/auditsift/auditsift/detectors/createconflict"
 	"github.com/auditsift/auditsift/detectors/degraded"
+	"github.com/auditsift/auditsift/detectors/deprecatedapi"
+	"github.com/auditsift/auditsift/detectors/eventspam"
+	"github.com/auditsift/auditsift/detectors/fight"
+	"github.com/auditsift/auditsift/detectors/forbidden"
+	"github.com/auditsift/auditsift/detectors/getstorm"
 	"github.com/auditsift/auditsift/detectors/healthreview"
+	"github.com/auditsift/auditsift/detectors/invalidrequest"
+	"github.com/auditsift/auditsift/detectors/leaderflapping"
+	"github.com/auditsift/auditsift/detectors/liststorm"
 	"github.com/auditsift/auditsift/detectors/notfound"
+	"github.com/auditsift/auditsift/detectors/recreate"
+	"github.com/auditsift/auditsift/detectors/reviewstorm"
+	"github.com/auditsift/auditsift/detectors/runaway"
+	"github.com/auditsift/auditsift/detectors/servererrors"
+	"github.com/auditsift/auditsift/detectors/throttled"
+	"github.com/auditsift/auditsift/detectors/updateconflict"
+	"github.com/auditsift/auditsift/detectors/watchchurn"
+	"github.com/auditsift/auditsift/detectors/watchleak"
+	"github.com/auditsift/auditsift/detectors/webhookfailure"
+	"github.com/auditsift/auditsift/detectors/writeloop"
 )
 
 // All returns every built-in detector. Later releases add to the list.
@@ -18,5 +36,23 @@ func All() []*detectors.Detector {
 		healthreview.Detector,
 		degraded.Detector,
 		bootstrapremoval.Detector,
+		updateconflict.Detector,
+		forbidden.Detector,
+		invalidrequest.Detector,
+		writeloop.Detector,
+		fight.Detector,
+		recreate.Detector,
+		runaway.Detector,
+		liststorm.Detector,
+		getstorm.Detector,
+		watchchurn.Detector,
+		watchleak.Detector,
+		reviewstorm.Detector,
+		throttled.Detector,
+		webhookfailure.Detector,
+		servererrors.Detector,
+		deprecatedapi.Detector,
+		eventspam.Detector,
+		leaderflapping.Detector,
 	}
 }

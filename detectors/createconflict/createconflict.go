@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
 )
@@ -23,11 +24,11 @@ var Detector = &detectors.Detector{
 	Thresholds:   detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Second, SlowMinutes: 12}.Thresholds(),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.CountLoops(settings, describe, alreadyExists)
+		return detectors.Tally{Patterns: []*detectors.Pattern{alreadyExists}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Rereading}.NewState()
 	},
 }
 
-var alreadyExists = detectors.Pattern{
+var alreadyExists = &detectors.Pattern{
 	Match: detectors.All(
 		detectors.Code(http.StatusConflict),
 		detectors.Verb.Is("create"),
@@ -42,7 +43,7 @@ var alreadyExists = detectors.Pattern{
 	Unless: detectors.All(detectors.Verb.Is("create", "delete"), detectors.Succeeded(), detectors.Subresource.Is("")),
 }
 
-func describe(f *detectors.Finding) {
+func describe(f *detectors.Finding, _ []detectors.Loop) {
 	things, plural := wording.Things(f.Targets)
 	exist := "exists"
 	if plural {

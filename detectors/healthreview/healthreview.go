@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/prose"
-	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 //go:embed explain.txt
@@ -18,15 +18,9 @@ var doc string
 
 // Detector is health-check-review.
 var Detector = &detectors.Detector{
-	Name: "health-check-review",
-	Doc:  doc,
-	Need: detectors.Need{
-		What: "access reviews logged with their request body",
-		Advice: "Put this first in the audit policy: {level: Request, resources: [{group: authorization.k8s.io}]}. " +
-			"On OpenShift, set spec.audit.profile of apiserver/cluster to WriteRequestBodies.",
-		Met:    func(event *detectors.Event) bool { return isReview(event) && hasQuestion(event.Request) },
-		Missed: func(event *detectors.Event) bool { return isReview(event) && !hasQuestion(event.Request) },
-	},
+	Name:         "health-check-review",
+	Doc:          doc,
+	Need:         traffic.NeedReviewBodies(),
 	Thresholds:   detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}.Thresholds(),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
@@ -34,26 +28,9 @@ var Detector = &detectors.Detector{
 	},
 }
 
-var (
-	review = detectors.All(
-		detectors.Resource.Is("subjectaccessreviews", "selfsubjectaccessreviews"),
-		detectors.APIGroup.Is("authorization.k8s.io"),
-		detectors.Verb.Is("create"),
-	)
-	healthReview = detectors.Pattern{
-		Match:  detectors.All(review, detectors.ReviewPath.Under("/healthz", "/readyz", "/livez")),
-		Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.ReviewPath},
-	}
-)
-
-func isReview(event *detectors.Event) bool {
-	return event.Request.GetCounted() && review.Matches(event.Request)
-}
-
-// hasQuestion goes by the level too, since the path outlives a body that the
-// shipper drops.
-func hasQuestion(r *detectors.Request) bool {
-	return r.Level >= auditsiftv1.Level_LEVEL_REQUEST || len(r.RequestBody) > 0
+var healthReview = detectors.Pattern{
+	Match:  detectors.All(traffic.AccessReview, detectors.ReviewPath.Under("/healthz", "/readyz", "/livez")),
+	Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.ReviewPath},
 }
 
 func describe(f *detectors.Finding) {

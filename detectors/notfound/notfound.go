@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
 )
 
 //go:embed explain.txt
@@ -32,23 +32,22 @@ var Detector = &detectors.Detector{
 
 var (
 	notFound     = detectors.Code(http.StatusNotFound)
-	onResource   = detectors.Not(detectors.Resource.Is(""))
 	onCollection = detectors.Verb.Is("list", "watch", "deletecollection")
 	// A proxy passes on its backend's 404 in the same words.
 	notServed = detectors.All(detectors.Message.Contains("could not find the requested resource"), detectors.Subresource.Is(""))
 
 	absentObject = detectors.Pattern{
-		Match: detectors.All(notFound, onResource, detectors.Not(onCollection), detectors.Not(notServed)),
+		Match: detectors.All(notFound, traffic.OnResource, detectors.Not(onCollection), detectors.Not(notServed)),
 		// Without the version, those who read through a newer one would excuse a
 		// client of one that is gone.
 		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
-		Unless: detectors.All(detectors.Succeeded(), onResource),
+		Unless: detectors.All(detectors.Succeeded(), traffic.OnResource),
 	}
 	// An API that is gone is one target, whatever names are asked of it.
 	absentAPI = detectors.Pattern{
-		Match:  detectors.All(notFound, onResource),
+		Match:  detectors.All(notFound, traffic.OnResource),
 		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource},
-		Unless: detectors.All(detectors.Succeeded(), onResource),
+		Unless: detectors.All(detectors.Succeeded(), traffic.OnResource),
 	}
 	absentAPIPath = detectors.Pattern{
 		Match:  detectors.All(notFound, detectors.Path.Under("/api", "/apis")),
@@ -74,10 +73,9 @@ func describe(f *detectors.Finding) {
 			what = things + " that does not exist"
 		}
 	}
-	verbs := wording.Distinct(f.Targets, (*detectors.Target).GetVerb)
 	f.Title = fmt.Sprintf("%s keeps asking for %s", component.Short(f.Component), what)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 404 NotFound: %s.",
-		f.Component, prose.List(verbs, len(verbs)), wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "A component learns once that something is absent, and does not ask again until that changes."
 
 	var fixes []string

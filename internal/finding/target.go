@@ -31,9 +31,13 @@ func join(separator string, parts ...string) string {
 }
 
 // covers reports whether each of the effect's targets overlaps one of the
-// cause's. A target with no namespace or name overlaps any.
+// cause's. A target with no namespace or name overlaps any, and a cause's name
+// that ends in * any that starts alike.
 func covers(cause, effect *auditsiftv1.Finding) bool {
-	overlap := func(a, b string) bool { return a == b || a == "" || b == "" }
+	overlap := func(a, b string) bool {
+		stem, isStem := strings.CutSuffix(a, "*")
+		return a == b || a == "" || b == "" || isStem && strings.HasPrefix(b, stem)
+	}
 	return !slices.ContainsFunc(effect.Targets, func(e *auditsiftv1.Target) bool {
 		return !slices.ContainsFunc(cause.Targets, func(c *auditsiftv1.Target) bool {
 			return c.ApiGroup == e.ApiGroup && c.Resource == e.Resource && c.Path == e.Path && overlap(c.Namespace, e.Namespace) && overlap(c.Name, e.Name)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -30,6 +31,11 @@ type Call struct {
 	// Request and Response are JSON bodies, and raise the audit level.
 	Request, Response string
 	Stage, AuditID    string
+	ResourceVersion   string
+	// Annotations are added to the decision to allow, and can replace it.
+	Annotations map[string]string
+	// Lasted is how long before its offset the request arrived. The default is 4 ms.
+	Lasted time.Duration
 }
 
 // Log is lines that are written in time order. The zero Log starts at [Start].
@@ -66,6 +72,16 @@ func (l *Log) Klog(offset time.Duration, caller, message string) *Log {
 func (l *Log) Repeat(from, every time.Duration, count int, call Call) *Log {
 	for i := range count {
 		l.Call(from+time.Duration(i)*every, call)
+	}
+	return l
+}
+
+// Vary is [Log.Repeat] with each call changed by its number, from 0.
+func (l *Log) Vary(from, every time.Duration, count int, call Call, change func(int, *Call)) *Log {
+	for i := range count {
+		changed := call
+		change(i, &changed)
+		l.Call(from+time.Duration(i)*every, changed)
 	}
 	return l
 }
@@ -107,12 +123,13 @@ type record struct {
 }
 
 type objectRef struct {
-	Resource    string `json:"resource"`
-	Namespace   string `json:"namespace,omitempty"`
-	Name        string `json:"name,omitempty"`
-	APIGroup    string `json:"apiGroup,omitempty"`
-	APIVersion  string `json:"apiVersion"`
-	Subresource string `json:"subresource,omitempty"`
+	Resource        string `json:"resource"`
+	Namespace       string `json:"namespace,omitempty"`
+	Name            string `json:"name,omitempty"`
+	APIGroup        string `json:"apiGroup,omitempty"`
+	APIVersion      string `json:"apiVersion"`
+	Subresource     string `json:"subresource,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
 }
 
 // Call adds an audit record. It panics on a body that is not JSON.
@@ -124,9 +141,10 @@ func (l *Log) Call(offset time.Duration, call Call) *Log {
 		AuditID:    cmp.Or(call.AuditID, fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])),
 		RequestURI: call.Path, Verb: call.Verb, SourceIPs: []string{cmp.Or(call.SourceIP, "10.128.4.21")}, UserAgent: call.Agent,
 		RequestObject: json.RawMessage(call.Request), ResponseObject: json.RawMessage(call.Response),
-		ReceivedAt: l.At(offset - 4*time.Millisecond).Format(layout), StageAt: l.At(offset).Format(layout),
+		ReceivedAt: l.At(offset - cmp.Or(call.Lasted, 4*time.Millisecond)).Format(layout), StageAt: l.At(offset).Format(layout),
 		Annotations: map[string]string{"authorization.k8s.io/decision": "allow"},
 	}
+	maps.Copy(r.Annotations, call.Annotations)
 	if call.Response != "" {
 		r.Level = "RequestResponse"
 	} else if call.Request != "" {
@@ -155,7 +173,7 @@ func (r *record) setCaller(call Call) {
 
 func (r *record) setObject(call Call) {
 	if call.Resource != "" {
-		object := objectRef{Namespace: call.Namespace, Name: call.Name, APIVersion: cmp.Or(call.Version, "v1")}
+		object := objectRef{Namespace: call.Namespace, Name: call.Name, APIVersion: cmp.Or(call.Version, "v1"), ResourceVersion: call.ResourceVersion}
 		object.Resource, object.Subresource, _ = strings.Cut(call.Resource, "/")
 		object.Resource, object.APIGroup, _ = strings.Cut(object.Resource, ".")
 		r.ObjectRef, r.RequestURI = object, path.Join("/apis", object.APIGroup, object.APIVersion)

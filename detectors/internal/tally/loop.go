@@ -17,6 +17,8 @@ type Loop struct {
 	// Samples are the first two requests and the last two.
 	Samples []Sample `json:"samples"`
 	Details []Detail `json:"details,omitempty"`
+	// Callers are a few of the components that sent them, where another is blamed.
+	Callers []string `json:"callers,omitempty"`
 	// Proved is the component blamed, once minutes that made a fault have moved to Older.
 	Proved string `json:"blamed,omitempty"`
 	// Returned is set if the table had evicted this loop before.
@@ -60,6 +62,7 @@ type Sample struct {
 	User    string `json:"user"`
 	Code    int32  `json:"code"`
 	Message string `json:"message,omitempty"`
+	Latency int64  `json:"latency"`
 }
 
 // CompareSamples orders by time.
@@ -75,7 +78,7 @@ func (l *Loop) addSample(event *auditsiftv1.Event) {
 	r := event.Request
 	sample := Sample{
 		event.TimeMicros, event.Source, event.Line, r.AuditId, r.Verb,
-		prose.Clip(r.Uri, longestURI), r.Username, r.Code, prose.Clip(r.Message, longestMessage),
+		prose.Clip(r.Uri, longestURI), r.Username, r.Code, prose.Clip(r.Message, longestMessage), r.LatencyMicros,
 	}
 	switch index, _ := slices.BinarySearchFunc(l.Samples, sample, CompareSamples); {
 	case len(l.Samples) < 2*eachEnd:
@@ -84,6 +87,14 @@ func (l *Loop) addSample(event *auditsiftv1.Event) {
 		l.Samples = slices.Insert(slices.Delete(l.Samples, eachEnd-1, eachEnd), index, sample)
 	case index > eachEnd:
 		l.Samples = slices.Insert(slices.Delete(l.Samples, eachEnd, eachEnd+1), index-1, sample)
+	}
+}
+
+// AddCaller keeps the first few by name, whatever order they come in.
+func (l *Loop) AddCaller(component string) {
+	const most = 32
+	if index, found := slices.BinarySearch(l.Callers, component); !found && index < most {
+		l.Callers = slices.Insert(l.Callers[:min(len(l.Callers), most-1)], index, component)
 	}
 }
 

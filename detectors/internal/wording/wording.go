@@ -2,6 +2,7 @@
 package wording
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,10 +28,10 @@ func Pace(f *detectors.Finding) string {
 	return text
 }
 
-// Distinct returns a property of the targets, without repeats, busiest first.
-func Distinct(targets []*detectors.Target, property func(*detectors.Target) string) (values []string) {
-	for _, target := range targets {
-		if value := property(target); !slices.Contains(values, value) {
+// Distinct returns a property of targets or loops, in their order and without repeats.
+func Distinct[T any](items []T, property func(T) string) (values []string) {
+	for _, item := range items {
+		if value := property(item); !slices.Contains(values, value) {
 			values = append(values, value)
 		}
 	}
@@ -65,4 +66,43 @@ func Things(targets []*detectors.Target) (things string, plural bool) {
 		}
 	}
 	return prose.List(resources, 3), true
+}
+
+// Verbs lists the verbs of a finding's targets.
+func Verbs(f *detectors.Finding) string {
+	verbs := Distinct(f.Targets, (*detectors.Target).GetVerb)
+	return prose.List(verbs, len(verbs))
+}
+
+// Resources lists the resources of a finding's targets, or their paths.
+func Resources(f *detectors.Finding) string {
+	return prose.List(Distinct(f.Targets, func(t *detectors.Target) string { return cmp.Or(t.Resource, t.Path) }), 3)
+}
+
+// Answer quotes what the server last told a loop, with a space before it, or is empty.
+func Answer(loop detectors.Loop) string {
+	if message := loop.Latest().Message; message != "" {
+		return " The server says: " + message
+	}
+	return ""
+}
+
+// Sentences joins what a function says about each loop, without repeats.
+func Sentences(loops []detectors.Loop, about func(detectors.Loop) string) string {
+	const most = 4
+	sentences := slices.DeleteFunc(Distinct(loops, about), func(sentence string) bool { return sentence == "" })
+	return strings.Join(sentences[:min(len(sentences), most)], " ")
+}
+
+// About words a count of instances or variants, which is exact only while small.
+func About(estimate int) string {
+	const exactBelow = 32
+	if estimate < exactBelow {
+		return prose.Number(estimate)
+	}
+	step := 10
+	for estimate/step >= 100 {
+		step *= 10
+	}
+	return "roughly " + prose.Number((estimate+step/2)/step*step)
 }

@@ -27,8 +27,10 @@ var (
 	// A client that logs at -v=8 prints every body, and at -v=9 its headers.
 	loggedBody = regexp.MustCompile(`(?s)((?:Request|Response) Body).+`)
 	// Whatever else this is, it is how a Secret's value looks in a piece of a split line.
-	longBase64  = regexp.MustCompile(`[A-Za-z0-9+/=]{200,}`)
-	loggedToken = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
+	longBase64 = regexp.MustCompile(`[A-Za-z0-9+/=]{200,}`)
+	// These are the API server's own words, by which detectors tell whose fault a 5xx is.
+	harmlessCause = regexp.MustCompile(`^Internal error occurred: failed calling webhook "[a-z0-9.-]+"|Too large resource version|too large|larger than max|^etcdserver`)
+	loggedToken   = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
 )
 
 func holdsCredentials(r *auditsiftv1.Request) bool {
@@ -53,7 +55,7 @@ func redact(r *auditsiftv1.Request) {
 	default:
 		// A validation or patch error quotes the value that it refused.
 		if r.Message != "" {
-			r.Message = redacted
+			r.Message = strings.Join(append(harmlessCause.FindAllString(r.Message, 2), redacted), " ")
 		}
 	}
 }
@@ -125,7 +127,7 @@ func withoutCredentials(object []byte, record *auditRecord, request *auditsiftv1
 	logged := len(annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return !keepsAnnotation(request, key) })
 	hasBody := len(record.RequestObject)+len(record.ResponseObject) > 0
-	isRedacted := len(annotations) < logged || request.Message == redacted || strings.HasPrefix(request.Name, redacted) ||
+	isRedacted := len(annotations) < logged || strings.HasSuffix(request.Message, redacted) || strings.HasPrefix(request.Name, redacted) ||
 		redactURLs(record.RequestURI) != record.RequestURI || redactURLs(record.ResponseStatus.Message) != record.ResponseStatus.Message
 	if !isRedacted && (!hasBody || !holdsCredentials(request) && !embedsSecret(object)) {
 		return object

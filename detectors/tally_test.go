@@ -9,11 +9,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/detectortest"
-	"github.com/auditsift/auditsift/detectors/runner"
-	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
-	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 func counting(code int32) *detectors.Detector {
@@ -100,34 +97,6 @@ func TestTargetsPastAHundredAreCounted(t *testing.T) {
 	}
 	f := detectortest.Run(t, counting(500), log.FS("audit.log")).One(t)
 	expect.Equal(t, "listed and not", []int64{int64(len(f.Targets)), f.Count, f.UnlistedTargets, f.UnlistedCount}, []int64{100, 500, 30, 150})
-}
-
-func TestFloodOfNamesDoesNotHideASlowLoop(t *testing.T) {
-	scanner, err := runner.NewScanner([]*detectors.Detector{counting(500)}, config.Config{})
-	expect.OK(t, err)
-	const perMinute = 10_000
-	for minute := range 10 {
-		batch := new(auditsiftv1.Batch)
-		for i := range perMinute {
-			name := fmt.Sprint(minute, "-", i)
-			if i == 0 {
-				name = "steady"
-			}
-			at := synth.Start.Add(time.Duration(minute)*time.Minute + time.Duration(i)*time.Millisecond)
-			batch.Events = append(batch.Events, &detectors.Event{TimeMicros: at.UnixMicro(), Request: &detectors.Request{
-				Counted: true, Component: "a/b", Verb: "get", Name: name, Code: 500,
-			}})
-		}
-		scanner.Add("c", batch)
-	}
-	result := scanner.Finish()
-	if len(result.Findings) != 1 {
-		t.Fatalf("findings: %v", result.Findings)
-	}
-	f := result.Findings[0]
-	expect.Equal(t, "targets", f.Targets, []*detectors.Target{{Verb: "get", Name: "steady", Code: 500, Count: 9}})
-	expect.Equal(t, "undercounted", f.Undercounted, true)
-	expect.Contains(t, result.BlindSpots, "memory cap")
 }
 
 func TestThresholds(t *testing.T) {

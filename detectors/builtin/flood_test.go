@@ -1,0 +1,69 @@
+package builtin_test
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/builtin"
+	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/synth"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+func heapBytes() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// The flood and the loops come from one component, so only the ranking of keys
+// can save the loops.
+func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
+	const minutes, perMinute, most = 20, 50_000, 64 << 20
+	kinds := []struct {
+		verb string
+		code int32
+	}{{"get", 404}, {"get", 404}, {"get", 200}, {"update", 200}, {"create", 201}, {"create", 409}, {"update", 409}, {"patch", 422}}
+	scanner, err := runner.NewScanner(builtin.All(), config.Config{})
+	expect.OK(t, err)
+	before, half := heapBytes(), uint64(0)
+	for minute := range minutes {
+		batch := new(auditsiftv1.Batch)
+		for i := range perMinute {
+			kind, name := kinds[i%len(kinds)], fmt.Sprint("n", minute, "x", i)
+			if i < len(kinds) && i > 0 {
+				name = fmt.Sprint("steady-", i)
+			}
+			at := synth.Start.Add(time.Duration(minute)*time.Minute + time.Duration(i)*time.Millisecond)
+			batch.Events = append(batch.Events, &detectors.Event{TimeMicros: at.UnixMicro(), Request: &detectors.Request{
+				Counted: true, Component: "a/b", Verb: kind.verb, Resource: "secrets", Name: name, Code: kind.code, ResourceVersion: "7",
+			}})
+		}
+		if scanner.Add("c", batch); minute == minutes/2 {
+			half = heapBytes() - before
+		}
+	}
+	if held := heapBytes() - before; held > most || held > half*3/2 {
+		t.Errorf("all detectors hold %d MiB, and held %d MiB half way; the cap is %d MiB", held>>20, half>>20, most>>20)
+	} else {
+		t.Logf("all detectors hold %d MiB", held>>20)
+	}
+
+	result, steady := scanner.Finish(), map[string]string{}
+	for _, f := range result.Findings {
+		if strings.HasPrefix(f.Targets[0].Name, "steady") && len(f.Targets) == 1 && f.Count >= minutes-1 && f.Undercounted {
+			steady[f.Detector] = f.Targets[0].Name
+		}
+	}
+	expect.Equal(t, "loops of one request a minute", steady, map[string]string{
+		"not-found-loop": "steady-1", "write-loop": "steady-3", "create-conflict-loop": "steady-5", "update-conflict-loop": "steady-6", "invalid-request-loop": "steady-7",
+	})
+	expect.Contains(t, result.BlindSpots, "memory cap")
+}

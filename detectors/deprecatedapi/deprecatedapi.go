@@ -1,0 +1,98 @@
+// Package deprecatedapi finds uses of APIs that are to be removed.
+package deprecatedapi
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is deprecated-api.
+var Detector = &detectors.Detector{
+	Name: "deprecated-api",
+	Doc:  doc,
+	Need: detectors.NeedAuditLog(),
+	Thresholds: []detectors.Threshold{
+		detectors.CountThreshold("walkerTypes", 20, "types that a component must list or watch to be taken to walk them all"),
+		detectors.DurationThreshold("wait", detectors.Disorder, "how long a list or watch waits for the component's others; a scan does not wait"),
+	},
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule := rules{settings.Count("walkerTypes"), settings.Duration("wait")}
+		return detectors.Tally{Patterns: []*detectors.Pattern{use, walk, openWalk}, Judge: rule.judge, Describe: describe}.NewState()
+	},
+}
+
+const removedRelease = "k8s.io/removed-release"
+
+var (
+	release   = detectors.NewField(`.annotations["`+removedRelease+`"]`, func(r *detectors.Request) string { return r.Annotations[removedRelease] })
+	caller    = []detectors.Field{detectors.Caller}
+	walkVerbs = []string{"list", "watch", "deletecollection"}
+
+	use = &detectors.Pattern{
+		Match: detectors.Not(release.Is("")), Callers: traffic.IsNotStock, Also: true,
+		Object: []detectors.Field{release, detectors.APIGroup, detectors.APIVersion, detectors.Resource}, Group: caller,
+	}
+	walk = &detectors.Pattern{
+		Match: detectors.Verb.Is(walkVerbs[0], walkVerbs[1:]...), Callers: traffic.IsNotStock, Group: caller, Excuses: true,
+		Variant: func(r *detectors.Request) string { return r.Resource + "." + r.ApiGroup },
+	}
+	openWalk = &detectors.Pattern{Match: walk.Match, Callers: walk.Callers, Group: caller, Excuses: true, Variant: walk.Variant, Opening: true}
+)
+
+type rules struct {
+	walkerTypes int
+	wait        time.Duration
+}
+
+func (r rules) judge(group detectors.Group) []detectors.Loop {
+	walks := slices.ContainsFunc(group.Of(walk, openWalk), func(loop detectors.Loop) bool { return loop.Variants() >= r.walkerTypes })
+	return slices.DeleteFunc(group.Of(use), func(loop detectors.Loop) bool {
+		return slices.Contains(walkVerbs, loop.Get(detectors.Verb)) && (walks || !group.Waited(loop.First(), r.wait))
+	})
+}
+
+func apiOf(loop detectors.Loop) string {
+	return strings.TrimPrefix(loop.Get(detectors.APIGroup)+"/"+loop.Get(detectors.APIVersion), "/") + " " + loop.Get(detectors.Resource)
+}
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	soonest := slices.MinFunc(loops, func(a, b detectors.Loop) int {
+		// Of 1.9 and 1.16, the shorter is the earlier.
+		return cmp.Or(cmp.Compare(len(a.Get(release)), len(b.Get(release))), cmp.Compare(a.Get(release), b.Get(release)))
+	})
+	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", component.Short(f.Component), apiOf(soonest), soonest.Get(release))
+	f.Actual = fmt.Sprintf("%s sends %s requests to %s: %s. From Kubernetes %s they will be answered 404.",
+		f.Component, wording.Verbs(f), prose.List(wording.Distinct(loops, apiOf), 3), wording.Pace(f), soonest.Get(release))
+	f.Expected = "A component uses API versions that the next releases still serve."
+	f.Fix = wording.Sentences(loops, func(loop detectors.Loop) string {
+		return fmt.Sprintf("Move from %s to %s before %s.", apiOf(loop), successor(loop.Get(detectors.APIGroup), loop.Get(detectors.Resource)), loop.Get(release))
+	})
+}
+
+// successor relies on nearly every API having become v1 of its own group.
+func successor(group, resource string) string {
+	switch {
+	case resource == "podsecuritypolicies":
+		return "Pod Security Admission, as no version replaces it,"
+	case group == "autoscaling":
+		return "autoscaling/v2"
+	case group == "extensions" && (resource == "ingresses" || resource == "networkpolicies"):
+		return "networking.k8s.io/v1"
+	case group == "extensions":
+		return "apps/v1"
+	}
+	return group + "/v1, or the newest version that the cluster serves,"
+}

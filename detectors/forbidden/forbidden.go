@@ -1,0 +1,129 @@
+// Package forbidden finds components that keep being refused.
+package forbidden
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/finding"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is forbidden-loop.
+var Detector = &detectors.Detector{
+	Name: "forbidden-loop",
+	Doc:  doc,
+	Need: detectors.NeedAuditLog(),
+	Thresholds: append(detectors.Persistence{MinRequests: 10, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+		detectors.CountThreshold("personMinutes", 12, "minMinutes for requests from kubectl or oc")),
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule, patient := settings.Persistence(), settings.Persistence()
+		patient.MinMinutes, patient.SlowMinutes = settings.Count("personMinutes"), 0
+		judge := func(group detectors.Group) []detectors.Loop {
+			if group.Loops[0].Get(byHand) != "" {
+				return patient.Together(group.Loops)
+			}
+			return rule.Together(group.Loops)
+		}
+		return detectors.Tally{
+			Patterns: []*detectors.Pattern{unauthenticated, deniedToNode, denied, deniedPath},
+			Rule:     detectors.Persistence{SlowMinutes: rule.SlowMinutes, MinMinutes: patient.MinMinutes, MinDuration: rule.MinDuration, MaxPause: rule.MaxPause},
+			Judge:    judge, Describe: describe, Explains: traffic.Retrying,
+		}.NewState()
+	},
+}
+
+var (
+	// byHand is not empty for the tools that people type commands into.
+	byHand = detectors.NewField(`.userAgent // "" | if test("^(kubectl|oc)[/.]") then "by hand" else "" end`, func(r *detectors.Request) string {
+		if end := strings.IndexAny(r.UserAgent, "/."); end >= 0 && (r.UserAgent[:end] == "kubectl" || r.UserAgent[:end] == "oc") {
+			return "by hand"
+		}
+		return ""
+	})
+	// refusal keeps what RBAC denies apart from what admission does, on one resource.
+	refusal = detectors.NewField(`if .annotations["authorization.k8s.io/decision"] == "forbid" or (.responseStatus.message // "" | contains("\u0022 cannot ")) then "`+byRBAC+`" else "" end`,
+		func(r *detectors.Request) string {
+			if r.Annotations["authorization.k8s.io/decision"] == "forbid" || strings.Contains(r.Message, `" cannot `) {
+				return byRBAC
+			}
+			return ""
+		})
+
+	anonymous = detectors.Username.Is("system:anonymous")
+	forbidden = detectors.All(detectors.Code(http.StatusForbidden), detectors.Not(detectors.Message.Contains("because it is being terminated")))
+
+	unauthenticated = &detectors.Pattern{
+		Match:  detectors.All(detectors.Code(http.StatusUnauthorized), traffic.OnResource),
+		Object: append([]detectors.Field{byHand}, traffic.Kind...),
+		Group:  []detectors.Field{detectors.Caller, byHand},
+	}
+	// The node authorizer refuses the objects of a pod that has just come or gone.
+	// Only the same one, again and again, is a fault.
+	deniedToNode = &detectors.Pattern{
+		Match:  detectors.All(forbidden, detectors.Message.Contains("no relationship found")),
+		Object: traffic.Object,
+	}
+	denied = &detectors.Pattern{
+		// A Kubernetes client that is anonymous has lost its credentials. Anything else is a probe.
+		Match:  detectors.All(forbidden, traffic.OnResource, detectors.Any(detectors.Not(anonymous), detectors.UserAgent.Contains(") kubernetes/"))),
+		Object: append([]detectors.Field{byHand, refusal}, traffic.Collection...),
+		Group:  []detectors.Field{detectors.Caller, byHand, refusal, detectors.APIGroup, detectors.Resource},
+	}
+	deniedPath = &detectors.Pattern{
+		Match:  detectors.All(forbidden, detectors.Resource.Is(""), detectors.Not(anonymous)),
+		Object: []detectors.Field{byHand, refusal, detectors.Path},
+	}
+)
+
+const byRBAC = "RBAC"
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	short, answer := component.Short(f.Component), "403 Forbidden"
+	switch worst := loops[0]; {
+	case worst.Pattern == unauthenticated:
+		f.Title, answer = short+" keeps calling with credentials that are refused", "401 Unauthorized"
+	case worst.Pattern == denied && worst.Get(refusal) != byRBAC:
+		f.Title = fmt.Sprintf("%s keeps sending %s that admission refuses", short, f.Targets[0].Resource)
+	default:
+		f.Title = fmt.Sprintf("%s keeps asking for %s without permission", short, wording.Resources(f))
+	}
+	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %s: %s.%s",
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), answer, wording.Pace(f), wording.Answer(loops[0]))
+	f.Expected = "A component has the permissions that it uses, and does not repeat a request that was refused until something has changed."
+	f.Fix = strings.TrimSpace(wording.Sentences(loops, remedy) + " " + grant(f.Component, slices.DeleteFunc(slices.Clone(loops), func(loop detectors.Loop) bool { return !lacksRule(loop) })))
+}
+
+func lacksRule(loop detectors.Loop) bool {
+	user := loop.Latest().Username
+	return loop.Get(refusal) == byRBAC && user != "system:anonymous" && !strings.HasPrefix(user, "system:node:")
+}
+
+func remedy(loop detectors.Loop) string {
+	latest := loop.Latest()
+	_, reason, _ := strings.Cut(latest.Message, "is forbidden: ")
+	switch {
+	case lacksRule(loop):
+		return ""
+	case loop.Pattern == unauthenticated:
+		return "The token or certificate has expired or been revoked. Read the token file again as it rotates, which current client libraries do, or issue new credentials."
+	case latest.Username == "system:anonymous":
+		return "The client sends no credentials. Give it a kubeconfig or mount its service account's token."
+	case loop.Pattern == deniedToNode || loop.Get(refusal) == byRBAC:
+		return "A node may use only the objects of its own pods. Find what on the node asks for this one, and give it a service account of its own."
+	case latest.Message == "":
+		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) + ". Repeat the request with --dry-run=server to see it."
+	}
+	return "Change the request, or the policy that refuses it, and back off meanwhile. The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
+}

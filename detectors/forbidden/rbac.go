@@ -1,0 +1,105 @@
+package forbidden
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+// permission is one RBAC rule, without its verbs.
+type permission struct{ group, resource, path string }
+
+// role is the rules for one user in one namespace, or in all if that is empty.
+type role struct {
+	user, namespace string
+	order           []permission
+	verbs           map[permission][]string
+}
+
+// grant words the RBAC objects that would allow the loops' requests.
+func grant(blamed string, loops []detectors.Loop) string {
+	const mostRoles = 3
+	var roles []*role
+	for _, loop := range loops {
+		target, user := loop.Target(), authorizedAs(loop.Latest())
+		// Only a ClusterRole can give the use of Namespaces in general.
+		if target.Resource == "namespaces" {
+			target.Namespace = ""
+		}
+		index := slices.IndexFunc(roles, func(r *role) bool { return r.user == user && r.namespace == target.Namespace })
+		if index < 0 {
+			index, roles = len(roles), append(roles, &role{user: user, namespace: target.Namespace, verbs: map[permission][]string{}})
+		}
+		roles[index].allow(target)
+	}
+	if len(roles) == 0 {
+		return ""
+	}
+	text := "If the component should not ask, stop it. If it should, apply this:"
+	if len(roles) > mostRoles {
+		text = fmt.Sprintf("If the component should not ask, stop it. If it should, apply this, and the like for %s:", prose.Count(len(roles)-mostRoles, "more namespace"))
+	}
+	var documents []string
+	for _, r := range roles[:min(len(roles), mostRoles)] {
+		documents = append(documents, r.yaml(roleName(blamed)))
+	}
+	return text + "\n\n  " + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "\n", "\n  ")
+}
+
+// authorizedAs prefers the user in the server's answer, who under impersonation is not the caller.
+func authorizedAs(r *detectors.Request) string {
+	if match := deniedUser.FindAllStringSubmatch(r.Message, -1); match != nil && !strings.Contains(r.Message, `" cannot impersonate `) {
+		return match[len(match)-1][1]
+	}
+	return r.Username
+}
+
+var (
+	deniedUser = regexp.MustCompile(`forbidden: User "([^"\\]+)" cannot `)
+	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+func roleName(blamed string) string {
+	return strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(blamed)+"-missing", "-"), "-")
+}
+
+func (r *role) allow(target *detectors.Target) {
+	wanted := permission{target.ApiGroup, strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), target.Path}
+	if r.verbs[wanted] == nil {
+		r.order = append(r.order, wanted)
+	}
+	r.verbs[wanted] = append(r.verbs[wanted], target.Verb)
+	// An informer that cannot list never gets as far as being refused its watch.
+	if target.Verb == "list" {
+		r.verbs[wanted] = append(r.verbs[wanted], "watch")
+	}
+}
+
+// yaml quotes what came from the log as jq does, which YAML reads too.
+func (r *role) yaml(name string) string {
+	kind, metadata := "ClusterRole", "metadata: {name: "+name+"}"
+	if r.namespace != "" {
+		kind, metadata = "Role", "metadata: {name: "+name+", namespace: "+jq.String(r.namespace)+"}"
+	}
+	const apiVersion = "apiVersion: rbac.authorization.k8s.io/v1"
+	lines := []string{apiVersion, "kind: " + kind, metadata, "rules:"}
+	for _, wanted := range r.order {
+		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", jq.String(wanted.group), jq.String(wanted.resource))
+		if wanted.path != "" {
+			what = "nonResourceURLs: [" + jq.String(wanted.path) + "]"
+		}
+		lines = append(lines, fmt.Sprintf("- {%s, verbs: [%s]}", what, jq.Strings(slices.Compact(slices.Sorted(slices.Values(r.verbs[wanted]))))))
+	}
+	subject := "kind: User, apiGroup: rbac.authorization.k8s.io, name: " + jq.String(r.user)
+	if account, ok := strings.CutPrefix(r.user, "system:serviceaccount:"); ok {
+		namespace, account, _ := strings.Cut(account, ":")
+		subject = "kind: ServiceAccount, namespace: " + jq.String(namespace) + ", name: " + jq.String(account)
+	}
+	return strings.Join(append(lines, "---", apiVersion, "kind: "+kind+"Binding", metadata,
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+kind+", name: "+name+"}", "subjects:", "- {"+subject+"}"), "\n")
+}

@@ -1,0 +1,93 @@
+package traffic
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/tally"
+)
+
+// LockAnnotation holds the leader record of a ConfigMap or Endpoints lock.
+const LockAnnotation = "control-plane.alpha.kubernetes.io/leader"
+
+// Selectors of kinds of request.
+var (
+	OnResource  = detectors.Not(detectors.Resource.Is(""))
+	OnDiscovery = detectors.All(detectors.Resource.Is(""), detectors.Path.Under("/api", "/apis", "/openapi"))
+	OnEvents    = detectors.All(detectors.Resource.Is("events"), detectors.APIGroup.Is("", "events.k8s.io"))
+	// OnMetrics are APIs that cannot be watched, and so have to be polled.
+	OnMetrics = detectors.APIGroup.Is("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
+	// Relayed requests are answered by a kubelet or a workload, not by the API.
+	Relayed = detectors.Subresource.Is("log", "exec", "attach", "portforward", "proxy")
+	// Rewrite is an update or patch that was stored, or would have been had it changed anything.
+	Rewrite = detectors.All(detectors.Verb.Is("update", "patch"), detectors.Succeeded(), OnResource, detectors.Not(OnEvents))
+
+	// OnLock is a Lease, or an older kind of lock as far as the request shows it.
+	OnLock = detectors.Any(
+		detectors.All(detectors.Resource.Is("leases"), detectors.APIGroup.Is("coordination.k8s.io")),
+		detectors.All(detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(
+			detectors.UserAgent.Contains("leader-election"),
+			detectors.Name.Like(`(^|[-._])(lock|lease|leader|election|leaderelection)($|[-._])`),
+			WritesLeaderRecord,
+		)),
+	)
+	WritesLeaderRecord = detectors.Where(`.requestObject | tojson | contains("`+LockAnnotation+`")`, func(r *detectors.Request) bool {
+		return bytes.Contains(r.RequestBody, []byte(LockAnnotation))
+	})
+
+	ServerError = detectors.Where(".responseStatus.code >= 500", func(r *detectors.Request) bool { return r.Code >= http.StatusInternalServerError })
+	// Provoked is a 5xx that the same request would get from any healthy server.
+	Provoked = detectors.All(ServerError, detectors.Any(StuckVersion, TooLarge))
+	// StuckVersion and TooLarge go by the server's words.
+	StuckVersion = detectors.Message.Contains("Too large resource version")
+	TooLarge     = detectors.Any(detectors.Message.Contains("too large"), detectors.Message.Contains("larger than max"))
+	// WebhookDown is a request that failed because a webhook did.
+	WebhookDown = detectors.All(ServerError, detectors.Message.Contains(WebhookFailure))
+)
+
+// WebhookFailure stands before the quoted name of a webhook that could not be called.
+const WebhookFailure = `failed calling webhook "`
+
+// Lists of fields that name a thing, from the widest.
+var (
+	Kind       = []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Subresource}
+	Collection = []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Subresource, detectors.Namespace}
+	Object     = []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name}
+)
+
+// Derived fields.
+var (
+	// Selection is a list's or watch's selectors.
+	Selection = func() detectors.Field {
+		labels, fields := detectors.Parameter("labelSelector"), detectors.Parameter("fieldSelector")
+		return detectors.NewField(labels.JQ()+" + "+fields.JQ(), func(r *detectors.Request) string { return labels.Of(r) + fields.Of(r) })
+	}()
+	// Instance is the node, pod or address that sent a request.
+	Instance = detectors.NewField(`if .user.username // "" | startswith("system:node:") then .user.username`+
+		` else .user.extra["authentication.kubernetes.io/pod-name"][0] // .sourceIPs[0] end`, tally.Instance)
+	// Stem is a name with * for its generated part, which starts at its last word
+	// or at the first that has two digits: web-7d9f8b6c5-x2k4p is web-*.
+	Stem = detectors.NewField(`.objectRef.name // "" | split("-") | .[:([(.[:-1] | to_entries[] | select(.value | test("[0-9].*[0-9]")).key), length - 1] | min)] + ["*"] | join("-")`,
+		func(r *detectors.Request) string { return stem(r.Name) }).ShownAs(detectors.Name)
+	// Home is the namespace that an object is in. A request on a Namespace has the
+	// name of that in its place, on some verbs only.
+	Home = detectors.NewField(`if .objectRef.resource == "namespaces" then "" else .objectRef.namespace end`, func(r *detectors.Request) string {
+		if r.Resource == "namespaces" {
+			return ""
+		}
+		return r.Namespace
+	}).ShownAs(detectors.Namespace)
+)
+
+func stem(name string) string {
+	kept, digits := 0, 0
+	for i := 0; i < len(name) && digits < 2; i++ {
+		if name[i] == '-' {
+			kept, digits = i+1, 0
+		} else if name[i] >= '0' && name[i] <= '9' {
+			digits++
+		}
+	}
+	return name[:kept] + "*"
+}

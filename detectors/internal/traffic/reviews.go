@@ -1,0 +1,31 @@
+package traffic
+
+import (
+	"github.com/auditsift/auditsift/detectors"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// AccessReview is a review whose body says what is asked.
+var AccessReview = detectors.All(
+	detectors.Resource.Is("subjectaccessreviews", "selfsubjectaccessreviews"),
+	detectors.APIGroup.Is("authorization.k8s.io"),
+	detectors.Verb.Is("create"),
+)
+
+// NeedReviewBodies is met by access reviews that were logged with their question.
+func NeedReviewBodies() detectors.Need {
+	isReview := func(event *detectors.Event) bool {
+		return event.Request.GetCounted() && AccessReview.Matches(event.Request)
+	}
+	// It goes by the level too, since the path outlives a body that the shipper drops.
+	hasQuestion := func(r *detectors.Request) bool {
+		return r.Level >= auditsiftv1.Level_LEVEL_REQUEST || len(r.RequestBody) > 0
+	}
+	return detectors.Need{
+		What: "access reviews logged with their request body",
+		Advice: "Put this first in the audit policy: {level: Request, resources: [{group: authorization.k8s.io}]}. " +
+			"On OpenShift, set spec.audit.profile of apiserver/cluster to WriteRequestBodies.",
+		Met:    func(event *detectors.Event) bool { return isReview(event) && hasQuestion(event.Request) },
+		Missed: func(event *detectors.Event) bool { return isReview(event) && !hasQuestion(event.Request) },
+	}
+}

@@ -1,0 +1,66 @@
+// Package invalidrequest finds components that repeat a request which cannot succeed.
+package invalidrequest
+
+import (
+	_ "embed"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is invalid-request-loop.
+var Detector = &detectors.Detector{
+	Name:       "invalid-request-loop",
+	Doc:        doc,
+	Need:       detectors.NeedAuditLog(),
+	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	NewState: func(settings detectors.Settings) detectors.State {
+		return detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Retrying}.NewState()
+	},
+}
+
+var (
+	invalid = detectors.All(
+		detectors.Any(detectors.Code(http.StatusBadRequest), detectors.Code(http.StatusRequestEntityTooLarge), detectors.Code(http.StatusUnsupportedMediaType),
+			detectors.Code(http.StatusUnprocessableEntity), traffic.Provoked),
+		traffic.OnResource, detectors.Not(traffic.Relayed), detectors.Parameter("dryRun").Is(""),
+	)
+	// A refused create's name is often generated, or not logged at all.
+	invalidCreate = &detectors.Pattern{Match: detectors.All(invalid, detectors.Verb.Is("create")), Object: append([]detectors.Field{traffic.Stem}, traffic.Collection...)}
+	invalidOther  = &detectors.Pattern{Match: invalid, Object: traffic.Object}
+)
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	code := int(f.Targets[0].Code)
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", component.Short(f.Component), wording.Resources(f))
+	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %d %s: %s.%s",
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.Pace(f), wording.Answer(loops[0]))
+	f.Expected = "A request that the server calls invalid is corrected or reported, and is not sent again unchanged."
+	f.Fix = wording.Sentences(loops, remedy)
+}
+
+func remedy(loop detectors.Loop) string {
+	switch latest := loop.Latest(); {
+	case traffic.StuckVersion.Matches(latest):
+		return "The client asks for a resourceVersion that the server's cache does not reach, as after an etcd restore. " +
+			"On this error, list again without a resourceVersion; client-go does so from 1.19."
+	case latest.Code == http.StatusRequestEntityTooLarge || traffic.TooLarge.Matches(latest):
+		return "The object has outgrown the limit of 3 MiB for a request, or etcd's default of 1.5 MiB. Cap the list that keeps growing, or keep that data elsewhere."
+	case latest.Code == http.StatusUnsupportedMediaType:
+		return "Send a content type that the resource takes. Custom resources take neither protobuf nor strategic merge patches: use JSON and a merge patch, or apply."
+	case strings.Contains(latest.Message, "immutable"):
+		return "The field cannot change once it is set. Keep its current value, or delete the object and create it anew."
+	case strings.Contains(latest.Message, "denied the request"):
+		return "An admission policy refuses this content. Change one of the two, and back off meanwhile."
+	}
+	return "Correct what the server's answer names, and treat it as a permanent error: report it in a condition, and retry only when the input changes."
+}

@@ -1,0 +1,111 @@
+// Package leaderflapping finds leases that keep changing hands.
+package leaderflapping
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/prose"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is leader-flapping.
+var Detector = &detectors.Detector{
+	Name:       "leader-flapping",
+	Doc:        doc,
+	Need:       detectors.NeedAuditLog(),
+	Thresholds: detectors.Persistence{MinRequests: 5, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 8, MinPerInstance: 1}.Thresholds(),
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule := settings.Persistence()
+		judge := func(group detectors.Group) (faults []detectors.Loop) {
+			// The two ways to tell holders apart never agree on a name.
+			for _, holders := range [][]detectors.Loop{group.Of(byBody), group.Of(byAddress)} {
+				if len(holders) > 1 && (slices.ContainsFunc(holders, detectors.Loop.Proved) || rule.Met(handovers(holders, detectors.Sum(group.Of(release))))) {
+					faults = append(faults, holders...)
+				}
+			}
+			return faults
+		}
+		return detectors.Tally{Patterns: []*detectors.Pattern{byBody, release, byAddress}, Rule: rule, Judge: judge, Describe: describe, Ordinary: true}.NewState()
+	},
+}
+
+var holder = detectors.NewField(`.requestObject | objects | .spec.holderIdentity // (.metadata.annotations["`+traffic.LockAnnotation+`"] | strings | fromjson.holderIdentity)`, readHolder)
+
+type record struct {
+	HolderIdentity string `json:"holderIdentity"`
+}
+
+func readHolder(r *detectors.Request) string {
+	var lock struct {
+		Spec     record
+		Metadata struct{ Annotations map[string]string }
+	}
+	if len(r.RequestBody) == 0 || json.Unmarshal(r.RequestBody, &lock) != nil {
+		return ""
+	}
+	if lock.Spec.HolderIdentity == "" {
+		_ = json.Unmarshal([]byte(lock.Metadata.Annotations[traffic.LockAnnotation]), &lock.Spec) // With no record, nobody holds it.
+	}
+	return lock.Spec.HolderIdentity
+}
+
+var (
+	// A node's lease has one holder by definition.
+	renewal = detectors.All(detectors.Verb.Is("update"), detectors.Not(detectors.Namespace.Is("kube-node-lease")), detectors.Succeeded(), traffic.OnLock)
+	hasBody = detectors.Where(".requestObject != null", func(r *detectors.Request) bool { return len(r.RequestBody) > 0 })
+	lease   = append([]detectors.Field{detectors.Caller}, traffic.Object...)
+
+	byBody    = &detectors.Pattern{Match: detectors.All(renewal, detectors.Not(holder.Is(""))), Object: append([]detectors.Field{holder}, traffic.Object...), Group: lease}
+	release   = &detectors.Pattern{Match: detectors.All(renewal, hasBody), Object: traffic.Object, Group: lease, Excuses: true}
+	byAddress = &detectors.Pattern{Match: renewal, Object: append([]detectors.Field{traffic.Instance}, traffic.Object...), Group: lease}
+)
+
+// handovers returns the minutes in which the lease was taken from a holder that
+// had not let go, with how often. Only each holder's first and last write of a
+// minute are known, so it can be too low.
+func handovers(holders []detectors.Loop, releases []detectors.Minute) (minutes []detectors.Minute) {
+	type write struct {
+		at     time.Time
+		holder int
+	}
+	var writes []write
+	for i, loop := range holders {
+		for _, minute := range loop.Minutes() {
+			writes = append(writes, write{minute.First, i}, write{minute.Last, i})
+		}
+	}
+	slices.SortStableFunc(writes, func(a, b write) int { return a.at.Compare(b.at) })
+	for i := 1; i < len(writes); i++ {
+		from, to := writes[i-1].at, writes[i].at
+		if writes[i].holder == writes[i-1].holder || slices.ContainsFunc(releases, func(m detectors.Minute) bool { return !m.Last.Before(from) && !m.First.After(to) }) {
+			continue
+		}
+		if last := len(minutes) - 1; last >= 0 && minutes[last].First.Truncate(time.Minute).Equal(to.Truncate(time.Minute)) {
+			minutes[last].Last, minutes[last].Count = to, minutes[last].Count+1
+		} else {
+			minutes = append(minutes, detectors.Minute{First: to, Last: to, Count: 1})
+		}
+	}
+	return minutes
+}
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	names := wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(holder) + loop.Get(traffic.Instance) })
+	f.Title = fmt.Sprintf("%s keeps losing its leader lease %s", component.Short(f.Component), f.Targets[0].Name)
+	f.Actual = fmt.Sprintf("%s keeps changing hands among %s of %s: %s. No work is done until each new leader has waited out the lease and filled its caches.",
+		wording.Objects(f.Targets), prose.Count(len(names), "holder"), f.Component, prose.List(names, 4))
+	f.Expected = "A leader keeps its lease until it is stopped."
+	f.Fix = "Read the previous container's log of the last leader. If it crashed or was killed for memory, mend that. If it says that it failed to renew the lease, " +
+		"give leader election a client with its own rate limit, lift the CPU limit, or lengthen LeaseDuration and RenewDeadline."
+}

@@ -1,0 +1,102 @@
+// Package runaway finds components that create objects without end.
+package runaway
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is runaway-create.
+var Detector = &detectors.Detector{
+	Name: "runaway-create",
+	Doc:  doc,
+	Need: detectors.NeedAuditLog(),
+	Thresholds: append(detectors.Persistence{MinRequests: 60, MinDuration: 12 * time.Minute, MinMinutes: 12, MaxPause: 5 * time.Minute}.Thresholds(),
+		detectors.DurationThreshold("wait", detectors.Disorder, "how long to wait for deletes that are logged late; a scan does not wait")),
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule := rules{settings.Persistence(), settings.Duration("wait")}
+		return detectors.Tally{
+			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule.Persistence, Judge: rule.judge,
+			Describe: describe, Explains: traffic.Rereading, Ordinary: true,
+		}.NewState()
+	},
+}
+
+const anyName = "*"
+
+var (
+	collection = []detectors.Field{detectors.APIGroup, detectors.Resource, traffic.Home}
+	family     = append([]detectors.Field{traffic.Stem}, collection...)
+
+	// These answer a question or cause an action, and are never stored.
+	virtual = detectors.Any(detectors.Resource.Contains("reviews"), detectors.Resource.Is("bindings", "tokenrequests", "processedtemplates", "imagestreamimports", "imagestreammappings"))
+	// A Job's pods are as many as it has completions, and a DaemonSet's as there are nodes.
+	bounded = detectors.All(detectors.Resource.Is("pods"), detectors.Any(
+		detectors.Username.Is("system:serviceaccount:kube-system:job-controller", "system:serviceaccount:kube-system:daemon-set-controller"),
+		detectors.UserAgent.Like(`^kube-controller-manager/.*/(job|daemon-set)-controller$`),
+	))
+	creation = &detectors.Pattern{
+		Match:  detectors.All(detectors.Verb.Is("create"), detectors.Subresource.Is(""), traffic.OnResource, detectors.Not(virtual), detectors.Not(traffic.OnEvents), detectors.Succeeded(), detectors.Not(bounded)),
+		Object: family, Group: collection,
+	}
+	deletion = &detectors.Pattern{
+		Match:  detectors.All(detectors.Any(detectors.Verb.Is("delete", "deletecollection"), detectors.Subresource.Is("eviction")), detectors.Succeeded()),
+		Object: family, Group: collection, Excuses: true,
+	}
+)
+
+type rules struct {
+	detectors.Persistence
+	wait time.Duration
+}
+
+func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
+	for _, loop := range group.Of(creation) {
+		if loop.Count() < int64(r.MinRequests) || !r.Repeated(loop) {
+			continue
+		}
+		minutes := slices.DeleteFunc(loop.Minutes(), func(m detectors.Minute) bool { return !group.Waited(m.First, r.wait) })
+		if r.Met(minutes) && pilesUp(loop, group.Of(deletion), minutes[0].First) {
+			faults = append(faults, loop)
+		}
+	}
+	return faults
+}
+
+func pilesUp(creates detectors.Loop, deletes []detectors.Loop, since time.Time) bool {
+	stem, deleted := creates.Get(traffic.Stem), int64(0)
+	for _, loop := range deletes {
+		// A create with generateName can be logged without a name, which any delete may then be of.
+		switch count := loop.Since(since); {
+		case loop.Get(detectors.Verb) == "deletecollection" && count > 0:
+			return false
+		case stem == anyName || loop.Get(traffic.Stem) == stem:
+			deleted += count
+		}
+	}
+	return 4*deleted < creates.Since(since)
+}
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	f.Title = fmt.Sprintf("%s keeps creating %s that pile up", component.Short(f.Component), wording.Resources(f))
+	f.Actual = fmt.Sprintf("%s creates %s without end, and few or none are deleted: %s. They fill etcd and the cache of every watcher.",
+		f.Component, wording.Objects(f.Targets), wording.Pace(f))
+	f.Expected = "A component finds the object that it made before, and cleans up those that it is done with."
+	f.Fix = "Derive each name from its owner and purpose, so that a second create fails with AlreadyExists, or check that the lookup's selector matches the labels that are set. " +
+		"Delete finished objects, or give them an owner or a time to live."
+	if traffic.IsStock(loops[0].Caller()) {
+		f.Fix = "The controller replaces objects that fail or do not match. Look at why the newest one did: a pod pinned to a node that rejects it, or a webhook that changes the template."
+	}
+	f.Fix += " A ResourceQuota on count/" + strings.TrimSuffix(f.Targets[0].Resource+"."+f.Targets[0].ApiGroup, ".") + " stops the growth in a namespace meanwhile."
+}

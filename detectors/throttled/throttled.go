@@ -1,0 +1,54 @@
+// Package throttled finds components whose requests keep being shed.
+package throttled
+
+import (
+	_ "embed"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is throttled-client.
+var Detector = &detectors.Detector{
+	Name:       "throttled-client",
+	Doc:        doc,
+	Need:       detectors.NeedAuditLog(),
+	Thresholds: detectors.Persistence{MinRequests: 30, MinDuration: 5 * time.Minute, MinMinutes: 6, MaxPause: 5 * time.Minute}.Thresholds(),
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule := settings.Persistence()
+		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
+		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Describe: describe}.NewState()
+	},
+}
+
+var (
+	shed = detectors.All(
+		detectors.Code(http.StatusTooManyRequests),
+		// Some logs keep no message, and then an eviction gets the benefit of the doubt.
+		detectors.Not(detectors.Subresource.Is("eviction")),
+		detectors.Not(detectors.Message.Contains("storage is (re)initializing")),
+		detectors.Not(traffic.Relayed),
+	)
+	onResource = &detectors.Pattern{Match: detectors.All(shed, traffic.OnResource), Object: traffic.Kind, Group: []detectors.Field{detectors.Caller}}
+	onPath     = &detectors.Pattern{Match: shed, Object: []detectors.Field{detectors.Path}, Group: onResource.Group}
+)
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	f.Title = component.Short(f.Component) + " keeps being throttled by the API server"
+	f.Actual = fmt.Sprintf("The API server answers 429 Too Many Requests to the %s requests of %s for %s: %s. Its work is delayed, and so is that of others at its priority level.",
+		wording.Verbs(f), f.Component, wording.Objects(f.Targets), wording.Pace(f))
+	f.Expected = "A component stays within its share of the API server, and slows down when it is told to."
+	if verb := loops[0].Get(detectors.Verb); loops[0].Pattern == onResource && (verb == "get" || verb == "list") {
+		f.Fix = "Read " + loops[0].Get(detectors.Resource) + " from an informer's cache. "
+	}
+	f.Fix += "Lower the client's QPS and concurrency, and wait as Retry-After says. If the load is needed, add a FlowSchema for " + loops[0].Latest().Username +
+		" with a priority level of its own; apiserver_flowcontrol_rejected_requests_total shows which one rejects it now."
+}

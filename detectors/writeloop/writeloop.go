@@ -1,0 +1,142 @@
+// Package writeloop finds components that keep rewriting one object.
+package writeloop
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+)
+
+//go:embed explain.txt
+var doc string
+
+// Detector is write-loop.
+var Detector = &detectors.Detector{
+	Name: "write-loop",
+	Doc:  doc,
+	Need: detectors.NeedAuditLog(),
+	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 8, SlowMinutes: 16, MaxPause: 5 * time.Minute}.Thresholds(),
+		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
+		detectors.CountThreshold("nodePerMinute", 30, "perMinute for a node's status or lease; the usual pace is at most 6")),
+	NewState: func(settings detectors.Settings) detectors.State {
+		rule := rules{settings.Persistence(), settings.Count("lockPerMinute"), settings.Count("nodePerMinute")}
+		return detectors.Tally{
+			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, ownWrite, stockWrite, sweep},
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true,
+		}.NewState()
+	},
+}
+
+var (
+	nodeWrite = &detectors.Pattern{
+		Match:  detectors.All(detectors.Any(detectors.All(detectors.Resource.Is("nodes"), detectors.Subresource.Is("status")), detectors.Namespace.Is("kube-node-lease")), traffic.Rewrite),
+		Object: traffic.Object,
+	}
+	lockWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, traffic.OnLock), Object: traffic.Object}
+	ownWrite  = &detectors.Pattern{Match: traffic.Rewrite, Callers: traffic.IsNotStock, Object: traffic.Object, Content: content}
+	// These follow every change of a pod, for as long as a Job or a rollout lasts.
+	progress   = detectors.Any(detectors.Subresource.Is("status"), detectors.Resource.Is("endpoints", "endpointslices", "replicasets", "deployments"))
+	stockWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, detectors.Not(progress)), Object: traffic.Object, Content: content}
+	sweep      = &detectors.Pattern{
+		Match:  detectors.All(detectors.Verb.Is("deletecollection"), detectors.Succeeded()),
+		Object: append([]detectors.Field{traffic.Selection}, traffic.Collection...),
+		Content: func(r *detectors.Request) [2]uint64 {
+			// The namespace controller sweeps again while it waits for finalizers.
+			if traffic.IsStock(r.Component) {
+				return [2]uint64{}
+			}
+			return [2]uint64{1}
+		},
+	}
+)
+
+// content reads a write's starting version and its body. A write that changes
+// nothing leaves the version as it was.
+func content(r *detectors.Request) [2]uint64 {
+	return [2]uint64{traffic.StartingVersion(r), bodyHash(r.RequestBody)}
+}
+
+// bodyHash leaves out the first resourceVersion, which is the object's own.
+func bodyHash(body []byte) uint64 {
+	if len(body) == 0 {
+		return 0
+	}
+	before, version, _ := bytes.Cut(body, []byte(`"resourceVersion"`))
+	return xxh3.HashSeed(bytes.TrimLeft(version, `:" 0123456789`), xxh3.Hash(before))
+}
+
+type rules struct {
+	detectors.Persistence
+	lockPace, nodePace int
+}
+
+func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
+	for _, loop := range group.Loops {
+		if loop.Count() >= int64(r.MinRequests) && r.holds(loop) {
+			faults = append(faults, loop)
+		}
+	}
+	return faults
+}
+
+func (r rules) holds(loop detectors.Loop) bool {
+	rule := r.AtPace(r.PerMinute)
+	switch loop.Pattern {
+	case lockWrite:
+		rule = r.AtPace(r.lockPace)
+	case nodeWrite:
+		rule = r.AtPace(r.nodePace)
+	}
+	if loop.Pattern == lockWrite || loop.Pattern == nodeWrite {
+		// No burst of honest work looks like this.
+		rule.MinMinutes = (rule.MinMinutes + 1) / 2
+	}
+	minutes := loop.Minutes()
+	return r.Repeated(loop) && (rule.Met(minutes) || r.AtPace(0).Met(traffic.Unchanged(minutes)))
+}
+
+func changesNothing(loop detectors.Loop) bool {
+	minutes := loop.Minutes()
+	return 2*len(traffic.Unchanged(minutes)) > len(minutes)
+}
+
+func describe(f *detectors.Finding, loops []detectors.Loop) {
+	things, _ := wording.Things(f.Targets)
+	f.Title = fmt.Sprintf("%s keeps rewriting %s", component.Short(f.Component), things)
+	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and each succeeds: %s.", f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
+	switch worst := loops[0]; {
+	case worst.Pattern == sweep:
+		f.Title = fmt.Sprintf("%s keeps deleting all %s", component.Short(f.Component), wording.Resources(f))
+		f.Actual += " Each one makes the server list the whole collection."
+	case changesNothing(worst):
+		f.Title += " without a change"
+		f.Actual += " They repeat the same body or the same resourceVersion, so they change nothing, yet each goes through admission and storage."
+	default:
+		f.Actual += " Each change is stored in etcd and sent to every watcher."
+	}
+	f.Expected = "An object is written when something about it has changed."
+	f.Fix = wording.Sentences(loops, remedy)
+}
+
+func remedy(loop detectors.Loop) string {
+	switch {
+	case loop.Pattern == sweep:
+		return "Look in a cache first, and delete only when there is something to delete."
+	case loop.Pattern == lockWrite:
+		return "Renew the lock every few seconds: client-go's RetryPeriod is usually 2 s. Check its unit, and that renewal is not started more than once."
+	case loop.Pattern == nodeWrite:
+		return "Report a node's state when it changes, or every 10 s. Check nodeStatusUpdateFrequency, and look for a condition or address that flaps."
+	case changesNothing(loop):
+		return "Compare the wanted object with the cached one, with equality.Semantic.DeepEqual and after defaulting, and skip the write when they agree."
+	}
+	return "Look for a field that differs on every pass, such as a timestamp, a random value or a map's order: the write then wakes its own controller. " +
+		"Write only on a real change, and filter the watch with GenerationChangedPredicate."
+}
