@@ -20,12 +20,20 @@ tasks:
     cmds:
       - go vet -tags programs,recordings ./...
       - .ci/tool golangci-lint run
+      - cd e2e && go vet ./... && ../.ci/tool golangci-lint run
       - .ci/tool buf lint
       - .ci/tool buf format --diff --exit-code
 
   generate:
     desc: Generate Go from the .proto files
     cmd: .ci/tool buf generate
+
+  e2e:
+    desc: Plant faults on a real control plane, with request bodies and then without
+    deps: [build]
+    cmds:
+      - for: [bodies, metadata]
+        cmd: go -C e2e run . --auditsift ../bin/auditsift --level {{.ITEM}} {{.CLI_ARGS}}
 
   demo:
     desc: Run the demo
