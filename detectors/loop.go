@@ -75,10 +75,10 @@ func (l Loop) Since(moment time.Time) int64 { return l.loop.Since(moment.UnixMic
 
 // Instances is how many pods or addresses sent them: exactly up to 32, and to
 // within about a fifth beyond.
-func (l Loop) Instances() int { return int(l.loop.Instances.Estimate()) }
+func (l Loop) Instances() int { return int(min(l.loop.Instances.Estimate(), float64(l.loop.Count))) }
 
 // Variants is how many values the pattern's Variant had, as exactly as Instances.
-func (l Loop) Variants() int { return int(l.loop.Variants.Estimate()) }
+func (l Loop) Variants() int { return int(min(l.loop.Variants.Estimate(), float64(l.loop.Count))) }
 
 // Proved reports whether the loop was a fault in minutes that are no longer kept.
 // It then stays one, whatever a Judge says.
