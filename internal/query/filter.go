@@ -53,21 +53,21 @@ func (f Filter) conditions() (all []condition, err error) {
 		all = append(all, func(r *record) bool { return r.Code >= http.StatusMultipleChoices })
 	}
 	if f.Duration > 0 {
-		all = append(all, func(r *record) bool { return r.latency() <= f.Duration })
+		all = append(all, func(r *record) bool { return r.Latency() <= f.Duration })
 	}
 	for _, bound := range []struct {
 		flag, text string
 		holds      func(received, limit time.Time) bool
 	}{{"--before", f.Before, time.Time.Before}, {"--after", f.After, time.Time.After}} {
 		if limit, err := time.Parse(time.RFC3339Nano, bound.text); err == nil {
-			all = append(all, func(r *record) bool { return bound.holds(r.received(), limit) })
+			all = append(all, func(r *record) bool { return bound.holds(r.Received(), limit) })
 		} else if bound.text != "" {
 			return nil, fmt.Errorf("%s must be an RFC 3339 time such as 2026-01-02T15:04:05Z, not %q", bound.flag, bound.text)
 		}
 	}
 	if f.PodSecurity != "" {
 		all = append(all, func(r *record) bool {
-			return (f.PodSecurity == "all" || r.Resource == "pods") && r.details().Annotations["pod-security.kubernetes.io/audit-violations"] != ""
+			return (f.PodSecurity == "all" || r.Resource == "pods") && r.Details().Annotations["pod-security.kubernetes.io/audit-violations"] != ""
 		})
 	}
 	return slices.DeleteFunc(all, func(c condition) bool { return c == nil }), nil

@@ -92,7 +92,7 @@ func (g *groups) add(key groupKey, r *record) error {
 		held = &group{groupKey: key, Codes: map[int32]int64{}}
 		g.held[key] = held
 	}
-	held.Count, held.Latency = held.Count+1, held.Latency+r.latency()
+	held.Count, held.Latency = held.Count+1, held.Latency+r.Latency()
 	held.Codes[r.Code]++
 	return nil
 }

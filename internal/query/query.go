@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/auditsift/auditsift/internal/auditcel"
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -38,7 +39,7 @@ type Query struct {
 	NeedsWhole, Streams bool
 
 	conditions []condition
-	where      *expression
+	where      *where
 	folder     component.Folder
 	printer    printer
 	out        *bufio.Writer
@@ -52,8 +53,9 @@ func New(options Options, out io.Writer) (q *Query, err error) {
 		return nil, err
 	}
 	if options.Where != "" {
-		if q.where, err = compile(options.Where); err != nil {
-			return nil, err
+		q.where = new(where)
+		if q.where.condition, err = auditcel.Condition(options.Where, auditcel.WholeRecord); err != nil {
+			return nil, fmt.Errorf("--where: %w", err)
 		}
 		q.conditions = append(q.conditions, q.where.holds)
 	}

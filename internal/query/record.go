@@ -4,50 +4,18 @@ package query
 
 import (
 	"strings"
-	"time"
 
-	"github.com/segmentio/encoding/json"
-
+	"github.com/auditsift/auditsift/internal/auditcel"
 	"github.com/auditsift/auditsift/internal/auditnames"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// record is one audit record. Its own JSON is decoded further only on demand.
-type record struct {
-	*auditsiftv1.Request
-	event *auditsiftv1.Event
-	whole []byte
-	more  *details
-}
-
-// details are what detectors have no use for, and so an event lacks.
-type details struct {
-	User struct {
-		Groups []string `json:"groups"`
-	} `json:"user"`
-	SourceIPs      []string          `json:"sourceIPs"`
-	Annotations    map[string]string `json:"annotations"`
-	RequestObject  json.RawMessage   `json:"requestObject"`
-	ResponseObject json.RawMessage   `json:"responseObject"`
-}
+// record is one audit record.
+type record struct{ auditcel.Record }
 
 func newRecord(event *auditsiftv1.Event, whole []byte) *record {
-	return &record{Request: event.Request, event: event, whole: whole}
+	return &record{auditcel.NewRecord(event, whole)}
 }
-
-func (r *record) details() *details {
-	if r.more == nil {
-		r.more = new(details)
-		_ = json.Unmarshal(r.whole, r.more) // A field of the wrong type reads as empty.
-	}
-	return r.more
-}
-
-func (r *record) received() time.Time {
-	return time.UnixMicro(r.event.TimeMicros - r.LatencyMicros).UTC()
-}
-
-func (r *record) latency() time.Duration { return time.Duration(r.LatencyMicros) * time.Microsecond }
 
 func (r *record) stage() string { return auditnames.Stage(r.Stage) }
 

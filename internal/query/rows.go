@@ -31,7 +31,7 @@ func newRows(out io.Writer, output string) printer {
 		if output == "wide" {
 			id = "(" + r.AuditId + ") "
 		}
-		return printLine(out, fmt.Sprintf("%s %s[%6s][%12s] [%3d] %s [%s]", r.received().Format(time.TimeOnly), id, strings.ToUpper(r.Verb), r.latency(), r.Code, r.Uri, r.Username))
+		return printLine(out, fmt.Sprintf("%s %s[%6s][%12s] [%3d] %s [%s]", r.Received().Format(time.TimeOnly), id, strings.ToUpper(r.Verb), r.Latency(), r.Code, r.Uri, r.Username))
 	})
 }
 
@@ -45,8 +45,8 @@ func jsonRows(out io.Writer) rows {
 	var line bytes.Buffer
 	return func(r *record) error {
 		line.Reset()
-		if err := json.Compact(&line, r.whole); err != nil {
-			return fmt.Errorf("%s:%d: %w", r.event.Source, r.event.Line, err)
+		if err := json.Compact(&line, r.Whole); err != nil {
+			return fmt.Errorf("%s:%d: %w", r.Event.Source, r.Event.Line, err)
 		}
 		// An EventList's items leave these out.
 		content := line.Bytes()
@@ -85,7 +85,7 @@ func csvRows(out io.Writer) rows {
 	t := newTable(out, "time", "auditID", "stage", "verb", "code", "latency_ms", "user", "component", "userAgent", "sourceIP",
 		"apiGroup", "resource", "subresource", "namespace", "name", "requestURI")
 	return func(r *record) error {
-		return t.row(r.received().Format("2006-01-02T15:04:05.000000Z"), r.AuditId, r.stage(), r.Verb, strconv.Itoa(int(r.Code)), milliseconds(r.latency()),
+		return t.row(r.Received().Format("2006-01-02T15:04:05.000000Z"), r.AuditId, r.stage(), r.Verb, strconv.Itoa(int(r.Code)), milliseconds(r.Latency()),
 			r.Username, r.Component, r.UserAgent, r.SourceIp, r.ApiGroup, r.Resource, r.Subresource, r.Namespace, r.Name, r.Uri)
 	}
 }

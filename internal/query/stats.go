@@ -29,7 +29,7 @@ const durationBytes = 8
 
 func (s *stats) add(r *record) error {
 	s.note(r)
-	for name, text := range r.details().Annotations {
+	for name, text := range r.Details().Annotations {
 		if !strings.HasPrefix(name, latencyPrefix) || strings.Contains(name, "\x00") {
 			continue
 		}

@@ -18,9 +18,9 @@ type summary struct {
 
 func (s *summary) note(r *record) {
 	if s.count++; s.count == 1 {
-		s.first = r.received()
+		s.first = r.Received()
 	}
-	s.last = r.received()
+	s.last = r.Received()
 }
 
 func (s *summary) String() string {
