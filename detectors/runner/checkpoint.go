@@ -14,6 +14,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/internal/engine"
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/proto/subject"
 )
 
 // checkpoint is the value of the key <detector>.<shard>. The snapshot is exactly
@@ -21,8 +22,12 @@ import (
 type checkpoint struct {
 	Owner        string `json:"owner"`
 	StateVersion int    `json:"stateVersion"`
-	Position     uint64 `json:"position"`
-	Snapshot     string `json:"snapshot,omitempty"`
+	// Definition is the detector's Basis.
+	Definition string `json:"definition,omitempty"`
+	Position   uint64 `json:"position"`
+	// ReplayUntil is the position that an earlier state had reached, while this one is behind it.
+	ReplayUntil uint64 `json:"replayUntil,omitempty"`
+	Snapshot    string `json:"snapshot,omitempty"`
 }
 
 // claim takes a shard over. Writing the key is what makes every later commit of
@@ -33,7 +38,7 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured) (*claim,
 	if err != nil {
 		return nil, err
 	}
-	last := checkpoint{StateVersion: detector.StateVersion}
+	last := checkpoint{StateVersion: detector.StateVersion, Definition: detector.Basis()}
 	if value != nil {
 		if err := json.Unmarshal(value, &last); err != nil {
 			return nil, fmt.Errorf("%w: the checkpoint %s is damaged: %w", bus.ErrUnusable, c.key, err)
@@ -43,17 +48,42 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured) (*claim,
 		return nil, fmt.Errorf("%w: a later release has stored its state (version %d, and this one reads %d); upgrade auditsift",
 			bus.ErrUnusable, last.StateVersion, detector.StateVersion)
 	}
-	last.Owner, c.revision, c.snapshot = w.peers.self.ID, revision, last.Snapshot
+	last.Owner, c.revision, c.snapshot = w.peers.id, revision, last.Snapshot
 	if err := w.swap(ctx, c, last); err != nil {
 		return nil, err
 	}
 	c.epoch = c.revision
-	if last.StateVersion < detector.StateVersion {
-		w.log.Warn("the stored state is of an older version; judging the retained events afresh", slog.String("detector", detector.Name))
-		return c, nil
+	saved, err := w.readSnapshot(ctx, c.snapshot)
+	if err != nil {
+		return nil, err
 	}
-	c.position = last.Position
-	return c, w.load(ctx, c)
+	if last.StateVersion == detector.StateVersion && last.Definition == detector.Basis() {
+		c.position, c.replayUntil, err = last.Position, last.ReplayUntil, c.resume(saved)
+	} else {
+		if len(saved) > 0 {
+			w.log.Info("the detector has changed; judging the retained events afresh", slog.String("detector", detector.Name))
+		}
+		c.replayUntil, err = max(last.Position, last.ReplayUntil), c.startOver(saved)
+	}
+	if err != nil {
+		return nil, damagedSnapshot(c.snapshot, err)
+	}
+	return c, w.limitReplay(ctx, c)
+}
+
+// limitReplay keeps a replay from waiting for batches that have expired.
+func (w *worker) limitReplay(ctx context.Context, c *claim) error {
+	if !c.isReplaying() {
+		return nil
+	}
+	newest, err := w.Bus.Events.GetLastMsgForSubject(ctx, subject.Shard(w.shard))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		newest, err = new(jetstream.RawStreamMsg), nil
+	}
+	if err == nil {
+		c.replayUntil = min(c.replayUntil, newest.Sequence)
+	}
+	return err
 }
 
 func (w *worker) swap(ctx context.Context, c *claim, next checkpoint) error {
@@ -65,26 +95,27 @@ func (w *worker) swap(ctx context.Context, c *claim, next checkpoint) error {
 	return err
 }
 
-func (w *worker) load(ctx context.Context, c *claim) error {
-	if c.snapshot == "" {
-		return nil
+// readSnapshot returns each cluster's saved unit.
+func (w *worker) readSnapshot(ctx context.Context, name string) (clusters map[string]json.RawMessage, err error) {
+	if name == "" {
+		return nil, nil
 	}
-	compressed, err := w.Bus.Snapshots.GetBytes(ctx, c.snapshot)
+	compressed, err := w.Bus.Snapshots.GetBytes(ctx, name)
 	if err != nil {
-		return fmt.Errorf("reading the snapshot %s: %w", c.snapshot, err)
+		return nil, fmt.Errorf("reading the snapshot %s: %w", name, err)
 	}
-	var clusters map[string]json.RawMessage
 	content, err := s2.Decode(nil, compressed)
 	if err == nil {
 		err = json.Unmarshal(content, &clusters)
 	}
-	for cluster, saved := range clusters {
-		err = errors.Join(err, json.Unmarshal(saved, c.watch(cluster)))
-	}
 	if err != nil {
-		return fmt.Errorf("%w: the snapshot %s is damaged: %w", bus.ErrUnusable, c.snapshot, err)
+		return nil, damagedSnapshot(name, err)
 	}
-	return nil
+	return clusters, nil
+}
+
+func damagedSnapshot(name string, cause error) error {
+	return fmt.Errorf("%w: the snapshot %s is damaged: %w", bus.ErrUnusable, name, cause)
 }
 
 // A claim writes its snapshots under two names in turn. The committed one is
@@ -108,7 +139,11 @@ func (w *worker) commit(ctx context.Context, c *claim) error {
 	if _, err := w.Bus.Snapshots.PutBytes(ctx, name, s2.Encode(nil, content)); err != nil {
 		return err
 	}
-	err = w.swap(ctx, c, checkpoint{Owner: w.peers.self.ID, StateVersion: c.StateVersion, Position: c.position, Snapshot: name})
+	next := checkpoint{Owner: w.peers.id, StateVersion: c.StateVersion, Definition: c.Basis(), Position: c.position, Snapshot: name}
+	if c.isReplaying() {
+		next.ReplayUntil = c.replayUntil
+	}
+	err = w.swap(ctx, c, next)
 	if errors.Is(err, bus.ErrChanged) {
 		w.discard(ctx, name)
 	}

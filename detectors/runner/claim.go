@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"encoding/json"
+	"errors"
+	"maps"
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
@@ -19,8 +22,10 @@ type claim struct {
 	snapshot string
 	// position is the last batch observed.
 	position uint64
-	clusters map[string]*watched
-	unsaved  bool
+	// replayUntil is the last batch that an earlier state of the detector observed.
+	replayUntil uint64
+	clusters    map[string]*watched
+	unsaved     bool
 }
 
 // watched is a unit with what the service adds to it. Exported fields are saved.
@@ -30,6 +35,8 @@ type watched struct {
 	// its findings' revision, which a replay therefore repeats.
 	Position  uint64    `json:"position"`
 	ArrivedAt time.Time `json:"arrivedAt"`
+	// EarlierPosition is the Position of a state that this one has replaced.
+	EarlierPosition uint64 `json:"earlierPosition,omitempty"`
 	// Closed is set if that batch was the end of a recording.
 	Closed bool `json:"closed,omitempty"`
 	// Announced holds, by id, the component of each finding that may have been
@@ -51,6 +58,37 @@ func (c *claim) watch(cluster string) *watched {
 	}
 	return c.clusters[cluster]
 }
+
+// revision never goes down, even if the cluster's batches expired before a replay.
+func (w *watched) revision() uint64 { return max(w.Position, w.EarlierPosition) }
+
+func (c *claim) resume(saved map[string]json.RawMessage) (err error) {
+	for cluster, unit := range saved {
+		err = errors.Join(err, json.Unmarshal(unit, c.watch(cluster)))
+	}
+	return err
+}
+
+// startOver keeps of an outdated state only what it takes to replace or withdraw
+// its findings.
+func (c *claim) startOver(saved map[string]json.RawMessage) error {
+	for cluster, unit := range saved {
+		var earlier struct {
+			Position, EarlierPosition uint64
+			Announced                 map[string]string
+		}
+		if err := json.Unmarshal(unit, &earlier); err != nil {
+			return err
+		}
+		c.watch(cluster).EarlierPosition, c.unsaved = max(earlier.Position, earlier.EarlierPosition), true
+		maps.Copy(c.watch(cluster).Announced, earlier.Announced)
+	}
+	return nil
+}
+
+// isReplaying reports whether a verdict now would rest on less than those that
+// are published, and might withdraw one that stands.
+func (c *claim) isReplaying() bool { return c.position < c.replayUntil }
 
 func (c *claim) observe(cluster string, next engine.Batch, position uint64, arrivedAt time.Time) {
 	unit := c.watch(cluster)
@@ -74,7 +112,7 @@ func (c *claim) settleSilent(now time.Time) {
 // judge brings the verdicts up to date, and reports whether one has a new finding.
 func (c *claim) judge() (hasNews bool) {
 	for _, unit := range c.clusters {
-		if !unit.unjudged {
+		if !unit.unjudged || c.isReplaying() {
 			continue
 		}
 		unit.verdict, unit.unjudged, unit.unpublished = unit.Judge(), false, true

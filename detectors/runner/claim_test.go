@@ -1,14 +1,21 @@
 package runner
 
 import (
+	"log/slog"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/bootstrapremoval"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
+	"github.com/auditsift/auditsift/internal/brokertest"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/service"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -28,4 +35,43 @@ func TestVerdictFromAbsenceWaitsForSilence(t *testing.T) {
 		c.settleSilent(arrival.Add(wait + time.Second))
 		expect.Equal(t, "found once settled", c.judge(), true)
 	}
+}
+
+type accuser struct{}
+
+func (*accuser) Observe(*detectors.Pass, *detectors.Event) {}
+func (*accuser) Report(pass *detectors.Pass)               { pass.Report(&detectors.Finding{Component: "c"}) }
+
+func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
+	store := brokertest.Start(t).Bus
+	for range 3 {
+		_, err := store.PublishBatch(t.Context(), "a", "", new(auditsiftv1.Batch))
+		expect.OK(t, err)
+	}
+	first, err := store.Events.GetMsg(t.Context(), 1)
+	expect.OK(t, err)
+	shard, err := strconv.Atoi(first.Subject[strings.LastIndex(first.Subject, ".")+1:])
+	expect.OK(t, err)
+	log := slog.New(slog.DiscardHandler)
+	w := &worker{runner: &runner{Env: service.Env{Bus: store, Metrics: metrics.NewSet()}, peers: new(peers)}, shard: shard, log: log}
+
+	// term claims the shard, reads some batches, and reports whether it has a verdict to publish.
+	term := func(definition string, positions ...uint64) bool {
+		detector := &detectors.Detector{Name: "d", Definition: definition, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
+		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
+		expect.OK(t, err)
+		c, err := w.claim(t.Context(), configured.Detectors[0])
+		expect.OK(t, err)
+		for _, position := range positions {
+			c.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())
+		}
+		c.judge()
+		expect.OK(t, w.commit(t.Context(), c))
+		return c.clusters["a"].unpublished
+	}
+	expect.Equal(t, "at first", term("one", 1, 2, 3), true)
+	expect.Equal(t, "a third of the way", term("two", 1), false)
+	expect.Equal(t, "after a takeover", term("two", 2), false)
+	expect.Equal(t, "after another change", term("three", 1, 2), false)
+	expect.Equal(t, "caught up", term("three", 3), true)
 }

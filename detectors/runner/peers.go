@@ -37,14 +37,16 @@ type heartbeat struct {
 type peers struct {
 	conn         *nats.Conn
 	subscription *nats.Subscription
-	self         heartbeat
+	id           string
+	// detectors returns those that this process runs now.
+	detectors func() []string
 
 	mutex  sync.Mutex
 	others map[string]heartbeat
 }
 
-func join(ctx context.Context, conn *nats.Conn, detectors []string) (p *peers, err error) {
-	p = &peers{conn: conn, self: heartbeat{ID: rand.Text(), Detectors: detectors}, others: map[string]heartbeat{}}
+func join(ctx context.Context, conn *nats.Conn, detectors func() []string) (p *peers, err error) {
+	p = &peers{conn: conn, id: rand.Text(), detectors: detectors, others: map[string]heartbeat{}}
 	if p.subscription, err = conn.Subscribe(peersSubject, p.hear); err != nil {
 		return nil, err
 	}
@@ -53,12 +55,12 @@ func join(ctx context.Context, conn *nats.Conn, detectors []string) (p *peers, e
 	return p, nil
 }
 
-func (p *peers) announce() { p.send(p.self) }
+func (p *peers) announce() { p.send(heartbeat{ID: p.id, Detectors: p.detectors()}) }
 
 func (p *peers) leave() {
 	// With the broker down these fail, and the others time this process out instead.
 	_ = p.subscription.Unsubscribe()
-	p.send(heartbeat{ID: p.self.ID})
+	p.send(heartbeat{ID: p.id})
 	_ = p.conn.FlushTimeout(time.Second)
 }
 
@@ -70,7 +72,7 @@ func (p *peers) send(beat heartbeat) {
 
 func (p *peers) hear(message *nats.Msg) {
 	beat := heartbeat{heardAt: time.Now()}
-	if json.Unmarshal(message.Data, &beat) != nil || beat.ID == p.self.ID {
+	if json.Unmarshal(message.Data, &beat) != nil || beat.ID == p.id {
 		return
 	}
 	p.mutex.Lock()
@@ -90,9 +92,9 @@ func (p *peers) owned(shard int) []string {
 	defer p.mutex.Unlock()
 	maps.DeleteFunc(p.others, func(_ string, beat heartbeat) bool { return time.Since(beat.heardAt) > peerTimeout })
 	draw := func(id string) uint64 { return xxh3.HashString(id + "." + strconv.Itoa(shard)) }
-	owned := slices.Clone(p.self.Detectors)
+	owned := p.detectors()
 	for id, beat := range p.others {
-		if draw(id) > draw(p.self.ID) {
+		if draw(id) > draw(p.id) {
 			owned = slices.DeleteFunc(owned, func(name string) bool { return slices.Contains(beat.Detectors, name) })
 		}
 	}

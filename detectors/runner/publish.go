@@ -49,7 +49,7 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 		if unit.published[f.Id] == hash {
 			continue
 		}
-		if err := w.send(ctx, f, unit.Position); err != nil {
+		if err := w.send(ctx, f, unit.revision()); err != nil {
 			return err
 		}
 		unit.published[f.Id] = hash
@@ -60,7 +60,7 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 		}
 		withdrawal := &auditsiftv1.Finding{Component: component, State: auditsiftv1.StateWithdrawn}
 		finding.Identify(withdrawal, cluster, claimed.Name)
-		if err := w.send(ctx, withdrawal, unit.Position); err != nil {
+		if err := w.send(ctx, withdrawal, unit.revision()); err != nil {
 			return err
 		}
 		delete(unit.Announced, id)
@@ -70,8 +70,8 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 	return nil
 }
 
-func (w *worker) send(ctx context.Context, f *auditsiftv1.Finding, position uint64) error {
-	f.Revision = int64(position)
+func (w *worker) send(ctx context.Context, f *auditsiftv1.Finding, revision uint64) error {
+	f.Revision = int64(revision)
 	payload := wirejson.Marshal(f)
 	// Only absurd names get here, but a finding that the broker refused would stop
 	// its shard for good.

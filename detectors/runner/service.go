@@ -21,11 +21,20 @@ import (
 // Service runs detectors over the events stream. Processes that run the same
 // detector divide its shards among themselves.
 func Service(env service.Env, all []*detectors.Detector) (service.Service, error) {
-	configured, err := engine.New(all, env.Config)
-	if err != nil {
-		return service.Service{}, err
+	built, _, err := Reloadable(env, all)
+	return built, err
+}
+
+// Replace changes the detectors that a service runs, or fails and changes nothing.
+// One that is new, or has another Definition, judges the retained events.
+type Replace func([]*detectors.Detector) error
+
+// Reloadable is [Service] for detectors that can change while it runs.
+func Reloadable(env service.Env, all []*detectors.Detector) (service.Service, Replace, error) {
+	r := &runner{Env: env}
+	if err := r.replace(all); err != nil {
+		return service.Service{}, nil, err
 	}
-	r := &runner{Env: env, engine: configured}
 	env.Metrics.NewGauge("auditsift_detect_shards", func() float64 { return float64(r.shards.Load()) })
 	env.Metrics.NewGauge("auditsift_detect_pending_batches", func() (total float64) {
 		for shard := range r.pending {
@@ -33,24 +42,27 @@ func Service(env service.Env, all []*detectors.Detector) (service.Service, error
 		}
 		return total
 	})
-	return service.Service{Run: r.run}, nil
+	return service.Service{Run: r.run}, r.replace, nil
 }
 
 type runner struct {
 	service.Env
-	engine  *engine.Engine
+	current atomic.Pointer[engine.Engine]
 	peers   *peers
 	shards  atomic.Int32
 	pending [subject.Shards]atomic.Uint64
 }
 
-func (r *runner) run(ctx context.Context, ready func()) error {
-	var names []string
-	for _, detector := range r.engine.Detectors {
-		names = append(names, detector.Name)
+func (r *runner) replace(all []*detectors.Detector) error {
+	configured, err := engine.New(all, r.Config)
+	if err == nil {
+		r.current.Store(configured)
 	}
-	var err error
-	if r.peers, err = join(ctx, r.Bus.Conn, names); err != nil {
+	return err
+}
+
+func (r *runner) run(ctx context.Context, ready func()) (err error) {
+	if r.peers, err = join(ctx, r.Bus.Conn, func() []string { return r.current.Load().Names() }); err != nil {
 		return err
 	}
 	defer r.peers.leave()
@@ -72,17 +84,17 @@ func (r *runner) run(ctx context.Context, ready func()) error {
 // tend keeps a worker on a shard for whichever detectors fall to this process.
 func (r *runner) tend(ctx context.Context, shard int) error {
 	for ctx.Err() == nil {
-		owned := r.peers.owned(shard)
+		configured, owned := r.current.Load(), r.peers.owned(shard)
 		term, endTerm := context.WithCancel(ctx)
 		go func() {
 			defer endTerm()
-			for slices.Equal(owned, r.peers.owned(shard)) {
+			for configured == r.current.Load() && slices.Equal(owned, r.peers.owned(shard)) {
 				if !retry.Sleep(term, 250*time.Millisecond) {
 					return
 				}
 			}
 		}()
-		err := r.serveTerm(term, shard, owned)
+		err := r.serveTerm(term, configured, shard, owned)
 		if endTerm(); err != nil {
 			return err
 		}
@@ -92,7 +104,7 @@ func (r *runner) tend(ctx context.Context, shard int) error {
 
 // serveTerm starts afresh from the checkpoint after any failure, since memory
 // may then be ahead of the store or behind it.
-func (r *runner) serveTerm(ctx context.Context, shard int, owned []string) (fatal error) {
+func (r *runner) serveTerm(ctx context.Context, configured *engine.Engine, shard int, owned []string) (fatal error) {
 	if len(owned) == 0 {
 		<-ctx.Done()
 		return nil
@@ -108,7 +120,7 @@ func (r *runner) serveTerm(ctx context.Context, shard int, owned []string) (fata
 				return nil
 			}
 		}
-		err := (&worker{runner: r, shard: shard, log: log}).run(ctx, owned)
+		err := (&worker{runner: r, engine: configured, shard: shard, log: log}).run(ctx, owned)
 		if errors.Is(err, bus.ErrUnusable) {
 			fatal, err = err, nil
 		}

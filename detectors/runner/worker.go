@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/auditsift/auditsift/detectors/internal/engine"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/service"
@@ -33,6 +34,7 @@ const (
 // worker reads one shard, once, for all the detectors that it has claimed.
 type worker struct {
 	*runner
+	engine *engine.Engine
 	shard  int
 	log    *slog.Logger
 	claims []*claim
@@ -53,6 +55,9 @@ func (w *worker) run(stop context.Context, names []string) error {
 			}
 			w.claims, start = append(w.claims, claimed), min(start, claimed.position+1)
 		}
+	}
+	if len(w.claims) == 0 {
+		return nil // The detectors were replaced as the term began.
 	}
 	messages, subscription, err := w.subscribe(ctx, start)
 	if err != nil {
@@ -149,14 +154,16 @@ func (w *worker) checkpoint(ctx context.Context) error {
 	started := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+	saved := false
 	for _, claimed := range w.claims {
 		claimed.judge()
+		saved = saved || claimed.unsaved
 		if err := w.commit(ctx, claimed); err != nil {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}
 	published, err := w.publish(ctx)
-	if published {
+	if saved || published {
 		w.nextCheckpoint = time.Now().Add(min(max(checkpointShare*time.Since(started), shortestCheckpointInterval), longestCheckpointInterval))
 	}
 	return err

@@ -26,6 +26,24 @@ type Configured struct {
 	exemptions exemptions
 }
 
+// Basis is what a stored state depends on besides its version. It is empty for a
+// detector with no Definition, whose state outlives a change of thresholds.
+func (d Configured) Basis() string {
+	basis := d.Definition
+	for i := 0; i < len(d.Thresholds) && basis != ""; i++ {
+		basis += " " + d.Settings.Format(d.Thresholds[i])
+	}
+	return basis
+}
+
+// Names are the detectors'.
+func (e *Engine) Names() (names []string) {
+	for _, detector := range e.Detectors {
+		names = append(names, detector.Name)
+	}
+	return names
+}
+
 // New checks the detectors and applies the config to them.
 func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
 	engine := &Engine{folder: component.NewFolder(settings.Components.FoldNamespaces)}

@@ -114,6 +114,12 @@ type Verdict struct {
 	Incomplete bool
 }
 
+// partlyBlind is a State that can fail to judge an event, as a rule's expression can.
+type partlyBlind interface {
+	// BlindSpot returns no reason while there is none.
+	BlindSpot() (reason, advice string)
+}
+
 // Judge asks the detector for its findings.
 func (u *Unit) Judge() (verdict Verdict) {
 	const reportIt = "This is a bug in the detector: please report it."
@@ -135,6 +141,11 @@ func (u *Unit) Judge() (verdict Verdict) {
 	}
 	if u.Panics > 0 {
 		blind(fmt.Sprintf("it failed on %s: %s", prose.Count(u.Panics, "event"), u.PanicCause), reportIt)
+	}
+	if state, ok := u.State.(partlyBlind); ok {
+		if reason, advice := state.BlindSpot(); reason != "" {
+			blind(reason, advice)
+		}
 	}
 	pass := u.pass()
 	pass.Exempt = u.detector.exemptions.cover
