@@ -14,8 +14,8 @@ func configCommand(shared *settings) *cobra.Command {
 		Use: "config", Short: "Check a config file, with config check", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(&cobra.Command{
-		Use: "check [FILE]", Short: "Check a config file, and that its secrets can be read", Args: cobra.MaximumNArgs(1),
+	check := &cobra.Command{
+		Use: "check [FILE]", Short: "Check a config file and its rules, and that its secrets can be read", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if len(files) > 0 {
 				shared.path = files[0]
@@ -36,9 +36,12 @@ func configCommand(shared *settings) *cobra.Command {
 			if err := shared.CheckSecrets(); err != nil {
 				return fmt.Errorf("%s: %w", shared.path, err)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s.\n", prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s and %s.\n",
+				prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"), prose.Count(len(known)-len(builtinNames()), "rule"))
 			return err
 		},
-	})
+	}
+	rulesFlag(check, shared)
+	cmd.AddCommand(check)
 	return cmd
 }

@@ -29,7 +29,7 @@ func demoCommand(shared *settings) *cobra.Command {
 			"Its data is temporary unless --data-dir is given. With --config, the demo's problems are filed in the sinks for real.",
 		Args: cobra.NoArgs,
 	}
-	server := serveFlags(cmd, "")
+	server := serveFlags(cmd, shared, "")
 	once := cmd.Flags().Bool("once", false, "exit after showing the problems, instead of serving on")
 	logs := cmd.Flags().String("logs", "", "keep the fleet's logs in this `FOLDER`, to try scan on")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

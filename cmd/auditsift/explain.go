@@ -12,7 +12,7 @@ import (
 )
 
 func explainCommand(shared *settings) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "explain NAME", Short: "Give a detector's rule, remedy, needs and thresholds", ValidArgs: builtinNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(names) != 1 {
@@ -44,4 +44,6 @@ func explainCommand(shared *settings) *cobra.Command {
 			return err
 		},
 	}
+	rulesFlag(cmd, shared)
+	return cmd
 }

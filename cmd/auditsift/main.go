@@ -14,14 +14,14 @@ import (
 
 func main() { os.Exit(run()) }
 
-// errFindings asks for exit status 1, and no message.
-var errFindings = errors.New("findings at or above --fail-on")
+// errFailed asks for exit status 1, and no message.
+var errFailed = errors.New("a finding fails the gate, or an example its rule")
 
 func run() int {
 	switch err := newRoot().Execute(); {
 	case err == nil:
 		return 0
-	case errors.Is(err, errFindings):
+	case errors.Is(err, errFailed):
 		return 1
 	default:
 		return program.Fail("auditsift", err)
@@ -31,6 +31,8 @@ func run() int {
 // settings is what every command shares. It is loaded before any of them runs.
 type settings struct {
 	path string
+	// rulePaths are those of --rules.
+	rulePaths []string
 	config.Config
 }
 
@@ -40,7 +42,7 @@ func newRoot() *cobra.Command {
 		Use:   "auditsift",
 		Short: "Find misbehaving Kubernetes controllers, and file each fault once",
 		Long: "auditsift finds misbehaving Kubernetes controllers in audit logs and pod logs, and files each fault once.\n\n" +
-			"Every flag also reads AUDITSIFT_<FLAG>. Exit status: 0 done, 1 findings at or above --fail-on, 2 could not do the job.",
+			"Every flag also reads AUDITSIFT_<FLAG>. Exit status: 0 done, 1 findings at or above --fail-on or a failed example, 2 could not do the job.",
 		Example:       "  auditsift demo\n  auditsift scan must-gather.tar.gz",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -59,7 +61,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Look at logs:", []*cobra.Command{scanCommand(shared), queryCommand(shared), demoCommand(shared)}},
 		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
-		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(shared), explainCommand(shared), configCommand(shared), versionCommand()}},
+		{"Inspect:", []*cobra.Command{findingsCommand(), problemsCommand(), detectorsCommand(shared), explainCommand(shared), rulesCommand(shared), configCommand(shared), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -21,7 +21,7 @@ func scanCommand(shared *settings) *cobra.Command {
 			"  auditsift scan audit.log --baseline main.json --fail-on warning -o junit > junit.xml",
 		Args: needPaths,
 	}
-	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat), originFlags(cmd), selectionFlags(cmd)
+	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat), originFlags(cmd), selectionFlags(cmd, shared)
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
 	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
@@ -52,7 +52,7 @@ func scanCommand(shared *settings) *cobra.Command {
 			return err
 		}
 		if failOn.value != "" && result.Fails(failOn.value) {
-			return errFindings
+			return errFailed
 		}
 		return nil
 	}

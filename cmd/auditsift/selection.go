@@ -17,7 +17,8 @@ type selection struct {
 	only, skip, set, exempt []string
 }
 
-func selectionFlags(cmd *cobra.Command) *selection {
+func selectionFlags(cmd *cobra.Command, shared *settings) *selection {
+	rulesFlag(cmd, shared)
 	s, flags := new(selection), cmd.Flags()
 	flags.StringSliceVar(&s.only, "only", nil, "run only these `DETECTORS`, whatever the config's only and skip say")
 	flags.StringSliceVar(&s.skip, "skip", nil, "do not run these `DETECTORS`")

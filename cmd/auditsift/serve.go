@@ -15,7 +15,7 @@ import (
 
 func serveCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run every service in one process, on an embedded broker", Args: cobra.NoArgs}
-	server := serveFlags(cmd, "auditsift-data")
+	server := serveFlags(cmd, shared, "auditsift-data")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := untilSignal(cmd.Context())
 		return server.run(ctx, shared, newLog(slog.LevelInfo), func(process *service.Process) error { return process.Run(ctx) })
@@ -28,12 +28,12 @@ type allInOne struct {
 	selected                    *selection
 }
 
-func serveFlags(cmd *cobra.Command, dataDir string) allInOne {
+func serveFlags(cmd *cobra.Command, shared *settings, dataDir string) allInOne {
 	return allInOne{
 		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
 		listen:     listenFlag(cmd, defaultListen),
 		natsListen: cmd.Flags().String("nats-listen", "127.0.0.1:4222", "`ADDRESS` for NATS clients, such as ship"),
-		selected:   selectionFlags(cmd),
+		selected:   selectionFlags(cmd, shared),
 	}
 }
 

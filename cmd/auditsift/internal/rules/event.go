@@ -1,0 +1,152 @@
+package rules
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/auditsift/auditsift/internal/auditnames"
+	"github.com/auditsift/auditsift/internal/yamlfile"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// event is part of an audit record, and when to repeat it. It has every field of
+// a real one, so that one can be pasted and a misspelt one is an error.
+type event struct {
+	Repeat  int           `yaml:"repeat" json:"-"`
+	Every   time.Duration `yaml:"every" json:"-"`
+	After   time.Duration `yaml:"after" json:"-"`
+	Latency time.Duration `yaml:"latency" json:"-"`
+
+	Kind             string   `yaml:"kind" json:"kind,omitempty"`
+	APIVersion       string   `yaml:"apiVersion" json:"apiVersion,omitempty"`
+	Level            string   `yaml:"level" json:"level"`
+	AuditID          string   `yaml:"auditID" json:"auditID"`
+	Stage            string   `yaml:"stage" json:"stage"`
+	RequestURI       string   `yaml:"requestURI" json:"requestURI"`
+	Verb             string   `yaml:"verb" json:"verb"`
+	User             user     `yaml:"user" json:"user"`
+	ImpersonatedUser user     `yaml:"impersonatedUser" json:"impersonatedUser,omitzero"`
+	SourceIPs        []string `yaml:"sourceIPs" json:"sourceIPs,omitempty"`
+	UserAgent        string   `yaml:"userAgent" json:"userAgent,omitempty"`
+	ObjectRef        object   `yaml:"objectRef" json:"objectRef,omitzero"`
+	ResponseStatus   status   `yaml:"responseStatus" json:"responseStatus"`
+	// A body is any JSON.
+	RequestObject  any               `yaml:"requestObject" json:"requestObject,omitempty"`
+	ResponseObject any               `yaml:"responseObject" json:"responseObject,omitempty"`
+	ReceivedAt     string            `yaml:"requestReceivedTimestamp" json:"requestReceivedTimestamp"`
+	StageAt        string            `yaml:"stageTimestamp" json:"stageTimestamp"`
+	Annotations    map[string]string `yaml:"annotations" json:"annotations,omitempty"`
+}
+
+type user struct {
+	Username string              `yaml:"username" json:"username"`
+	UID      string              `yaml:"uid" json:"-"`
+	Groups   []string            `yaml:"groups" json:"-"`
+	Extra    map[string][]string `yaml:"extra" json:"extra,omitempty"`
+}
+
+type object struct {
+	APIGroup        string `yaml:"apiGroup" json:"apiGroup,omitempty"`
+	APIVersion      string `yaml:"apiVersion" json:"apiVersion,omitempty"`
+	Resource        string `yaml:"resource" json:"resource,omitempty"`
+	Subresource     string `yaml:"subresource" json:"subresource,omitempty"`
+	Namespace       string `yaml:"namespace" json:"namespace,omitempty"`
+	Name            string `yaml:"name" json:"name,omitempty"`
+	UID             string `yaml:"uid" json:"-"`
+	ResourceVersion string `yaml:"resourceVersion" json:"resourceVersion,omitempty"`
+}
+
+type status struct {
+	Code       int            `yaml:"code" json:"code"`
+	Reason     string         `yaml:"reason" json:"reason,omitempty"`
+	Message    string         `yaml:"message" json:"message,omitempty"`
+	Details    map[string]any `yaml:"details" json:"details,omitempty"`
+	Kind       string         `yaml:"kind" json:"-"`
+	APIVersion string         `yaml:"apiVersion" json:"-"`
+	Status     string         `yaml:"status" json:"-"`
+	Metadata   map[string]any `yaml:"metadata" json:"-"`
+}
+
+const (
+	exampleUser  = "system:serviceaccount:example:controller"
+	exampleStart = "2026-01-01T00:00:00Z"
+	maxRepeat    = 100_000
+)
+
+func (e event) check(place yamlfile.Place) error {
+	switch {
+	case e.Verb == "":
+		return place.Errorf("an event needs a verb")
+	case e.RequestObject != nil && e.ObjectRef.Resource == "":
+		return place.Errorf("an event with a requestObject needs objectRef.resource, or its body is not kept")
+	case e.Repeat > maxRepeat:
+		return place.At("repeat").Errorf("repeat can be at most %d", maxRepeat)
+	case e.Stage != "" && auditnames.ParseStage(e.Stage) == auditsiftv1.Stage_STAGE_UNSPECIFIED:
+		return place.At("stage").Errorf("there is no stage %q; leave it out for ResponseComplete", e.Stage)
+	}
+	if _, _, err := e.times(); err != nil {
+		return place.Errorf("a timestamp must be an RFC 3339 time, such as %s", exampleStart)
+	}
+	return nil
+}
+
+// times are those of the first repeat.
+func (e event) times() (received, stage time.Time, err error) {
+	if stage, err = time.Parse(time.RFC3339, cmp.Or(e.StageAt, e.ReceivedAt, exampleStart)); err != nil {
+		return received, stage, err
+	}
+	if received = stage.Add(-e.Latency); e.ReceivedAt != "" && e.Latency == 0 {
+		received, err = time.Parse(time.RFC3339, e.ReceivedAt)
+	}
+	return received.Add(e.After), stage.Add(e.After), err
+}
+
+// write adds the repeats to an audit log. Position tells them from another event's.
+func (e event) write(log *bytes.Buffer, position int) error {
+	received, stage, err := e.times()
+	if err != nil {
+		return err
+	}
+	e.fillIn()
+	for i := range max(1, e.Repeat) {
+		repeat, offset := e, time.Duration(i)*cmp.Or(e.Every, time.Second)
+		repeat.AuditID = cmp.Or(e.AuditID, fmt.Sprintf("example-%d-%d", position, i))
+		repeat.ReceivedAt, repeat.StageAt = received.Add(offset).Format(time.RFC3339Nano), stage.Add(offset).Format(time.RFC3339Nano)
+		line, err := json.Marshal(repeat)
+		if err != nil {
+			return err
+		}
+		log.Write(bytes.ReplaceAll(line, []byte("{{i}}"), []byte(strconv.Itoa(i+1))))
+		log.WriteByte('\n')
+	}
+	return nil
+}
+
+func (e *event) fillIn() {
+	level := "Metadata"
+	if e.RequestObject != nil {
+		level = "Request"
+	}
+	e.Level, e.Stage, e.RequestURI = cmp.Or(e.Level, level), cmp.Or(e.Stage, "ResponseComplete"), cmp.Or(e.RequestURI, e.ObjectRef.uri())
+	e.User.Username, e.ResponseStatus.Code = cmp.Or(e.User.Username, exampleUser), cmp.Or(e.ResponseStatus.Code, http.StatusOK)
+}
+
+func (o object) uri() string {
+	if o.Resource == "" {
+		return "/"
+	}
+	root, scope := "/api", ""
+	if o.APIGroup != "" {
+		root = "/apis/" + o.APIGroup
+	}
+	if o.Namespace != "" && o.Resource != "namespaces" {
+		scope = "namespaces/" + o.Namespace
+	}
+	return path.Join(root, cmp.Or(o.APIVersion, "v1"), scope, o.Resource, o.Name, o.Subresource)
+}
