@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/textfile"
@@ -30,6 +31,9 @@ func Read(path string) (*Baseline, error) {
 	}
 	return &Baseline{findings}, nil
 }
+
+// positionInFinding would be taken for a position in the file.
+var positionInFinding = regexp.MustCompile(`^proto:.*?\(line \d+:\d+\): `)
 
 // parse returns an error that completes "the baseline …".
 func parse(content []byte) ([]*auditsiftv1.Finding, error) {
@@ -55,10 +59,13 @@ func parse(content []byte) ([]*auditsiftv1.Finding, error) {
 	for i, raw := range report.Findings {
 		f, err := wirejson.Decode[auditsiftv1.Finding](raw)
 		if err != nil {
-			return nil, fmt.Errorf("has a finding, number %d, that cannot be read (%w)", i+1, err)
+			return nil, fmt.Errorf("has a finding, number %d, that cannot be read (%s)", i+1, positionInFinding.ReplaceAllString(err.Error(), ""))
 		}
-		if f.Detector == "" || f.Component == "" || finding.Rank(f.Severity) == 0 {
-			return nil, fmt.Errorf("has a finding, number %d, that lacks a detector, a component or a severity of info, warning or critical", i+1)
+		if f.Detector == "" || f.Component == "" {
+			return nil, fmt.Errorf("has a finding, number %d, that lacks a detector or a component", i+1)
+		}
+		if finding.Rank(f.Severity) == 0 {
+			return nil, fmt.Errorf("has a finding, number %d, whose severity %q is not info, warning or critical", i+1, f.Severity)
 		}
 		finding.Identify(f, f.Cluster, f.Detector)
 		findings[i] = f

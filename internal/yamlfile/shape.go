@@ -33,7 +33,7 @@ func (s shape) conform(node ast.Node, want reflect.Type, name string) (_ ast.Nod
 		}
 		return node, nil
 	case *ast.TagNode:
-		if !strings.HasPrefix(node.Start.Value, "!!") {
+		if node.Start.Value != "!!str" || want.Kind() != reflect.String && !free {
 			return nil, errorAt(node, "YAML takes "+node.Start.Value+" for a tag; quote a value that starts with !")
 		}
 		return node, nil
@@ -95,6 +95,13 @@ func conformScalar(node ast.Node, want reflect.Type, name string) (ast.Node, err
 func (s shape) conformKeys(mapping *ast.MappingNode, want reflect.Type, name string) (err error) {
 	for _, pair := range mapping.Values {
 		if pair.Key.IsMergeKey() {
+			merged := want
+			if pair.Value.Type() == ast.SequenceType {
+				merged = reflect.SliceOf(want)
+			}
+			if pair.Value, err = s.conform(pair.Value, merged, name); err != nil {
+				return err
+			}
 			continue
 		}
 		key := pair.Key.GetToken().Value

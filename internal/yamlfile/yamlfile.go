@@ -36,7 +36,7 @@ func Decode[T any](file, what string, content []byte, into *T) (Place, error) {
 	}
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		line := syntax.GetToken().Position.Line
-		err = lineError{line, syntax.GetMessage() + quotingAdvice(content, line)}
+		err = lineError{line, syntax.GetMessage() + advice(content, line)}
 	}
 	if err != nil {
 		return top, fmt.Errorf("%s: %w", file, err)
@@ -122,12 +122,26 @@ func parse(content []byte, what string) (root ast.Node, err error) {
 	return root, nil
 }
 
-// needsQuotes finds a glob, an expression or a template that YAML takes for its own syntax.
-var needsQuotes = regexp.MustCompile(`(?::|^\s*-) +(?:[*!]|\{\{|"[^"]*" +[^\s#,}\]]|[^\s"'{\[#][^#]*: )`)
+// causes are what a line with a syntax error usually has wrong, the likeliest first.
+var causes = []struct {
+	sign   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`\x{a0}`), "the line has a no-break space, as text copied from a web page can"},
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
+	{
+		regexp.MustCompile(`(?::|^\s*-) +(?:[*!]|\{\{|"[^"]*" +[^\s#,}\]])|: +[^\s"'{\[#][^#]*: `),
+		`put a value in single quotes if it starts with *, !, " or {{, or holds ": "`,
+	},
+}
 
-func quotingAdvice(content []byte, line int) string {
-	if lines := strings.Split(string(content), "\n"); line >= 1 && line <= len(lines) && needsQuotes.MatchString(lines[line-1]) {
-		return `; put a value in single quotes if it starts with *, !, " or {{, or holds ": "`
+func advice(content []byte, line int) string {
+	lines := strings.Split(string(content), "\n")
+	for _, cause := range causes {
+		if line >= 1 && line <= len(lines) && cause.sign.MatchString(lines[line-1]) {
+			return "; " + cause.advice
+		}
 	}
 	return ""
 }

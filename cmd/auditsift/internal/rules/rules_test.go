@@ -138,6 +138,7 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 		`title: "{{count"`:                                               `{{ has no }}`,
 		`count: 1,000`:                                                   `count must be a whole number`,
 		`window: 90s`:                                                    `window must be a whole number of minutes`,
+		"count:\u00a05":                                                  `no-break space`,
 		`severity: high`:                                                 `severity must be`,
 		`name: My Rule`:                                                  `the detector name`,
 		`fix:`:                                                           `the rule r needs a fix`,
