@@ -120,8 +120,6 @@ type Minute struct {
 	content [2]uint32
 }
 
-func (m Minute) number() int64 { return m.First.Unix() / 60 }
-
 // Repeats reports whether all the requests of two minutes said the same, by one
 // of the readings of the pattern's Content.
 func (m Minute) Repeats(other Minute) bool {

@@ -133,14 +133,14 @@ func (p Persistence) weight(minute Minute) int {
 func (p Persistence) met(all []Minute, breaks []int64) bool {
 	var run, window stretch
 	for _, minute := range all {
-		own, weight := minute.number(), p.weight(minute)
+		weight := p.weight(minute)
 		if weight == 0 {
 			continue
 		}
-		if last := len(run.minutes) - 1; last >= 0 && (minute.First.Sub(run.minutes[last].Last) > p.maxPause() || anyIn(breaks, run.minutes[last].number(), own)) {
+		if last := len(run.minutes) - 1; last >= 0 && (minute.First.Sub(run.minutes[last].Last) > p.maxPause() || brokenWithin(breaks, run.minutes[last], minute)) {
 			run, window = stretch{}, stretch{}
 		}
-		if anyIn(breaks, own, own) {
+		if brokenWithin(breaks, minute, minute) {
 			continue
 		}
 		run.add(minute, weight)
@@ -172,7 +172,9 @@ func (s *stretch) reaches(p Persistence, minutes int) bool {
 	return s.weight >= minutes && s.count >= int64(p.MinRequests) && s.minutes[len(s.minutes)-1].Last.Sub(s.minutes[0].First) >= p.MinDuration
 }
 
-func anyIn(sorted []int64, from, to int64) bool {
-	index, _ := slices.BinarySearch(sorted, from)
-	return index < len(sorted) && sorted[index] <= to
+// brokenWithin reports whether a break lies between the first request of one
+// minute and the end of another.
+func brokenWithin(breaks []int64, from, to Minute) bool {
+	index, _ := slices.BinarySearch(breaks, from.First.UnixMicro())
+	return index < len(breaks) && time.UnixMicro(breaks[index]).Before(to.First.Truncate(time.Minute).Add(time.Minute))
 }

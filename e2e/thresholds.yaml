@@ -19,5 +19,5 @@ detectors:
   review-storm: {minDuration: 20s, minMinutes: 1, minRequests: 40, blindPerMinute: 25}
   event-spam: *fewer
   runaway-create: {minDuration: 20s, minMinutes: 1, minRequests: 40, wait: 5s}
-  leader-flapping: {minDuration: 20s, minMinutes: 1, minRequests: 3}
+  leader-flapping: {minDuration: 20s, minMinutes: 1, minRequests: 2}
   deprecated-api: {wait: 5s}

@@ -84,3 +84,11 @@ func TestNameOnlyInTheAnswer(t *testing.T) {
 	f := detectortest.Run(t, createconflict.Detector, fstest.MapFS{"audit.log": {Data: []byte(log)}}).One(t)
 	expect.Equal(t, "name", f.Targets[0].Name, "web")
 }
+
+func TestLoopInTheMinuteOfTheCreate(t *testing.T) {
+	call := synth.Call{User: "a/b", Verb: "create", Resource: "configmaps", Namespace: "shop", Name: "c"}
+	log := new(synth.Log).Call(0, call)
+	call.Code = 409
+	log.Repeat(time.Second, time.Second, 40, call)
+	expect.Equal(t, "count", detectortest.Run(t, createconflict.Detector, log.FS("audit.log")).One(t).Count, 40)
+}

@@ -33,8 +33,6 @@ var Detector = &detectors.Detector{
 	},
 }
 
-const anyName = "*"
-
 var (
 	collection = []detectors.Field{detectors.APIGroup, detectors.Resource, traffic.Home}
 	family     = append([]detectors.Field{traffic.Stem}, collection...)
@@ -67,25 +65,34 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 			continue
 		}
 		minutes := slices.DeleteFunc(loop.Minutes(), func(m detectors.Minute) bool { return !group.Waited(m.First, r.wait) })
-		if r.Met(minutes) && pilesUp(loop, group.Of(deletion), minutes[0].First) {
+		if r.Met(minutes) && pilesUp(loop, group, minutes[0].First) {
 			faults = append(faults, loop)
 		}
 	}
 	return faults
 }
 
-func pilesUp(creates detectors.Loop, deletes []detectors.Loop, since time.Time) bool {
-	stem, deleted := creates.Get(traffic.Stem), int64(0)
-	for _, loop := range deletes {
-		// A create with generateName can be logged without a name, which any delete may then be of.
-		switch count := loop.Since(since); {
-		case loop.Get(detectors.Verb) == "deletecollection" && count > 0:
+func pilesUp(creates detectors.Loop, group detectors.Group, since time.Time) bool {
+	stem, deleted := creates.Get(traffic.Stem), map[string]int64{}
+	for _, loop := range group.Of(deletion) {
+		count := loop.Since(since)
+		if loop.Get(detectors.Verb) == "deletecollection" && count > 0 {
 			return false
-		case stem == anyName || loop.Get(traffic.Stem) == stem:
-			deleted += count
 		}
+		deleted[loop.Get(traffic.Stem)] += count
 	}
-	return 4*deleted < creates.Since(since)
+	if stem == "" {
+		// Without names, any delete may be of these, unless a named create accounts for it.
+		for _, loop := range group.Of(creation) {
+			deleted[loop.Get(traffic.Stem)] -= loop.Since(since)
+		}
+		var unaccounted int64
+		for _, count := range deleted {
+			unaccounted += max(0, count)
+		}
+		deleted[stem] = unaccounted
+	}
+	return 4*deleted[stem] < creates.Since(since)
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {

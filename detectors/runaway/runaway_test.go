@@ -50,7 +50,9 @@ func TestObjectsPileUp(t *testing.T) {
 }
 
 func TestCreatesLoggedWithoutAName(t *testing.T) {
-	expect.Equal(t, "count", run(t, numbered(new(synth.Log), 0, 140, "kube-system/replicaset-controller", "create", "pods", "")).One(t).Count, 140)
+	log := numbered(new(synth.Log), 0, 140, "kube-system/replicaset-controller", "create", "pods", "")
+	numbered(numbered(log, 0, 140, "ci/runner", "create", "pods", "build"), time.Second, 140, "ci/runner", "delete", "pods", "build")
+	expect.Equal(t, "count", run(t, log).One(t).Count, 140)
 }
 
 func TestCleanUpThatStopsAfterHours(t *testing.T) {

@@ -64,7 +64,7 @@ type Series struct {
 	Minutes []Minute `json:"minutes"`
 	// Older holds the requests before those.
 	Older Histogram `json:"older,omitzero"`
-	// Breaks are the minutes, counted from 1970, in which the request was not in vain.
+	// Breaks are when the request was not in vain: the last such time in each minute.
 	Breaks []int64 `json:"breaks,omitempty"`
 }
 
@@ -111,12 +111,18 @@ func (s *Series) buckets(yield func(Bucket) bool) {
 	}
 }
 
-func (s *Series) addBreak(minute int64, minutesKept int) {
-	index, found := slices.BinarySearch(s.Breaks, minute)
-	if found {
-		return
+// withBreak adds a time to breaks.
+func withBreak(breaks []int64, at int64) []int64 {
+	index, found := slices.BinarySearchFunc(breaks, at, func(a, b int64) int { return cmp.Compare(a/minuteMicros, b/minuteMicros) })
+	if !found {
+		return slices.Insert(breaks, index, at)
 	}
-	if s.Breaks = slices.Insert(s.Breaks, index, minute); len(s.Breaks) <= 2*minutesKept {
+	breaks[index] = max(breaks[index], at)
+	return breaks
+}
+
+func (s *Series) addBreak(at int64, minutesKept int) {
+	if s.Breaks = withBreak(s.Breaks, at); len(s.Breaks) <= 2*minutesKept {
 		return
 	}
 	// One break is enough in each gap between minutes, and none is needed before
@@ -127,8 +133,8 @@ func (s *Series) addBreak(minute int64, minutesKept int) {
 }
 
 // place numbers the minutes that had requests, and the gaps between them.
-func (s *Series) place(minute int64) int {
-	index, found := findMinute(s.Minutes, minute)
+func (s *Series) place(at int64) int {
+	index, found := findMinute(s.Minutes, at/minuteMicros)
 	if found {
 		return 2*index + 1
 	}

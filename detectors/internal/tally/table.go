@@ -33,7 +33,7 @@ type Table struct {
 	loops       map[uint64]*Loop
 	groups      map[uint64]*group
 	byComponent map[string]int
-	// recentBreaks are the minutes in which a group's object changed, kept for
+	// recentBreaks are when a group's object changed, kept for
 	// loops whose first request arrives later.
 	recentBreaks map[uint64][]int64
 	ghosts       ghosts
@@ -62,7 +62,7 @@ func (t *Table) Find(key uint64) *Loop { return t.loops[key] }
 func (t *Table) Open(subject Subject, clock Clock) *Loop {
 	loop := &Loop{Subject: subject, Returned: t.ghosts.has(subject.Key)}
 	loop.Lossy = loop.Returned || t.ghosts.Rotated
-	loop.Breaks = slices.Sorted(slices.Values(t.recentBreaks[loop.Group]))
+	loop.Breaks = slices.Clone(t.recentBreaks[loop.Group])
 	t.makeRoom(loop.Component, clock)
 	t.insert(loop)
 	return loop
@@ -93,18 +93,17 @@ func Instance(r *auditsiftv1.Request) string {
 // Break notes that a group's requests were not in vain at this time. With
 // remember, that also holds for loops that are opened soon.
 func (t *Table) Break(key uint64, at int64, remember bool) {
-	minute := at / minuteMicros
 	if g := t.groups[key]; g != nil {
 		g.stale = true
 		for _, loop := range g.loops {
-			loop.addBreak(minute, t.minutesKept())
+			loop.addBreak(at, t.minutesKept())
 		}
 	}
-	if known := t.recentBreaks[key]; remember && !slices.Contains(known, minute) {
+	if known := t.recentBreaks[key]; remember {
 		if known == nil {
 			t.trimRecentBreaks()
 		}
-		t.recentBreaks[key] = append(known[max(0, len(known)-unsettledMinutes):], minute)
+		t.recentBreaks[key] = withBreak(known[max(0, len(known)-unsettledMinutes):], at)
 	}
 }
 

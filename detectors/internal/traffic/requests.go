@@ -67,8 +67,9 @@ var (
 	Instance = detectors.NewField(`if .user.username // "" | startswith("system:node:") then .user.username`+
 		` else .user.extra["authentication.kubernetes.io/pod-name"][0] // .sourceIPs[0] end`, tally.Instance)
 	// Stem is a name with * for its generated part, which starts at its last word
-	// or at the first that has two digits: web-7d9f8b6c5-x2k4p is web-*.
-	Stem = detectors.NewField(`.objectRef.name // "" | split("-") | .[:([(.[:-1] | to_entries[] | select(.value | test("[0-9].*[0-9]")).key), length - 1] | min)] + ["*"] | join("-")`,
+	// or at the first that has two digits: web-7d9f8b6c5-x2k4p is web-*. It is
+	// empty for a create with generateName, which is logged without a name.
+	Stem = detectors.NewField(`.objectRef.name | strings | select(. != "") | split("-") | .[:([(.[:-1] | to_entries[] | select(.value | test("[0-9].*[0-9]")).key), length - 1] | min)] + ["*"] | join("-")`,
 		func(r *detectors.Request) string { return stem(r.Name) }).ShownAs(detectors.Name)
 	// Home is the namespace that an object is in. A request on a Namespace has the
 	// name of that in its place, on some verbs only.
@@ -81,6 +82,9 @@ var (
 )
 
 func stem(name string) string {
+	if name == "" {
+		return ""
+	}
 	kept, digits := 0, 0
 	for i := 0; i < len(name) && digits < 2; i++ {
 		if name[i] == '-' {
