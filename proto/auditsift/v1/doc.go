@@ -18,7 +18,18 @@ const (
 
 // The values of [Delivery.State].
 const (
+	DeliveryWaiting   = "waiting"
+	DeliveryHeld      = "held"
+	DeliveryMuted     = "muted"
+	DeliveryQueued    = "queued"
 	DeliverySending   = "sending"
 	DeliveryFailed    = "failed"
 	DeliveryDelivered = "delivered"
+)
+
+// The values of Delivery.TicketState.
+const (
+	TicketOpen     = "open"
+	TicketClosed   = "closed"
+	TicketDeclined = "declined"
 )

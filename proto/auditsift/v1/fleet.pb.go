@@ -43,10 +43,16 @@ type Problem struct {
 	LastSeen  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
 	// Worst first.
 	Clusters []string `protobuf:"bytes,11,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// One for each sink that has tried.
-	Deliveries    []*Delivery `protobuf:"bytes,12,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// One for each sink that it is routed to or was filed in.
+	Deliveries []*Delivery `protobuf:"bytes,12,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	// Absent unless the clusters' labels tell where it happens.
+	Scope *Scope `protobuf:"bytes,14,opt,name=scope,proto3" json:"scope,omitempty"`
+	// Set if every one of its findings is muted.
+	Mute *Mute `protobuf:"bytes,15,opt,name=mute,proto3" json:"mute,omitempty"`
+	// The sum of its active findings' waste.
+	RequestsPerDay int64 `protobuf:"varint,16,opt,name=requests_per_day,json=requestsPerDay,proto3" json:"requests_per_day,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Problem) Reset() {
@@ -170,18 +176,406 @@ func (x *Problem) GetDeliveries() []*Delivery {
 	return nil
 }
 
+func (x *Problem) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *Problem) GetMute() *Mute {
+	if x != nil {
+		return x.Mute
+	}
+	return nil
+}
+
+func (x *Problem) GetRequestsPerDay() int64 {
+	if x != nil {
+		return x.RequestsPerDay
+	}
+	return 0
+}
+
+// Scope is the labels that set a problem's clusters apart from the others that
+// could have shown it: those that report, and are not blind to its detector.
+type Scope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A version can be a minor release, such as `4.13`.
+	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The clusters with all those labels, and how many of them are affected.
+	Clusters int64 `protobuf:"varint,2,opt,name=clusters,proto3" json:"clusters,omitempty"`
+	Affected int64 `protobuf:"varint,3,opt,name=affected,proto3" json:"affected,omitempty"`
+	// The same for the rest.
+	OtherClusters int64 `protobuf:"varint,4,opt,name=other_clusters,json=otherClusters,proto3" json:"other_clusters,omitempty"`
+	OtherAffected int64 `protobuf:"varint,5,opt,name=other_affected,json=otherAffected,proto3" json:"other_affected,omitempty"`
+	// "in 14 of 15 clusters with platform=aws and version=4.13; in none of the other 62"
+	Text          string `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Scope) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Scope) GetClusters() int64 {
+	if x != nil {
+		return x.Clusters
+	}
+	return 0
+}
+
+func (x *Scope) GetAffected() int64 {
+	if x != nil {
+		return x.Affected
+	}
+	return 0
+}
+
+func (x *Scope) GetOtherClusters() int64 {
+	if x != nil {
+		return x.OtherClusters
+	}
+	return 0
+}
+
+func (x *Scope) GetOtherAffected() int64 {
+	if x != nil {
+		return x.OtherAffected
+	}
+	return 0
+}
+
+func (x *Scope) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Mute keeps findings from being filed or reported on: an item of
+// `GET /v1/mutes`. Every matcher that is set must match, with `*` for any text.
+type Mute struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// A problem's id.
+	Problem       string                 `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	Detector      string                 `protobuf:"bytes,3,opt,name=detector,proto3" json:"detector,omitempty"`
+	Component     string                 `protobuf:"bytes,4,opt,name=component,proto3" json:"component,omitempty"`
+	Cluster       string                 `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Reason        string                 `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	Created       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created,proto3" json:"created,omitempty"`
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mute) Reset() {
+	*x = Mute{}
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mute) ProtoMessage() {}
+
+func (x *Mute) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mute.ProtoReflect.Descriptor instead.
+func (*Mute) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Mute) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Mute) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *Mute) GetDetector() string {
+	if x != nil {
+		return x.Detector
+	}
+	return ""
+}
+
+func (x *Mute) GetComponent() string {
+	if x != nil {
+		return x.Component
+	}
+	return ""
+}
+
+func (x *Mute) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Mute) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Mute) GetCreated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *Mute) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+// Status is the answer to `GET /v1/status`.
+type Status struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's time.
+	Now *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+	// Nothing is filed until someone asks for it.
+	Hold          bool          `protobuf:"varint,2,opt,name=hold,proto3" json:"hold,omitempty"`
+	Sinks         []*SinkStatus `protobuf:"bytes,3,rep,name=sinks,proto3" json:"sinks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Status) Reset() {
+	*x = Status{}
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Status) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Status) ProtoMessage() {}
+
+func (x *Status) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Status.ProtoReflect.Descriptor instead.
+func (*Status) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Status) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *Status) GetHold() bool {
+	if x != nil {
+		return x.Hold
+	}
+	return false
+}
+
+func (x *Status) GetSinks() []*SinkStatus {
+	if x != nil {
+		return x.Sinks
+	}
+	return nil
+}
+
+// SinkStatus is how one sink is doing.
+type SinkStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// `jira`, `slack` or `webhook`.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Problems by their delivery's state. `pending` is those that are waiting,
+	// sending or failed.
+	Delivered int64 `protobuf:"varint,3,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Pending   int64 `protobuf:"varint,4,opt,name=pending,proto3" json:"pending,omitempty"`
+	Queued    int64 `protobuf:"varint,5,opt,name=queued,proto3" json:"queued,omitempty"`
+	Held      int64 `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
+	// The latest failure that still stands, as in Delivery.
+	Error         string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	Remedy        string `protobuf:"bytes,8,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SinkStatus) Reset() {
+	*x = SinkStatus{}
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SinkStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SinkStatus) ProtoMessage() {}
+
+func (x *SinkStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SinkStatus.ProtoReflect.Descriptor instead.
+func (*SinkStatus) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SinkStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SinkStatus) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *SinkStatus) GetDelivered() int64 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+func (x *SinkStatus) GetPending() int64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *SinkStatus) GetQueued() int64 {
+	if x != nil {
+		return x.Queued
+	}
+	return 0
+}
+
+func (x *SinkStatus) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *SinkStatus) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *SinkStatus) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
 // Delivery is how far one sink has got with one problem.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sink  string                 `protobuf:"bytes,1,opt,name=sink,proto3" json:"sink,omitempty"`
-	// `sending` (a call is under way, or its outcome is unknown), `failed` (it
-	// did not arrive, and will be tried again) or `delivered`.
+	// Before any try: `waiting`, `held` (until `problems file`), `muted` or
+	// `queued` (behind the hourly cap). Then `sending` (a call is under way, or
+	// its outcome is unknown), `failed` (it did not arrive, and will be tried
+	// again) or `delivered`.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// A Jira issue key, or a Slack message's `channel/ts`.
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
-	// Why the last try failed.
+	// Why the last try failed. Once delivered, that was a try at an update.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// Set if the refusal will stand until someone does this.
+	Remedy string `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// What a ticket was when last looked at: `open`, `closed` or `declined`.
+	TicketState string `protobuf:"bytes,8,opt,name=ticket_state,json=ticketState,proto3" json:"ticket_state,omitempty"`
 	// When the last call began or, once it is over, ended.
 	SentAt        *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -190,7 +584,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[1]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +596,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[1]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +609,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{1}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Delivery) GetSink() string {
@@ -253,6 +647,20 @@ func (x *Delivery) GetError() string {
 	return ""
 }
 
+func (x *Delivery) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
+func (x *Delivery) GetTicketState() string {
+	if x != nil {
+		return x.TicketState
+	}
+	return ""
+}
+
 func (x *Delivery) GetSentAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.SentAt
@@ -269,6 +677,11 @@ type Cluster struct {
 	Input  *Input                 `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
 	// The cluster's own clock.
 	LastEvent *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// Where that clock starts.
+	FirstEvent *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=first_event,json=firstEvent,proto3" json:"first_event,omitempty"`
+	// When the broker stored its last batch. Its lag is from `last_event` to this.
+	// Absent in a scan.
+	LastArrival *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_arrival,json=lastArrival,proto3" json:"last_arrival,omitempty"`
 	// The detectors that have judged it.
 	Detectors  []string     `protobuf:"bytes,5,rep,name=detectors,proto3" json:"detectors,omitempty"`
 	BlindSpots []*BlindSpot `protobuf:"bytes,6,rep,name=blind_spots,json=blindSpots,proto3" json:"blind_spots,omitempty"`
@@ -280,7 +693,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[2]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +705,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[2]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +718,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{2}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Cluster) GetName() string {
@@ -332,6 +745,20 @@ func (x *Cluster) GetInput() *Input {
 func (x *Cluster) GetLastEvent() *timestamppb.Timestamp {
 	if x != nil {
 		return x.LastEvent
+	}
+	return nil
+}
+
+func (x *Cluster) GetFirstEvent() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstEvent
+	}
+	return nil
+}
+
+func (x *Cluster) GetLastArrival() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastArrival
 	}
 	return nil
 }
@@ -371,7 +798,7 @@ type BlindSpot struct {
 
 func (x *BlindSpot) Reset() {
 	*x = BlindSpot{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[3]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +810,7 @@ func (x *BlindSpot) String() string {
 func (*BlindSpot) ProtoMessage() {}
 
 func (x *BlindSpot) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[3]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +823,7 @@ func (x *BlindSpot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlindSpot.ProtoReflect.Descriptor instead.
 func (*BlindSpot) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{3}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BlindSpot) GetDetector() string {
@@ -431,7 +858,7 @@ var File_auditsift_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x03\n" +
+	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x04\n" +
 	"\aProblem\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
@@ -449,20 +876,61 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\bclusters\x18\v \x03(\tR\bclusters\x126\n" +
 	"\n" +
 	"deliveries\x18\f \x03(\v2\x16.auditsift.v1.DeliveryR\n" +
-	"deliveries\"\xa3\x01\n" +
+	"deliveries\x12)\n" +
+	"\x05scope\x18\x0e \x01(\v2\x13.auditsift.v1.ScopeR\x05scope\x12&\n" +
+	"\x04mute\x18\x0f \x01(\v2\x12.auditsift.v1.MuteR\x04mute\x12(\n" +
+	"\x10requests_per_day\x18\x10 \x01(\x03R\x0erequestsPerDay\"\x95\x02\n" +
+	"\x05Scope\x127\n" +
+	"\x06labels\x18\x01 \x03(\v2\x1f.auditsift.v1.Scope.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\bclusters\x18\x02 \x01(\x03R\bclusters\x12\x1a\n" +
+	"\baffected\x18\x03 \x01(\x03R\baffected\x12%\n" +
+	"\x0eother_clusters\x18\x04 \x01(\x03R\rotherClusters\x12%\n" +
+	"\x0eother_affected\x18\x05 \x01(\x03R\rotherAffected\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x02\n" +
+	"\x04Mute\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\x12\x1a\n" +
+	"\bdetector\x18\x03 \x01(\tR\bdetector\x12\x1c\n" +
+	"\tcomponent\x18\x04 \x01(\tR\tcomponent\x12\x18\n" +
+	"\acluster\x18\x05 \x01(\tR\acluster\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x124\n" +
+	"\acreated\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
+	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"z\n" +
+	"\x06Status\x12,\n" +
+	"\x03now\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x12\n" +
+	"\x04hold\x18\x02 \x01(\bR\x04hold\x12.\n" +
+	"\x05sinks\x18\x03 \x03(\v2\x18.auditsift.v1.SinkStatusR\x05sinks\"\xc6\x01\n" +
+	"\n" +
+	"SinkStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tdelivered\x18\x03 \x01(\x03R\tdelivered\x12\x18\n" +
+	"\apending\x18\x04 \x01(\x03R\apending\x12\x16\n" +
+	"\x06queued\x18\x05 \x01(\x03R\x06queued\x12\x12\n" +
+	"\x04held\x18\x06 \x01(\x03R\x04held\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12\x16\n" +
+	"\x06remedy\x18\b \x01(\tR\x06remedy\"\xde\x01\n" +
 	"\bDelivery\x12\x12\n" +
 	"\x04sink\x18\x01 \x01(\tR\x04sink\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x10\n" +
 	"\x03url\x18\x04 \x01(\tR\x03url\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\x123\n" +
-	"\asent_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\"\xed\x02\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x12\x16\n" +
+	"\x06remedy\x18\a \x01(\tR\x06remedy\x12!\n" +
+	"\fticket_state\x18\b \x01(\tR\vticketState\x123\n" +
+	"\asent_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\"\xe9\x03\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\x06labels\x18\x02 \x03(\v2!.auditsift.v1.Cluster.LabelsEntryR\x06labels\x12)\n" +
 	"\x05input\x18\x03 \x01(\v2\x13.auditsift.v1.InputR\x05input\x129\n" +
 	"\n" +
-	"last_event\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tlastEvent\x12\x1c\n" +
+	"last_event\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tlastEvent\x12;\n" +
+	"\vfirst_event\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"firstEvent\x12=\n" +
+	"\flast_arrival\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlastArrival\x12\x1c\n" +
 	"\tdetectors\x18\x05 \x03(\tR\tdetectors\x128\n" +
 	"\vblind_spots\x18\x06 \x03(\v2\x17.auditsift.v1.BlindSpotR\n" +
 	"blindSpots\x12\x1a\n" +
@@ -488,30 +956,44 @@ func file_auditsift_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_auditsift_v1_fleet_proto_rawDescData
 }
 
-var file_auditsift_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_auditsift_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_auditsift_v1_fleet_proto_goTypes = []any{
 	(*Problem)(nil),               // 0: auditsift.v1.Problem
-	(*Delivery)(nil),              // 1: auditsift.v1.Delivery
-	(*Cluster)(nil),               // 2: auditsift.v1.Cluster
-	(*BlindSpot)(nil),             // 3: auditsift.v1.BlindSpot
-	nil,                           // 4: auditsift.v1.Cluster.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Input)(nil),                 // 6: auditsift.v1.Input
+	(*Scope)(nil),                 // 1: auditsift.v1.Scope
+	(*Mute)(nil),                  // 2: auditsift.v1.Mute
+	(*Status)(nil),                // 3: auditsift.v1.Status
+	(*SinkStatus)(nil),            // 4: auditsift.v1.SinkStatus
+	(*Delivery)(nil),              // 5: auditsift.v1.Delivery
+	(*Cluster)(nil),               // 6: auditsift.v1.Cluster
+	(*BlindSpot)(nil),             // 7: auditsift.v1.BlindSpot
+	nil,                           // 8: auditsift.v1.Scope.LabelsEntry
+	nil,                           // 9: auditsift.v1.Cluster.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Input)(nil),                 // 11: auditsift.v1.Input
 }
 var file_auditsift_v1_fleet_proto_depIdxs = []int32{
-	5, // 0: auditsift.v1.Problem.first_seen:type_name -> google.protobuf.Timestamp
-	5, // 1: auditsift.v1.Problem.last_seen:type_name -> google.protobuf.Timestamp
-	1, // 2: auditsift.v1.Problem.deliveries:type_name -> auditsift.v1.Delivery
-	5, // 3: auditsift.v1.Delivery.sent_at:type_name -> google.protobuf.Timestamp
-	4, // 4: auditsift.v1.Cluster.labels:type_name -> auditsift.v1.Cluster.LabelsEntry
-	6, // 5: auditsift.v1.Cluster.input:type_name -> auditsift.v1.Input
-	5, // 6: auditsift.v1.Cluster.last_event:type_name -> google.protobuf.Timestamp
-	3, // 7: auditsift.v1.Cluster.blind_spots:type_name -> auditsift.v1.BlindSpot
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	10, // 0: auditsift.v1.Problem.first_seen:type_name -> google.protobuf.Timestamp
+	10, // 1: auditsift.v1.Problem.last_seen:type_name -> google.protobuf.Timestamp
+	5,  // 2: auditsift.v1.Problem.deliveries:type_name -> auditsift.v1.Delivery
+	1,  // 3: auditsift.v1.Problem.scope:type_name -> auditsift.v1.Scope
+	2,  // 4: auditsift.v1.Problem.mute:type_name -> auditsift.v1.Mute
+	8,  // 5: auditsift.v1.Scope.labels:type_name -> auditsift.v1.Scope.LabelsEntry
+	10, // 6: auditsift.v1.Mute.created:type_name -> google.protobuf.Timestamp
+	10, // 7: auditsift.v1.Mute.expires:type_name -> google.protobuf.Timestamp
+	10, // 8: auditsift.v1.Status.now:type_name -> google.protobuf.Timestamp
+	4,  // 9: auditsift.v1.Status.sinks:type_name -> auditsift.v1.SinkStatus
+	10, // 10: auditsift.v1.Delivery.sent_at:type_name -> google.protobuf.Timestamp
+	9,  // 11: auditsift.v1.Cluster.labels:type_name -> auditsift.v1.Cluster.LabelsEntry
+	11, // 12: auditsift.v1.Cluster.input:type_name -> auditsift.v1.Input
+	10, // 13: auditsift.v1.Cluster.last_event:type_name -> google.protobuf.Timestamp
+	10, // 14: auditsift.v1.Cluster.first_event:type_name -> google.protobuf.Timestamp
+	10, // 15: auditsift.v1.Cluster.last_arrival:type_name -> google.protobuf.Timestamp
+	7,  // 16: auditsift.v1.Cluster.blind_spots:type_name -> auditsift.v1.BlindSpot
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_fleet_proto_init() }
@@ -526,7 +1008,7 @@ func file_auditsift_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_auditsift_v1_fleet_proto_rawDesc), len(file_auditsift_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,15 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/problem"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Problem is a problem with its findings, worst first.
-type Problem struct {
-	*auditsiftv1.Problem
-	Findings []*auditsiftv1.Finding
-}
+// Problem is a problem with its findings and deliveries.
+type Problem = problem.Problem
 
 // Problems returns the fleet's problems, in the order of their worst findings.
 func (v *View) Problems() []Problem {
@@ -26,17 +23,10 @@ func (v *View) Problems() []Problem {
 	for _, known := range v.findings {
 		all = append(all, known.finding)
 	}
-	v.problems = []Problem{}
+	v.problems = problem.Group(all, slices.Collect(maps.Values(v.clusters)))
 	index := map[string]int{}
-	for _, f := range finding.Visible(all) {
-		if _, known := index[f.Fingerprint]; !known {
-			index[f.Fingerprint] = len(v.problems)
-			v.problems = append(v.problems, Problem{Problem: &auditsiftv1.Problem{
-				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component,
-				Severity: f.Severity, Title: f.Title, State: f.State, Unit: f.Unit,
-			}})
-		}
-		v.problems[index[f.Fingerprint]].add(f)
+	for i, p := range v.problems {
+		index[p.Id] = i
 	}
 	for _, key := range slices.Sorted(maps.Keys(v.deliveries)) {
 		fingerprint, _, _ := strings.Cut(key, ".")
@@ -45,28 +35,4 @@ func (v *View) Problems() []Problem {
 		}
 	}
 	return v.problems
-}
-
-func (p *Problem) add(f *auditsiftv1.Finding) {
-	p.Findings, p.Clusters = append(p.Findings, f), append(p.Clusters, f.Cluster)
-	p.Count += f.Count
-	if f.State == auditsiftv1.StateActive {
-		p.State = f.State
-	}
-	if p.FirstSeen == nil || f.FirstSeen != nil && f.FirstSeen.AsTime().Before(p.FirstSeen.AsTime()) {
-		p.FirstSeen = f.FirstSeen
-	}
-	if p.LastSeen == nil || f.LastSeen.AsTime().After(p.LastSeen.AsTime()) {
-		p.LastSeen = f.LastSeen
-	}
-}
-
-// Delivery returns nil if the sink has not tried yet.
-func (p Problem) Delivery(sink string) *auditsiftv1.Delivery {
-	for _, delivery := range p.Deliveries {
-		if delivery.Sink == sink {
-			return delivery
-		}
-	}
-	return nil
 }

@@ -1,0 +1,64 @@
+// Package problem groups a fleet's findings into problems, the same way for scan
+// and for the tracker.
+package problem
+
+import (
+	"github.com/auditsift/auditsift/internal/finding"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Problem is a problem with its findings, worst first.
+type Problem struct {
+	*auditsiftv1.Problem
+	Findings []*auditsiftv1.Finding
+	// MayBeOutage is set while the problem looks like one of the first signs of an
+	// outage, which would take it in.
+	MayBeOutage bool
+}
+
+// Group returns the problems of some findings, in the order of their worst
+// findings. It leaves out those that are withdrawn or explained.
+func Group(findings []*auditsiftv1.Finding, _ []*auditsiftv1.Cluster) []Problem {
+	return Of(finding.Visible(findings))
+}
+
+// Of groups findings by fingerprint and no more. They must be worst first.
+func Of(findings []*auditsiftv1.Finding) []Problem {
+	problems, index := []Problem{}, map[string]int{}
+	for _, f := range findings {
+		if _, known := index[f.Fingerprint]; !known {
+			index[f.Fingerprint] = len(problems)
+			problems = append(problems, Problem{Problem: &auditsiftv1.Problem{
+				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component,
+				Severity: f.Severity, Title: f.Title, State: f.State, Unit: f.Unit,
+			}})
+		}
+		problems[index[f.Fingerprint]].add(f)
+	}
+	return problems
+}
+
+func (p *Problem) add(f *auditsiftv1.Finding) {
+	p.Findings, p.Clusters = append(p.Findings, f), append(p.Clusters, f.Cluster)
+	p.Count += f.Count
+	if f.State == auditsiftv1.StateActive {
+		p.State = f.State
+		p.RequestsPerDay += f.Waste.GetRequestsPerDay()
+	}
+	if p.FirstSeen == nil || f.FirstSeen != nil && f.FirstSeen.AsTime().Before(p.FirstSeen.AsTime()) {
+		p.FirstSeen = f.FirstSeen
+	}
+	if p.LastSeen == nil || f.LastSeen.AsTime().After(p.LastSeen.AsTime()) {
+		p.LastSeen = f.LastSeen
+	}
+}
+
+// Delivery returns nil if the problem has none to that sink.
+func (p Problem) Delivery(sink string) *auditsiftv1.Delivery {
+	for _, delivery := range p.Deliveries {
+		if delivery.Sink == sink {
+			return delivery
+		}
+	}
+	return nil
+}
