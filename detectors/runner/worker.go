@@ -122,6 +122,9 @@ func (w *worker) observe(message jetstream.Msg) error {
 		}
 		events = batch.Unreadable()
 	}
+	if events.EndOfInput {
+		w.nextCheckpoint = time.Time{} // Its sender may be waiting for the verdict.
+	}
 	prepared := w.engine.Prepare(events)
 	for _, claimed := range w.claims {
 		if position > claimed.position {
