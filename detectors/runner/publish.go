@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/finding"
@@ -94,12 +95,15 @@ func mergeCluster(old []byte, name string, claims []*claim) []byte {
 	cluster.Name = name
 	for _, claimed := range claims {
 		unit := claimed.clusters[name]
-		if seen := unit.Cluster(); int64(unit.Position) >= cluster.Revision {
+		seen := unit.Cluster()
+		// A unit that has seen no batch since it started over knows nothing of its cluster.
+		if unit.Position > 0 && int64(unit.Position) >= cluster.Revision {
 			cluster.Revision, cluster.Labels, cluster.LastEvent = int64(unit.Position), seen.Labels, seen.LastEvent
+			cluster.LastArrival = timestamppb.New(unit.ArrivedAt)
 		}
 		// A detector that was added late has missed what the stream no longer held.
 		if unit.Input.Events+unit.Input.LogLines >= cluster.Input.GetEvents()+cluster.Input.GetLogLines() {
-			cluster.Input = unit.Input
+			cluster.Input, cluster.FirstEvent = unit.Input, seen.FirstEvent
 		}
 		cluster.Detectors = append(cluster.Detectors, claimed.Name)
 		cluster.BlindSpots = slices.DeleteFunc(cluster.BlindSpots, func(spot *auditsiftv1.BlindSpot) bool { return spot.Detector == claimed.Name })

@@ -14,6 +14,7 @@ import (
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/problem"
 	"github.com/auditsift/auditsift/internal/report"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -62,5 +63,6 @@ func (s *Scanner) Finish() report.Scan {
 	for _, f := range result.Findings {
 		f.Revision = 1
 	}
+	result.Problems = problem.Group(result.Findings, result.Clusters)
 	return result
 }

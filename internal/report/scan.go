@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/internal/baseline"
+	"github.com/auditsift/auditsift/internal/problem"
 	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -17,7 +18,9 @@ import (
 // Scan is the result of judging a recording.
 type Scan struct {
 	// Findings are worst first.
-	Findings   []*auditsiftv1.Finding
+	Findings []*auditsiftv1.Finding
+	// Problems are those of the findings, as the tracker would have them.
+	Problems   []problem.Problem
 	Input      *auditsiftv1.Input
 	BlindSpots []*auditsiftv1.BlindSpot
 	Clusters   []*auditsiftv1.Cluster
@@ -53,15 +56,20 @@ func (s Scan) WriteJSON(out io.Writer) error {
 			findings[i] = fmt.Appendf(bytes.TrimSuffix(findings[i], []byte("}")), `,"baseline":%s}`, standing)
 		}
 	}
+	problems := make([]*auditsiftv1.Problem, len(s.Problems))
+	for i, p := range s.Problems {
+		problems[i] = p.Problem
+	}
 	return WriteJSON(out, struct {
 		Findings   []json.RawMessage    `json:"findings"`
+		Problems   json.RawMessage      `json:"problems"`
 		Input      json.RawMessage      `json:"input"`
 		BlindSpots json.RawMessage      `json:"blindSpots"`
 		Clusters   json.RawMessage      `json:"clusters"`
 		Notes      []string             `json:"notes,omitempty"`
 		Exempted   []Exempted           `json:"exempted,omitempty"`
 		Baseline   *baseline.Comparison `json:"baseline,omitempty"`
-	}{findings, wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
+	}{findings, wirejson.MarshalList(problems), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
 }
 
 // WriteJSON writes a command's result, indented.

@@ -68,6 +68,14 @@ func (c clock) now() int64 {
 	return c[c.current()].Last
 }
 
+// start is where the first era begins that is more than strays. There must be an era.
+func (c clock) start() int64 {
+	if first := slices.IndexFunc(c, era.established); first >= 0 {
+		return c[first].First
+	}
+	return c[c.current()].First
+}
+
 // horizon is the last time that may be real: unlike now, it takes in a sparse tail.
 func (c clock) horizon() int64 {
 	const furthest = int64(30 * 24 * time.Hour / time.Microsecond)

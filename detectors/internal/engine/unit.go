@@ -186,6 +186,7 @@ func (u *Unit) labels() map[string]string {
 func (u *Unit) Cluster() *auditsiftv1.Cluster {
 	cluster := &auditsiftv1.Cluster{Name: u.cluster, Labels: u.labels(), Input: u.Input}
 	if len(u.Clock) > 0 {
+		cluster.FirstEvent = timestamppb.New(time.UnixMicro(u.Clock.start()))
 		cluster.LastEvent = timestamppb.New(time.UnixMicro(u.Clock.now()))
 	}
 	return cluster
