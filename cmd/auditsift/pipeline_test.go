@@ -92,12 +92,12 @@ func TestSeparateProcessesFileEachProblemOnce(t *testing.T) {
 	intake, notify, loops := start("ingest"), start("notify"), start("detect", "not-found-loop", "create-conflict-loop")
 	others := start("detect", "health-check-review", "degraded-on-transient-error", "bootstrap-member-removal")
 
-	// The demo's fleet has all five faults, and one of them in three clusters.
+	// The demo's first five clusters have the faults of those detectors, and one of them in three clusters.
 	folder := t.TempDir()
 	clusters, err := demo.Write(folder, synth.Start)
 	expect.OK(t, err)
 	var want []*auditsiftv1.Finding
-	for _, cluster := range clusters {
+	for _, cluster := range clusters[:5] {
 		args := []string{filepath.Join(folder, cluster.Name), "--cluster", cluster.Name, "--label", "version=" + cluster.Labels["version"]}
 		want = append(want, scanned(t, args...)...)
 		for range 2 {
@@ -128,10 +128,11 @@ func TestSeparateProcessesFileEachProblemOnce(t *testing.T) {
 	awaitFindings(t, notify, append(want, streamed...))
 
 	expect.Eventually(t, "six problems are in both sinks", func() bool { return strings.Count(notify.get("/v1/problems"), `"state":"delivered"`) == 12 })
-	expect.Contains(t, output(t, "problems", "--server", notify.http), "270 requests in hosted-7, prod-eu-1 and prod-us-2", "bugs: delivered "+jira.URL+"/browse/OPS-")
+	expect.Contains(t, output(t, "problems", "--server", notify.http), "720 requests in hosted-7, prod-eu-1 and prod-us-2", "bugs: delivered "+jira.URL+"/browse/OPS-")
 	expect.Contains(t, output(t, "problems", streamed[0].Fingerprint, "--server", notify.http), "1,200 requests", "Reproduce")
 	expect.Contains(t, output(t, "findings", "--cluster", "live", "--server", notify.http), streamed[0].Id)
 	expect.Contains(t, output(t, "findings", streamed[0].Id, "--server", notify.http), "ops/cloud")
+	expect.Equal(t, "clusters with an arrival", strings.Count(notify.get("/v1/clusters"), `"lastArrival":`), 6)
 	for _, service := range []*daemon{intake, loops, others, notify} {
 		service.get("/healthz")
 		service.get("/readyz")

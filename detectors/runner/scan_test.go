@@ -64,7 +64,7 @@ func TestAnyOrderBatchingOrDuplicationGivesTheSameFindings(t *testing.T) {
 	}
 	lines = slices.Compact(slices.Sorted(slices.Values(lines)))
 	want := judged(t, strings.Join(lines, ""))
-	expect.Equal(t, "findings in order", len(want), 5)
+	expect.Equal(t, "findings in order", len(want), 10)
 
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
