@@ -36,6 +36,7 @@ const (
 	jsonFormat     = "json"
 	markdownFormat = "markdown"
 	junitFormat    = "junit"
+	htmlFormat     = "html"
 )
 
 func outputFlag(cmd *cobra.Command, more ...string) *choice {

@@ -8,6 +8,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/baseline"
+	"github.com/auditsift/auditsift/internal/dashboard"
 	"github.com/auditsift/auditsift/internal/report"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -18,10 +19,11 @@ func scanCommand(shared *settings) *cobra.Command {
 		Short: "Find faults in files, folders, archives, URLs or - (standard input)",
 		Example: "  auditsift scan must-gather.tar.gz\n" +
 			"  oc adm node-logs --role=master --path=kube-apiserver/audit.log | auditsift scan -\n" +
+			"  auditsift scan --fleet clusters/ -o html > report.html\n" +
 			"  auditsift scan audit.log --baseline main.json --fail-on warning -o junit > junit.xml",
 		Args: needPaths,
 	}
-	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat), originFlags(cmd), selectionFlags(cmd, shared)
+	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat, htmlFormat), originFlags(cmd), selectionFlags(cmd, shared)
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
 	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
@@ -90,6 +92,8 @@ func writeScan(cmd *cobra.Command, format, failOn string, result report.Scan) er
 		return result.WriteJSON(cmd.OutOrStdout())
 	case markdownFormat:
 		return result.WriteMarkdown(cmd.OutOrStdout())
+	case htmlFormat:
+		return dashboard.WriteScan(cmd.OutOrStdout(), result)
 	case junitFormat:
 		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(failOn, auditsiftv1.SeverityWarning))
 	}

@@ -1,0 +1,74 @@
+package dashboard
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"text/template"
+)
+
+//go:embed web
+var web embed.FS
+
+// page is what web/page.html is filled in with. Nothing is escaped on the way
+// in, as the policy names the style and the script by the hashes of their bytes.
+type page struct {
+	Policy, Style, Script string
+	// Scan is JSON with no < in it, or empty.
+	Scan string
+}
+
+// newPage takes the policy's sources for the page's requests.
+func newPage(connectSources string) (page, error) {
+	style, err := stylesheet()
+	if err != nil {
+		return page{}, err
+	}
+	script, err := link(web, "web/js/main.js")
+	if err != nil {
+		return page{}, err
+	}
+	policy := []string{
+		"default-src 'none'", "script-src " + hashSource(script), "style-src " + hashSource(style), "connect-src " + connectSources,
+		"img-src data:", "base-uri 'none'", "form-action 'none'", "require-trusted-types-for 'script'", "trusted-types 'none'",
+	}
+	return page{Policy: strings.Join(policy, "; "), Style: style, Script: script}, nil
+}
+
+func (p page) write(out io.Writer) error {
+	shell, err := template.ParseFS(web, "web/page.html")
+	if err != nil {
+		return err
+	}
+	return shell.Execute(out, p)
+}
+
+// stylesheet joins the sheets in the order of their names.
+func stylesheet() (string, error) {
+	names, err := fs.Glob(web, "web/css/*.css")
+	if err != nil {
+		return "", err
+	}
+	sheets := make([]string, len(names))
+	for i, name := range names {
+		if sheets[i], err = readText(web, name); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(sheets, "\n"), nil
+}
+
+// readText drops the carriage returns of a Windows checkout, as a browser does before it hashes.
+func readText(files fs.FS, name string) (string, error) {
+	content, err := fs.ReadFile(files, name)
+	return strings.ReplaceAll(string(content), "\r\n", "\n"), err
+}
+
+func hashSource(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return fmt.Sprintf("'sha256-%s'", base64.StdEncoding.EncodeToString(sum[:]))
+}
