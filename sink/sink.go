@@ -7,9 +7,11 @@ package sink
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/dashboard"
 	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/sink/internal/api"
@@ -27,7 +29,9 @@ func Service(env service.Env) (service.Service, error) {
 	}
 	view := tracker.NewView()
 	env.Metrics.NewGauge("auditsift_problems", func() float64 { return float64(len(view.Problems())) })
-	return service.Service{Routes: api.Routes(view), Run: func(ctx context.Context, ready func()) error {
+	routes := api.Routes(view)
+	maps.Copy(routes, dashboard.Routes())
+	return service.Service{Routes: routes, Run: func(ctx context.Context, ready func()) error {
 		var jobs sync.WaitGroup
 		defer jobs.Wait()
 		// Nothing is delivered before the view knows what already was.
