@@ -1,5 +1,5 @@
 // Package sink brings findings to people: it tracks them as problems, serves
-// them over HTTP, and files each once in Jira and Slack.
+// them over HTTP, files each once and keeps its ticket and message current.
 //
 // What it exports is the auditsift command's wiring. Its options are internal
 // types, so other programs use the HTTP API instead.
@@ -10,6 +10,9 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/dashboard"
 	"github.com/auditsift/auditsift/internal/retry"
@@ -18,7 +21,9 @@ import (
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/jira"
 	"github.com/auditsift/auditsift/sink/internal/slack"
+	"github.com/auditsift/auditsift/sink/internal/store"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
+	"github.com/auditsift/auditsift/sink/internal/webhook"
 )
 
 // Service is the tracker, its API and a notifier for each configured sink. It
@@ -27,37 +32,70 @@ func Service(env service.Env) (service.Service, error) {
 	if err := env.Config.CheckSecrets(); err != nil {
 		return service.Service{}, err
 	}
-	view := tracker.NewView()
-	env.Metrics.NewGauge("auditsift_problems", func() float64 { return float64(len(view.Problems())) })
-	routes := api.Routes(view)
+	desk := newDesk(new(tracker.View), env.Config)
+	env.Metrics.NewGauge("auditsift_problems", func() float64 { return float64(len(desk.View.Fleet().Problems)) })
+	for _, each := range desk.Sinks {
+		desk.Measure(each, env.Metrics)
+	}
+	routes := api.Routes(desk)
 	maps.Copy(routes, dashboard.Routes())
 	return service.Service{Routes: routes, Run: func(ctx context.Context, ready func()) error {
+		desk.Records.WriteTo(env.Bus.Deliveries)
+		desk.Mutes.WriteTo(env.Bus.Mutes)
 		var jobs sync.WaitGroup
-		defer jobs.Wait()
-		// Nothing is delivered before the view knows what already was.
-		start := sync.OnceFunc(func() {
-			jobs.Go(func() { retry.Forever(ctx, env.Log, func() error { return tracker.Consume(ctx, env, view) }) })
-			for _, each := range sinks(env.Config.Sinks) {
-				jobs.Go(func() { delivery.Run(ctx, env, view, each) })
-			}
-			ready()
-		})
-		retry.Forever(ctx, env.Log, func() error { return view.Follow(ctx, env, start) })
+		// The records are followed until the last call's outcome is stored.
+		following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+		loaded := make(chan struct{})
+		markLoaded := sync.OnceFunc(func() { close(loaded) })
+		go retry.Forever(following, env.Log, func() error { return follow(following, env, desk, markLoaded) })
+		defer stopFollowing()
+		// Nothing is delivered before the desk knows what already was.
+		select {
+		case <-loaded:
+		case <-ctx.Done():
+			return nil
+		}
+		jobs.Go(func() { retry.Forever(ctx, env.Log, func() error { return tracker.Consume(ctx, env, desk.View) }) })
+		for _, each := range desk.Sinks {
+			jobs.Go(func() { desk.Run(ctx, each, env.Log, env.Metrics) })
+		}
+		ready()
+		jobs.Wait()
 		return nil
 	}}, nil
 }
 
-func sinks(configured []config.Sink) (all []delivery.Sink) {
-	var trackers []string
-	for _, each := range configured {
-		if each.Jira != nil {
-			all, trackers = append(all, jira.Sink(each.Name, each.Jira)), append(trackers, each.Name)
+func newDesk(view *tracker.View, settings config.Config) *delivery.Desk {
+	desk := &delivery.Desk{View: view, Config: settings}
+	for _, each := range settings.Sinks {
+		switch {
+		case each.Jira != nil:
+			desk.Sinks = append(desk.Sinks, jira.Sink(each, settings.Routes))
+		case each.Slack != nil:
+			desk.Sinks = append(desk.Sinks, slack.Sink(each))
+		default:
+			desk.Sinks = append(desk.Sinks, webhook.Sink(each))
 		}
 	}
-	for _, each := range configured {
-		if each.Slack != nil {
-			all = append(all, slack.Sink(each.Name, each.Slack, trackers))
+	return desk
+}
+
+// follow keeps the desk current until the context ends or the broker fails. It
+// calls loaded once it has all that was stored.
+func follow(ctx context.Context, env service.Env, desk *delivery.Desk, loaded func()) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for bucket, apply := range map[jetstream.KeyValue]func(string, []byte, uint64) error{
+		env.Bus.Tracked: desk.View.ApplyFinding, env.Bus.Clusters: desk.View.ApplyCluster,
+		env.Bus.Deliveries: desk.Records.Apply, env.Bus.Mutes: desk.Mutes.Apply,
+	} {
+		caughtUp := make(chan struct{})
+		group.Go(func() error { return store.Watch(ctx, env.Log, bucket, apply, func() { close(caughtUp) }) })
+		select {
+		case <-caughtUp:
+		case <-ctx.Done():
+			return group.Wait()
 		}
 	}
-	return all
+	loaded()
+	return group.Wait()
 }

@@ -195,8 +195,8 @@ func TestExpiredTokensAreNamedAndCanBeReplaced(t *testing.T) {
 	setTokens("stale", "stale")
 	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "chat", Slack: slack.Bot})
 	f.publish("a", loop("one"))
-	f.awaitMention("token has not expired")
-	f.awaitMention("invalid_auth (replace the token)")
+	f.awaitMention("replace the token if it has expired")
+	f.awaitMention(`invalid_auth","remedy":"Replace the token.`)
 	setTokens(fake.JiraToken, fake.SlackToken)
 	f.awaitDelivered(2)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/sink"
 )
 
 func configCommand(shared *settings) *cobra.Command {
@@ -14,6 +15,7 @@ func configCommand(shared *settings) *cobra.Command {
 		Use: "config", Short: "Check a config file, with config check", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	var connect bool
 	check := &cobra.Command{
 		Use: "check [FILE]", Short: "Check a config file and its rules, and that its secrets can be read", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
@@ -38,10 +40,29 @@ func configCommand(shared *settings) *cobra.Command {
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s and %s.\n",
 				prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"), prose.Count(len(known)-len(builtinNames()), "rule"))
-			return err
+			if err != nil || !connect {
+				return err
+			}
+			return connectSinks(cmd, shared)
 		},
 	}
+	check.Flags().BoolVar(&connect, "connect", false, "also try each sink's credentials; a generic webhook gets a ping")
 	rulesFlag(check, shared)
 	cmd.AddCommand(check)
 	return cmd
+}
+
+func connectSinks(cmd *cobra.Command, shared *settings) error {
+	failed := 0
+	sink.Check(cmd.Context(), shared.Config, func(name string, err error) {
+		result := "the credentials work"
+		if err != nil {
+			result, failed = err.Error(), failed+1
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), prose.Line(name+": "+result))
+	})
+	if failed > 0 {
+		return fmt.Errorf("%d of %s failed", failed, prose.Count(len(shared.Sinks), "sink"))
+	}
+	return nil
 }

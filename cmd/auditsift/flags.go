@@ -47,9 +47,12 @@ func outputFlag(cmd *cobra.Command, more ...string) *choice {
 
 const defaultListen = "127.0.0.1:8080"
 
+func serverFlag(cmd *cobra.Command) *client.Server {
+	return (*client.Server)(cmd.Flags().String("server", "http://"+defaultListen, "`URL` of auditsift serve or notify"))
+}
+
 func serverFlags(cmd *cobra.Command) (*client.Server, *client.Filter) {
-	server, filter := new(client.Server), new(client.Filter)
-	cmd.Flags().StringVar((*string)(server), "server", "http://"+defaultListen, "`URL` of auditsift serve or notify")
+	server, filter := serverFlag(cmd), new(client.Filter)
 	cmd.Flags().StringVar(&filter.Cluster, "cluster", "", "only this cluster")
 	cmd.Flags().StringVar(&filter.Detector, "detector", "", "only this detector")
 	return server, filter

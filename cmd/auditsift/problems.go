@@ -20,6 +20,7 @@ func problemsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "problems [ID]", Short: "List a server's problems and their tickets, or show one as a bug report", Args: cobra.MaximumNArgs(1)}
 	server, filter := serverFlags(cmd)
 	format := outputFlag(cmd)
+	cmd.AddCommand(fileCommand(), linkCommand())
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
 		if len(ids) > 0 {
 			filter.Problem = ids[0]

@@ -27,7 +27,13 @@ func scanCommand(shared *settings) *cobra.Command {
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
 	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
+	notify := cmd.Flags().Bool("notify", false, "file the problems in the config's sinks")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if *notify {
+			if err := checkSinks(shared, "--notify"); err != nil {
+				return err
+			}
+		}
 		scanner, err := newScanner(shared, selected)
 		if err != nil {
 			return err
@@ -52,6 +58,11 @@ func scanCommand(shared *settings) *cobra.Command {
 		}
 		if err := writeScan(cmd, format.value, failOn.value, result); err != nil {
 			return err
+		}
+		if *notify {
+			if err := notifyScan(cmd, shared, result); err != nil {
+				return err
+			}
 		}
 		if failOn.value != "" && result.Fails(failOn.value) {
 			return errFailed

@@ -29,6 +29,7 @@ type allInOne struct {
 }
 
 func serveFlags(cmd *cobra.Command, shared *settings, dataDir string) allInOne {
+	holdFlag(cmd, shared)
 	return allInOne{
 		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
 		listen:     listenFlag(cmd, defaultListen),

@@ -22,8 +22,8 @@ type Store struct {
 	// writes Clusters.
 	Checkpoints, Clusters jetstream.KeyValue
 	Snapshots             jetstream.ObjectStore
-	// Tracked and Deliveries belong to the sink.
-	Tracked, Deliveries jetstream.KeyValue
+	// Tracked, Deliveries and Mutes belong to the sink.
+	Tracked, Deliveries, Mutes jetstream.KeyValue
 }
 
 const (
@@ -79,6 +79,7 @@ func (b *Bus) prepare(ctx context.Context) (err error) {
 		"auditsift-clusters":    &b.Clusters,
 		"auditsift-findings":    &b.Tracked,
 		"auditsift-deliveries":  &b.Deliveries,
+		"auditsift-mutes":       &b.Mutes,
 	} {
 		if *bucket, err = b.JetStream.KeyValue(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
 			*bucket, err = b.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})

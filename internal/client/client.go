@@ -1,11 +1,13 @@
-// Package client reads a running server's HTTP API.
+// Package client calls a running server's HTTP API.
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -41,15 +43,58 @@ func (s Server) Clusters(ctx context.Context) ([]*auditsiftv1.Cluster, error) {
 	return list[auditsiftv1.Cluster](ctx, s, "clusters", url.Values{})
 }
 
+// Mutes returns those that have not expired.
+func (s Server) Mutes(ctx context.Context) ([]*auditsiftv1.Mute, error) {
+	return list[auditsiftv1.Mute](ctx, s, "mutes", url.Values{})
+}
+
+// Status returns /v1/status.
+func (s Server) Status(ctx context.Context) (*auditsiftv1.Status, error) {
+	return one[auditsiftv1.Status](s.call(ctx, http.MethodGet, "/v1/status", nil))
+}
+
+// File has a problem filed now, and returns it.
+func (s Server) File(ctx context.Context, id string) (*auditsiftv1.Problem, error) {
+	return one[auditsiftv1.Problem](s.call(ctx, http.MethodPost, "/v1/problems/"+url.PathEscape(id)+"/file", nil))
+}
+
+// Link makes a ticket a problem's own, and returns the problem.
+func (s Server) Link(ctx context.Context, id, sink, key string) (*auditsiftv1.Problem, error) {
+	body, err := json.Marshal(map[string]string{"sink": sink, "key": key})
+	if err != nil {
+		return nil, err
+	}
+	return one[auditsiftv1.Problem](s.call(ctx, http.MethodPost, "/v1/problems/"+url.PathEscape(id)+"/link", body))
+}
+
+// Mute stores a mute, and returns it with its id.
+func (s Server) Mute(ctx context.Context, mute *auditsiftv1.Mute) (*auditsiftv1.Mute, error) {
+	return one[auditsiftv1.Mute](s.call(ctx, http.MethodPost, "/v1/mutes", wirejson.Marshal(mute)))
+}
+
+// Unmute ends a mute.
+func (s Server) Unmute(ctx context.Context, id string) error {
+	_, err := s.call(ctx, http.MethodDelete, "/v1/mutes/"+url.PathEscape(id), nil)
+	return err
+}
+
+func one[T any, M wirejson.Message[T]](answer []byte, err error) (M, error) {
+	if err != nil {
+		return nil, err
+	}
+	return wirejson.Decode[T, M](answer)
+}
+
 func list[T any, M wirejson.Message[T]](ctx context.Context, server Server, name string, query url.Values) (all []M, err error) {
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	for {
 		var page map[string]json.RawMessage
 		var items []json.RawMessage
-		if err := server.get(ctx, "/v1/"+name+"?"+query.Encode(), &page); err != nil {
-			return nil, fmt.Errorf("cannot get %s from %s (is auditsift serve or notify running there?): %w", name, server, err)
+		answer, err := server.call(ctx, http.MethodGet, "/v1/"+name+"?"+query.Encode(), nil)
+		if err != nil {
+			return nil, err
 		}
-		if json.Unmarshal(page[name], &items) != nil {
+		if json.Unmarshal(answer, &page) != nil || json.Unmarshal(page[name], &items) != nil {
 			return nil, fmt.Errorf("the answer from %s has no list of %s", server, name)
 		}
 		for _, item := range items {
@@ -67,27 +112,38 @@ func list[T any, M wirejson.Message[T]](ctx context.Context, server Server, name
 	}
 }
 
-func (s Server) get(ctx context.Context, path string, page *map[string]json.RawMessage) error {
+// call returns the body of a 200. A server's refusal comes back in its own words.
+func (s Server) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	address := strings.TrimRight(string(s), "/")
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
+	unreachable := func(cause error) error {
+		return fmt.Errorf("cannot call %s (is auditsift serve or notify running there?): %w", s, cause)
+	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, address+path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, unreachable(err)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
+		err = urlErr.Err
 	}
 	if err != nil {
-		return err
+		return nil, unreachable(err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("it answered %s", response.Status)
+	answer, err := io.ReadAll(response.Body)
+	var refusal struct{ Error string }
+	switch {
+	case err != nil:
+		return nil, unreachable(err)
+	case response.StatusCode == http.StatusOK && json.Valid(answer):
+		return answer, nil
+	case json.Unmarshal(answer, &refusal) == nil && refusal.Error != "":
+		return nil, errors.New(refusal.Error)
 	}
-	return json.NewDecoder(response.Body).Decode(page)
+	return nil, unreachable(fmt.Errorf("it answered %s, and not as auditsift does", response.Status))
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/auditsift/auditsift/internal/glob"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -55,19 +55,19 @@ func (e Exemption) check() error {
 }
 
 // AppliesTo reports whether the exemption is for a detector.
-func (e Exemption) AppliesTo(detector string) bool { return matches(e.Detector, detector) }
+func (e Exemption) AppliesTo(detector string) bool { return glob.Allows(e.Detector, detector) }
 
 // Covers reports whether a component's requests on a target are exempt, or with
 // a nil target whether all that it does is. Two components, "a + b", are covered
 // if either is.
 func (e Exemption) Covers(component string, target *auditsiftv1.Target) bool {
-	if !matches(e.Component, append(strings.Split(component, " + "), component)...) {
+	if !glob.AllowsComponent(e.Component, component) {
 		return false
 	}
 	if target == nil {
 		return e.Resource+e.Namespace+e.Name == ""
 	}
-	return matches(e.Resource, spellings(target)...) && matches(e.Namespace, target.Namespace) && matches(e.Name, cmp.Or(target.Name, target.Path))
+	return glob.Allows(e.Resource, spellings(target)...) && glob.Allows(e.Namespace, target.Namespace) && glob.Allows(e.Name, cmp.Or(target.Name, target.Path))
 }
 
 // spellings are a target's resource with and without its group and subresource.
@@ -82,21 +82,4 @@ func spellings(target *auditsiftv1.Target) []string {
 		}
 	}
 	return names
-}
-
-func matches(glob string, candidates ...string) bool {
-	return glob == "" || slices.ContainsFunc(candidates, func(text string) bool { return globMatches(glob, text) })
-}
-
-// globMatches is not path.Match, whose * stops at the / in a component's name.
-func globMatches(glob, text string) bool {
-	parts := strings.Split(glob, "*")
-	if len(parts) == 1 {
-		return glob == text
-	}
-	text, found := strings.CutPrefix(text, parts[0])
-	for i := 1; found && i < len(parts)-1; i++ {
-		_, text, found = strings.Cut(text, parts[i])
-	}
-	return found && strings.HasSuffix(text, parts[len(parts)-1])
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,6 +36,11 @@ func (c *Config) validate() *mistake {
 			return bad.under("sinks", strconv.Itoa(i))
 		}
 	}
+	for i, route := range c.Routes {
+		if bad := route.validate(c.Sinks); bad != nil {
+			return bad.under("routes", strconv.Itoa(i))
+		}
+	}
 	if c.Only != nil && len(c.Only) == 0 {
 		return wrong("only", "only names no detector; leave it out to run them all")
 	}
@@ -60,53 +64,4 @@ func (c *Config) validate() *mistake {
 		}
 	}
 	return nil
-}
-
-func (s Sink) validate() *mistake {
-	switch {
-	case s.Name == "":
-		return wrong("name", "a sink needs a name")
-	case (s.Jira == nil) == (s.Slack == nil):
-		return wrong("name", fmt.Sprintf("sink %q needs exactly one of jira and slack", s.Name))
-	case s.Jira != nil:
-		return s.Jira.validate().under("jira")
-	}
-	return s.Slack.validate().under("slack")
-}
-
-func (j *Jira) validate() *mistake {
-	switch {
-	case !isWebAddress(j.URL):
-		return wrong("url", "jira needs a url such as https://example.atlassian.net, with no credentials in it")
-	case j.Edition != JiraCloud && j.Edition != JiraDataCenter:
-		return wrong("edition", "jira needs an edition: cloud or datacenter")
-	case j.Project == "":
-		return wrong("project", "jira needs a project key")
-	case j.Edition == JiraCloud && j.User == "":
-		return wrong("user", "Jira Cloud needs a user: the email address that the token belongs to")
-	case countSet(j.TokenFile, j.TokenEnv) != 1:
-		return wrong("tokenEnv", "jira needs exactly one of tokenFile and tokenEnv")
-	}
-	return nil
-}
-
-func (s *Slack) validate() *mistake {
-	switch {
-	case countSet(s.TokenFile, s.TokenEnv, s.WebhookURLFile, s.WebhookURLEnv) != 1:
-		return wrong("", "slack needs exactly one of tokenFile, tokenEnv, webhookURLFile and webhookURLEnv")
-	case s.Token().IsSet() && s.Channel == "":
-		return wrong("channel", `a Slack bot needs a channel; quote a name that starts with #, as in "#operators"`)
-	case s.APIURL != "" && !isWebAddress(s.APIURL):
-		return wrong("apiURL", "apiURL must be an address such as https://slack.com/api/")
-	}
-	return nil
-}
-
-func isWebAddress(address string) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" && parsed.User == nil
-}
-
-func countSet(values ...string) int {
-	return len(slices.DeleteFunc(values, func(value string) bool { return value == "" }))
 }

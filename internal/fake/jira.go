@@ -19,44 +19,111 @@ import (
 // JiraToken is the only token that the fake Jira takes.
 const JiraToken = "jira-secret-token"
 
-const jiraUser, jiraProject = "bot@example.com", "OPS"
+const jiraUser = "bot@example.com"
 
-// Jira is Jira Cloud or Data Center with one project.
+var jiraProjects = []string{"OPS", "NET"}
+
+// Jira is Jira Cloud or Data Center with the projects OPS and NET.
 type Jira struct {
 	server
-	// Config is a sink that files here.
+	// Config is a sink that files in OPS.
 	Config    *config.Jira
 	searchLag time.Duration
-	tickets   []Ticket
+	tickets   []*Ticket
+	required  string
 }
 
-// Ticket is a created issue.
+// Ticket is an issue.
 type Ticket struct {
 	Key, Summary string
 	Labels       []string
-	// Text is the description's literal text, and Code its code blocks.
-	Text    string
-	Code    []string
-	created time.Time
+	// Fields are those of the create, as JSON.
+	Fields map[string]string
+	Body
+	Comments []Body
+	// Resolution is empty while it is open.
+	Resolution  string
+	FixVersions []string
+
+	created, resolved time.Time
+	deleted           bool
 }
 
 // NewJira returns a server whose search misses a ticket for searchLag.
 func NewJira(t testing.TB, edition string, searchLag time.Duration) *Jira {
 	j := &Jira{searchLag: searchLag}
-	routes := map[string]http.HandlerFunc{"POST /rest/api/2/issue": j.create, "POST /rest/api/2/search": j.search}
+	root, search := "/rest/api/2", "/search"
 	if edition == config.JiraCloud {
-		routes = map[string]http.HandlerFunc{"POST /rest/api/3/issue": j.create, "POST /rest/api/3/search/jql": j.search}
+		root, search = "/rest/api/3", "/search/jql"
 	}
-	j.start(t, routes)
-	j.Config = &config.Jira{URL: j.URL, Edition: edition, Project: jiraProject, User: jiraUser, TokenFile: j.secretFile(JiraToken)}
+	j.start(t, map[string]http.HandlerFunc{
+		"POST " + root + search:                     j.search,
+		"GET " + root + "/myself":                   j.signedIn(func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, struct{}{}) }),
+		"GET " + root + "/project/{key}":            j.signedIn(j.project),
+		"POST " + root + "/issue":                   j.signedIn(j.create),
+		"GET " + root + "/issue/{key}":              j.onTicket(j.get),
+		"PUT " + root + "/issue/{key}":              j.onTicket(j.addLabel),
+		"GET " + root + "/issue/{key}/comment":      j.onTicket(j.comments),
+		"POST " + root + "/issue/{key}/comment":     j.onTicket(j.comment),
+		"GET " + root + "/issue/{key}/transitions":  j.onTicket(j.transitions),
+		"POST " + root + "/issue/{key}/transitions": j.onTicket(j.transition),
+	})
+	j.Config = &config.Jira{URL: j.URL, Edition: edition, Project: jiraProjects[0], User: jiraUser, TokenFile: j.secretFile(JiraToken)}
 	return j
 }
 
 // Tickets returns every issue so far.
-func (j *Jira) Tickets() []Ticket {
+func (j *Jira) Tickets() (tickets []Ticket) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	return slices.Clone(j.tickets)
+	for _, ticket := range j.tickets {
+		tickets = append(tickets, *ticket)
+	}
+	return tickets
+}
+
+// Write adds a ticket as a person would, and returns its key.
+func (j *Jira) Write(summary string) string {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.add(jiraProjects[0], &Ticket{Summary: summary, Labels: []string{"triaged"}})
+}
+
+// Resolve closes a ticket as a person would.
+func (j *Jira) Resolve(key, resolution string, fixVersions ...string) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	ticket := j.find(key)
+	ticket.Resolution, ticket.FixVersions, ticket.resolved = resolution, fixVersions, time.Now()
+}
+
+// Delete removes a ticket from the API.
+func (j *Jira) Delete(key string) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	j.find(key).deleted = true
+}
+
+// Require refuses creates without a field, until it is called with "".
+func (j *Jira) Require(field string) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	j.required = field
+}
+
+func (j *Jira) add(project string, ticket *Ticket) string {
+	ticket.Key, ticket.created = fmt.Sprintf("%s-%d", project, len(j.tickets)+1), time.Now()
+	j.tickets = append(j.tickets, ticket)
+	return ticket.Key
+}
+
+func (j *Jira) find(key string) *Ticket {
+	for _, ticket := range j.tickets {
+		if ticket.Key == key && !ticket.deleted {
+			return ticket
+		}
+	}
+	return nil
 }
 
 func (j *Jira) isCloud() bool { return j.Config.Edition == config.JiraCloud }
@@ -68,98 +135,73 @@ func (j *Jira) authenticated(r *http.Request) bool {
 	return r.Header.Get("Authorization") == "Bearer "+JiraToken
 }
 
-func (j *Jira) create(w http.ResponseWriter, r *http.Request) {
-	if !j.authenticated(r) {
-		answer(w, http.StatusUnauthorized, map[string][]string{"errorMessages": {"You are not authenticated."}})
-		return
-	}
-	var request struct {
-		Fields struct {
-			Project     struct{ Key string }
-			IssueType   struct{ Name string }
-			Summary     string
-			Labels      []string
-			Description json.RawMessage
+func refuse(w http.ResponseWriter, status int, message string) {
+	answer(w, status, map[string][]string{"errorMessages": {message}})
+}
+
+func (j *Jira) signedIn(route http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if j.authenticated(r) {
+			route(w, r)
+		} else {
+			refuse(w, http.StatusUnauthorized, "You are not authenticated.")
 		}
 	}
+}
+
+func (j *Jira) project(w http.ResponseWriter, r *http.Request) {
+	if slices.Contains(jiraProjects, r.PathValue("key")) {
+		answer(w, http.StatusOK, struct{}{})
+	} else {
+		refuse(w, http.StatusNotFound, "No project could be found.")
+	}
+}
+
+func (j *Jira) create(w http.ResponseWriter, r *http.Request) {
+	var request struct{ Fields map[string]json.RawMessage }
+	var project, issueType, assignee struct{ Key, Name, AccountID string }
+	ticket := &Ticket{Fields: map[string]string{}}
 	err := decodeStrictly(r, &request)
-	fields := request.Fields
-	ticket := Ticket{Key: fmt.Sprintf("%s-%d", jiraProject, len(j.tickets)+1), Summary: fields.Summary, Labels: fields.Labels, created: time.Now()}
+	for id, value := range request.Fields {
+		switch id {
+		case "summary":
+			err = errors.Join(err, json.Unmarshal(value, &ticket.Summary))
+		case "labels":
+			err = errors.Join(err, json.Unmarshal(value, &ticket.Labels))
+		case "description":
+			err = errors.Join(err, ticket.read(value, j.isCloud()))
+		case "project":
+			err = errors.Join(err, json.Unmarshal(value, &project))
+		case "issuetype":
+			err = errors.Join(err, json.Unmarshal(value, &issueType))
+		case "assignee":
+			if err = errors.Join(err, json.Unmarshal(value, &assignee)); (assignee.AccountID != "") != j.isCloud() {
+				err = errors.New("Cloud knows an assignee by accountId, and Data Center by name")
+			}
+		}
+		ticket.Fields[id] = string(value)
+	}
 	switch {
 	case err != nil:
-	case fields.Project.Key != jiraProject || fields.IssueType.Name == "":
+	case !slices.Contains(jiraProjects, project.Key) || issueType.Name == "":
 		err = errors.New("a project and an issue type are required")
-	case fields.Summary == "" || utf8.RuneCountInString(fields.Summary) > 254 || strings.ContainsAny(fields.Summary, "\r\n"):
+	case ticket.Summary == "" || utf8.RuneCountInString(ticket.Summary) > 254 || strings.ContainsAny(ticket.Summary, "\r\n"):
 		err = errors.New("the summary must be one line of at most 254 characters")
-	case slices.ContainsFunc(fields.Labels, func(label string) bool { return len(label) > 255 || strings.Contains(label, " ") }):
+	case slices.ContainsFunc(ticket.Labels, func(label string) bool { return len(label) > 255 || strings.Contains(label, " ") }):
 		err = errors.New("a label has a space or is too long")
-	case utf8.RuneCount(fields.Description) > 32_767:
-		err = errors.New("the description is too long")
-	case j.isCloud():
-		err = ticket.readADF(fields.Description)
-	default:
-		err = ticket.readWiki(fields.Description)
+	case j.required != "" && request.Fields[j.required] == nil:
+		answer(w, http.StatusBadRequest, map[string]map[string]string{"errors": {j.required: "This field is required."}})
+		return
 	}
 	if err != nil {
 		j.violation(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	j.tickets = append(j.tickets, ticket)
 	w.Header().Set("Retry-After", "0")
-	answer(w, http.StatusCreated, map[string]string{"id": fmt.Sprint(10_000 + len(j.tickets)), "key": ticket.Key})
+	answer(w, http.StatusCreated, map[string]string{"id": "10001", "key": j.add(project.Key, ticket)})
 }
 
-func (t *Ticket) readADF(description []byte) error {
-	type node struct {
-		Type, Text string
-		Version    int
-		Content    []node
-	}
-	var root node
-	if err := json.Unmarshal(description, &root); err != nil || root.Type != "doc" || root.Version != 1 {
-		return errors.New("the description is not an ADF document")
-	}
-	for _, block := range root.Content {
-		if !slices.Contains([]string{"heading", "paragraph", "codeBlock"}, block.Type) {
-			return errors.New("unexpected ADF block " + block.Type)
-		}
-		for _, inline := range block.Content {
-			if inline.Type != "text" || inline.Text == "" || block.Type != "codeBlock" && strings.Contains(inline.Text, "\n") {
-				return errors.New("an ADF text node is empty, or breaks a line outside a code block")
-			}
-			if t.Text += inline.Text + "\n"; block.Type == "codeBlock" {
-				t.Code = append(t.Code, inline.Text)
-			}
-		}
-	}
-	return nil
-}
-
-var (
-	noformat = regexp.MustCompile(`(?i)\{noformat[^}]*\}`)
-	onlyOurs = regexp.MustCompile(`^(\s|h3\. [A-Za-z ]+\n)*$`)
-)
-
-func (t *Ticket) readWiki(description []byte) error {
-	var markup string
-	if err := json.Unmarshal(description, &markup); err != nil {
-		return errors.New("the description is not a string")
-	}
-	parts := noformat.Split(markup, -1)
-	for i, part := range parts {
-		if t.Text += part; i%2 == 1 {
-			t.Code = append(t.Code, strings.Trim(part, "\n"))
-		} else if !onlyOurs.MatchString(part) {
-			return fmt.Errorf("text outside {noformat} is live markup: %q", part)
-		}
-	}
-	if len(parts)%2 == 0 {
-		return errors.New("a {noformat} is not closed")
-	}
-	return nil
-}
-
-var labelQuery = regexp.MustCompile(`^project = "` + jiraProject + `" AND labels = "([^"\\]+)"$`)
+var labelQuery = regexp.MustCompile(`^labels = "([^"\\]+)"$`)
 
 func (j *Jira) search(w http.ResponseWriter, r *http.Request) {
 	var request struct {
@@ -173,14 +215,13 @@ func (j *Jira) search(w http.ResponseWriter, r *http.Request) {
 		j.violation(w, http.StatusBadRequest, fmt.Sprintf("bad search %q (%v)", request.JQL, err))
 		return
 	}
-	issues := []map[string]string{}
+	issues := []issueJSON{}
 	switch {
 	case j.authenticated(r):
 		for _, ticket := range j.tickets {
-			if slices.Contains(ticket.Labels, query[1]) && time.Since(ticket.created) >= j.searchLag {
-				issue := map[string]string{"id": "10001", "key": ticket.Key}
-				if issues = append(issues, issue); j.isCloud() && len(request.Fields) == 0 {
-					delete(issue, "key")
+			if slices.Contains(ticket.Labels, query[1]) && time.Since(ticket.created) >= j.searchLag && !ticket.deleted {
+				if issues = append(issues, ticket.json(request.Fields)); j.isCloud() && len(request.Fields) == 0 {
+					issues[len(issues)-1].Key = ""
 				}
 			}
 		}
@@ -190,5 +231,5 @@ func (j *Jira) search(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
-	answer(w, http.StatusOK, map[string][]map[string]string{"issues": issues})
+	answer(w, http.StatusOK, map[string][]issueJSON{"issues": issues})
 }

@@ -3,7 +3,9 @@
 package fake
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/auditsift/auditsift/internal/expect"
 )
@@ -35,29 +38,57 @@ func HangUp(_ http.ResponseWriter, serve func()) {
 	panic(http.ErrAbortHandler)
 }
 
+// Stall acts on the request, and answers too late for a client with this timeout.
+func Stall(timeout time.Duration) Mishap {
+	return func(w http.ResponseWriter, serve func()) {
+		serve()
+		time.Sleep(timeout + timeout/5)
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}
+}
+
 type server struct {
 	*httptest.Server
 	t       testing.TB
 	mutex   sync.Mutex
 	outage  Mishap
+	chance  func() Mishap
 	mishaps map[string][]Mishap
 }
 
 func (s *server) start(t testing.TB, routes map[string]http.HandlerFunc) {
 	s.t, s.mishaps = t, map[string][]Mishap{}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.violation(w, http.StatusNotFound, "no route "+r.Method+" "+r.URL.Path)
+	})
+	for pattern, route := range routes {
+		mux.HandleFunc(pattern, route)
+	}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		route := routes[r.Method+" "+r.URL.Path]
-		if route == nil || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
-			s.violation(w, http.StatusNotFound, "no JSON route "+r.Method+" "+r.URL.Path)
+		// A client that is killed in mid-request has broken no rule.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
 			return
 		}
+		if r.Body = io.NopCloser(bytes.NewReader(body)); r.Method != http.MethodGet && !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
+			s.violation(w, http.StatusUnsupportedMediaType, "no JSON in "+r.Method+" "+r.URL.Path)
+			return
+		}
+		route := func(w http.ResponseWriter, r *http.Request) {
+			s.mutex.Lock()
+			defer s.mutex.Unlock()
+			mux.ServeHTTP(w, r)
+		}
+		s.mutex.Lock()
 		mishap, last := s.outage, r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:]
-		if queued := s.mishaps[last]; mishap == nil && len(queued) > 0 {
+		if queued := s.mishaps[last]; mishap == nil && len(queued) > 0 && r.Method != http.MethodGet {
 			mishap, s.mishaps[last] = queued[0], queued[1:]
 		}
-		if mishap == nil {
+		if mishap == nil && s.chance != nil {
+			mishap = s.chance()
+		}
+		if s.mutex.Unlock(); mishap == nil {
 			route(w, r)
 			return
 		}
@@ -73,7 +104,14 @@ func (s *server) SetOutage(mishap Mishap) {
 	s.outage = mishap
 }
 
-// Next queues mishaps for the route whose path ends in the given step.
+// SetChance asks draw, one call at a time, what befalls each request. It can give nil.
+func (s *server) SetChance(draw func() Mishap) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.chance = draw
+}
+
+// Next queues mishaps for the writes to the route whose path ends in the given step.
 func (s *server) Next(step string, mishaps ...Mishap) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

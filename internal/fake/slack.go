@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,24 +28,48 @@ type Slack struct {
 	server
 	// Bot and Webhook are sinks that post here.
 	Bot, Webhook *config.Slack
-	messages     []string
+	posts        []Post
 	lastPost     time.Time
 }
+
+// Post is a message's text, as it was last sent.
+type Post struct {
+	Text string
+	// Thread is the index of the message that it replies to, or -1.
+	Thread int
+	Edits  int
+}
+
+const slackChannelID, slackEpoch = "C1", "1760000000."
 
 // NewSlack returns a server that takes about one post a second.
 func NewSlack(t testing.TB) *Slack {
 	s := new(Slack)
-	s.start(t, map[string]http.HandlerFunc{"POST /api/chat.postMessage": s.postMessage, "POST " + SlackWebhookPath: s.webhook})
+	s.start(t, map[string]http.HandlerFunc{
+		"POST /api/chat.postMessage": s.method(s.postMessage), "POST /api/chat.update": s.method(s.update),
+		"POST /api/auth.test":      s.method(func(http.ResponseWriter, *http.Request) bool { return true }),
+		"POST " + SlackWebhookPath: s.webhook,
+	})
 	s.Bot = &config.Slack{Channel: slackChannel, TokenFile: s.secretFile(SlackToken), APIURL: s.URL + "/api/"}
 	s.Webhook = &config.Slack{WebhookURLFile: s.secretFile(s.URL + SlackWebhookPath)}
 	return s
 }
 
-// Messages returns the text of every post so far, as it was sent.
-func (s *Slack) Messages() []string {
+// Posts returns every message and reply so far.
+func (s *Slack) Posts() []Post {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return slices.Clone(s.messages)
+	return slices.Clone(s.posts)
+}
+
+// Messages returns the text of every post that is no reply.
+func (s *Slack) Messages() (texts []string) {
+	for _, post := range s.Posts() {
+		if post.Thread < 0 {
+			texts = append(texts, post.Text)
+		}
+	}
+	return texts
 }
 
 type slackText struct {
@@ -54,6 +79,9 @@ type slackText struct {
 
 type slackPost struct {
 	Channel, Text string
+	TS            string
+	Thread        string `json:"thread_ts"`
+	Broadcast     bool   `json:"reply_broadcast"`
 	Mrkdwn        bool
 	UnfurlLinks   *bool `json:"unfurl_links"`
 	UnfurlMedia   *bool `json:"unfurl_media"`
@@ -64,27 +92,45 @@ type slackPost struct {
 	}
 }
 
-func (s *Slack) postMessage(w http.ResponseWriter, r *http.Request) {
+// method answers for act, unless that has refused the request.
+func (s *Slack) method(act func(http.ResponseWriter, *http.Request) bool) http.HandlerFunc {
 	type result struct {
 		OK      bool   `json:"ok"`
 		Error   string `json:"error,omitempty"`
 		Channel string `json:"channel,omitempty"`
 		TS      string `json:"ts,omitempty"`
 	}
-	if r.Header.Get("Authorization") != "Bearer "+SlackToken {
-		answer(w, http.StatusOK, result{Error: "invalid_auth"})
-	} else if s.accept(w, r, slackChannel) {
-		answer(w, http.StatusOK, result{OK: true, Channel: "C1", TS: fmt.Sprintf("1760000000.%06d", len(s.messages))})
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+SlackToken {
+			answer(w, http.StatusOK, result{Error: "invalid_auth"})
+		} else if act(w, r) {
+			answer(w, http.StatusOK, result{OK: true, Channel: slackChannelID, TS: fmt.Sprintf("%s%06d", slackEpoch, len(s.posts))})
+		}
 	}
 }
 
+func (s *Slack) postMessage(w http.ResponseWriter, r *http.Request) bool {
+	return s.accept(w, r, slackChannel, slackChannelID)
+}
+
 func (s *Slack) webhook(w http.ResponseWriter, r *http.Request) {
-	if s.accept(w, r, "") {
+	if r.ContentLength == int64(len("{}")) {
+		http.Error(w, "invalid_payload", http.StatusBadRequest)
+	} else if s.accept(w, r, "") {
 		fmt.Fprint(w, "ok")
 	}
 }
 
-func (s *Slack) accept(w http.ResponseWriter, r *http.Request, channel string) bool {
+// index is -1 for a ts that names no first message.
+func (s *Slack) index(ts string) int {
+	number, _ := strconv.Atoi(strings.TrimPrefix(ts, slackEpoch))
+	if number < 1 || number > len(s.posts) || s.posts[number-1].Thread >= 0 {
+		return -1
+	}
+	return number - 1
+}
+
+func (s *Slack) accept(w http.ResponseWriter, r *http.Request, channels ...string) bool {
 	if time.Since(s.lastPost) < 900*time.Millisecond {
 		Refuse(http.StatusTooManyRequests, "rate_limited", "Retry-After", "1")(w, nil)
 		return false
@@ -92,11 +138,26 @@ func (s *Slack) accept(w http.ResponseWriter, r *http.Request, channel string) b
 	var post slackPost
 	err := decodeStrictly(r, &post)
 	text, invalid := post.read()
-	if err := errors.Join(err, invalid); err != nil || post.Channel != channel {
+	unfurls := post.UnfurlLinks == nil || *post.UnfurlLinks || post.UnfurlMedia == nil || *post.UnfurlMedia
+	if err := errors.Join(err, invalid); err != nil || unfurls || !slices.Contains(channels, post.Channel) || post.Thread != "" && s.index(post.Thread) < 0 {
 		s.violation(w, http.StatusBadRequest, fmt.Sprintf("invalid post to %q: %v", post.Channel, err))
 		return false
 	}
-	s.messages, s.lastPost = append(s.messages, text), time.Now()
+	s.posts, s.lastPost = append(s.posts, Post{Text: text, Thread: s.index(post.Thread)}), time.Now()
+	return true
+}
+
+func (s *Slack) update(w http.ResponseWriter, r *http.Request) bool {
+	var post slackPost
+	err := decodeStrictly(r, &post)
+	text, invalid := post.read()
+	// It takes the channel's id, not its name, and text without blocks would erase them.
+	if err := errors.Join(err, invalid); err != nil || post.Channel != slackChannelID || s.index(post.TS) < 0 || len(post.Blocks) == 0 {
+		s.violation(w, http.StatusBadRequest, fmt.Sprintf("invalid update in %q: %v", post.Channel, err))
+		return false
+	}
+	edited := &s.posts[s.index(post.TS)]
+	edited.Text, edited.Edits = text, edited.Edits+1
 	return true
 }
 
@@ -128,8 +189,8 @@ func (p slackPost) read() (string, error) {
 		}
 	}
 	text := strings.Join(all, "\n")
-	if len(p.Blocks) > 50 || len(text) > 13_000 || p.UnfurlLinks == nil || *p.UnfurlLinks || p.UnfurlMedia == nil || *p.UnfurlMedia {
-		faults = append(faults, errors.New("the blocks are too many or too long, or unfurling is on"))
+	if len(p.Blocks) > 50 || len(text) > 13_000 {
+		faults = append(faults, errors.New("the blocks are too many or too long"))
 	}
 	return text, errors.Join(faults...)
 }

@@ -67,7 +67,17 @@ func (t *Text) Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Fin
 
 func deliveries(problem *auditsiftv1.Problem) (lines []string) {
 	for _, d := range problem.Deliveries {
-		lines = append(lines, prose.Line(strings.TrimSpace(d.Sink+": "+d.State+" "+cmp.Or(d.Error, d.Url, d.Key))))
+		line := strings.TrimSpace(d.Sink + ": " + d.State + " " + cmp.Or(d.Url, d.Key))
+		if d.TicketState != "" {
+			line += " (" + d.TicketState + ")"
+		}
+		if d.Error != "" {
+			line += strings.TrimRight("; "+strings.TrimSuffix(d.Error, ".")+". "+d.Remedy, " ")
+		}
+		lines = append(lines, prose.Line(line))
+	}
+	if mute := problem.Mute; mute != nil {
+		lines = append(lines, prose.Line("muted until "+moment(mute.Expires)+": "+mute.Reason))
 	}
 	return lines
 }

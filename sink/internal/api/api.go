@@ -1,4 +1,4 @@
-// Package api serves the tracker's view over HTTP.
+// Package api serves problems over HTTP, and takes orders on them.
 package api
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,24 +20,21 @@ import (
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/tracker"
+	"github.com/auditsift/auditsift/sink/internal/delivery"
 )
 
 const defaultLimit, maxLimit = 100, 1000
 
-// Routes returns /v1/findings, /v1/problems and /v1/clusters.
-func Routes(view *tracker.View) map[string]http.HandlerFunc {
-	return map[string]http.HandlerFunc{
+// Routes returns everything under /v1 but the intake.
+func Routes(desk *delivery.Desk) map[string]http.HandlerFunc {
+	routes := map[string]http.HandlerFunc{
 		"GET /v1/findings": func(w http.ResponseWriter, r *http.Request) {
-			var findings []*auditsiftv1.Finding
-			query := r.URL.Query()
-			for _, problem := range view.Problems() {
-				for _, f := range problem.Findings {
-					if selects(query, problem, []string{f.Cluster}) {
-						findings = append(findings, f)
-					}
-				}
+			query, all := r.URL.Query(), desk.View.Fleet().Findings
+			// An outage has findings of its own, which stand for those that it takes in.
+			if c, err := desk.Case(query.Get("problem")); err == nil {
+				all = c.Findings
 			}
+			findings := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool { return !selects(query, f.Fingerprint, f.Detector, f.Cluster) })
 			page(w, query, "findings", findings, func(f *auditsiftv1.Finding) string {
 				return sortKey(f.Severity, f.Detector, f.Component, f.Cluster)
 			})
@@ -44,24 +42,37 @@ func Routes(view *tracker.View) map[string]http.HandlerFunc {
 		"GET /v1/problems": func(w http.ResponseWriter, r *http.Request) {
 			var problems []*auditsiftv1.Problem
 			query := r.URL.Query()
-			for _, problem := range view.Problems() {
-				if selects(query, problem, problem.Clusters) {
-					problems = append(problems, problem.Problem)
+			for _, c := range desk.Cases() {
+				if len(c.Findings) > 0 && selects(query, c.Id, c.Detector, c.Clusters...) {
+					problems = append(problems, c.Problem.Problem)
 				}
 			}
 			page(w, query, "problems", problems, func(p *auditsiftv1.Problem) string { return sortKey(p.Severity, p.Detector, p.Component) })
 		},
-		"GET /v1/clusters": func(w http.ResponseWriter, r *http.Request) {
-			page(w, r.URL.Query(), "clusters", view.Clusters(), (*auditsiftv1.Cluster).GetName)
+		"GET /v1/problems/{id}/preview": func(w http.ResponseWriter, r *http.Request) {
+			if c, err := desk.Case(r.PathValue("id")); err != nil {
+				respond(w, nil, err)
+			} else {
+				respond(w, preview(c), nil)
+			}
 		},
+		"GET /v1/clusters": func(w http.ResponseWriter, r *http.Request) {
+			page(w, r.URL.Query(), "clusters", slices.Clone(desk.View.Fleet().Clusters), (*auditsiftv1.Cluster).GetName)
+		},
+		"GET /v1/mutes": func(w http.ResponseWriter, _ *http.Request) {
+			service.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"mutes": wirejson.MarshalList(desk.ActiveMutes())})
+		},
+		"GET /v1/status": func(w http.ResponseWriter, _ *http.Request) { respond(w, wirejson.Marshal(desk.Status()), nil) },
 	}
+	maps.Copy(routes, orderRoutes(desk))
+	return routes
 }
 
-func selects(query url.Values, problem tracker.Problem, clusters []string) bool {
+func selects(query url.Values, id, detector string, clusters ...string) bool {
 	allows := func(parameter string, values ...string) bool {
 		return query.Get(parameter) == "" || slices.Contains(values, query.Get(parameter))
 	}
-	return allows("problem", problem.Id) && allows("detector", problem.Detector) && allows("cluster", clusters...)
+	return allows("problem", id) && allows("detector", detector) && allows("cluster", clusters...)
 }
 
 // sortKey leaves counts out: they change between pages, and an item that moved

@@ -9,69 +9,94 @@ import (
 	"slices"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 	"github.com/auditsift/auditsift/sink/internal/remote"
-	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
 const (
-	pollInterval  = 250 * time.Millisecond
-	defaultGather = 3 * time.Second
-	// A problem that keeps changing is filed after this many times Gather.
+	pollInterval = 250 * time.Millisecond
+	// A problem that keeps changing goes ahead after this many times Gather.
 	longestGather = 10
-	headStart     = 5 * time.Second
-	longestPause  = 15 * time.Second
+	// A finding can be withdrawn for a moment, and the rest of an outage takes minutes to show.
+	withdrawalGather, outageGather = 20, 40
+	headStart                      = 5 * time.Second
+	longestPause                   = 15 * time.Second
 )
 
-// queue is one sink's memory of the problems that it has yet to deliver.
+// queue is one sink's memory of the problems that it has yet to act on.
 type queue struct {
-	service.Env
 	Sink
-	view    *tracker.View
+	desk    *Desk
+	notify  config.Notify
+	log     *slog.Logger
+	metrics *metrics.Set
 	waiting map[string]*waiting
+	// silentOn names problems to leave alone.
+	silentOn func(Case) bool
 }
 
 type waiting struct {
 	since, changedAt time.Time
-	count            int64
-	clusters         int
+	figures          shown
 	// notBefore and pause keep one refused problem from starving the others.
 	notBefore time.Time
 	pause     retry.Backoff
 }
 
+func (d *Desk) newQueue(to Sink, log *slog.Logger, set *metrics.Set) *queue {
+	return &queue{
+		Sink: to, desk: d, notify: d.Config.Notify.WithDefaults(), log: log.With(slog.String("sink", to.Name)), metrics: set,
+		silentOn: func(Case) bool { return false },
+	}
+}
+
 // Run delivers to one sink until the context ends, and finishes the call in hand.
-func Run(ctx context.Context, env service.Env, view *tracker.View, sink Sink) {
-	env.Log = env.Log.With(slog.String("sink", sink.Name))
-	q := &queue{Env: env, Sink: sink, view: view}
+func (d *Desk) Run(ctx context.Context, to Sink, log *slog.Logger, set *metrics.Set) {
+	q := d.newQueue(to, log, set)
+	q.run(ctx, func(error) bool { return false })
+}
+
+// run ends early if done says so, which is asked after each step and each idle look.
+func (q *queue) run(ctx context.Context, done func(error) bool) {
 	draining, cancel := service.Draining(ctx)
 	defer cancel()
 	outage, lastCause := retry.Backoff{Longest: longestPause}, ""
+	var err error
 	for rest := time.Duration(0); retry.Sleep(ctx, rest) && ctx.Err() == nil; {
-		problem, turn := q.next(time.Now())
-		if turn == nil {
-			rest = pollInterval
+		step := q.next(time.Now())
+		if err, rest = nil, pollInterval; step != nil {
+			// Losing a record to another replica is no failure of the sink.
+			if err, rest = step(draining), q.Pace; errors.Is(err, bus.ErrChanged) {
+				err = nil
+			}
+		}
+		if done(err) {
+			return
+		}
+		if err == nil {
+			if step != nil {
+				outage.Reset()
+			}
 			continue
 		}
-		err := q.deliver(draining, problem)
-		turn.notBefore = time.Now().Add(max(time.Second, turn.pause.Next()))
-		if rest = sink.Pace; err == nil {
-			outage.Reset()
-			lastCause = ""
-			continue
+		failure, _ := errors.AsType[*remote.Failure](err)
+		if !errors.Is(err, ErrGone) {
+			rest = max(rest, outage.Next())
 		}
-		rest = max(rest, outage.Next())
-		if failure, ok := errors.AsType[*remote.Failure](err); ok {
+		if failure != nil {
 			rest = max(rest, failure.RetryAfter)
 		}
-		q.Metrics.GetOrCreateCounter(q.metric("failures_total")).Inc()
+		q.metrics.GetOrCreateCounter(q.metric("failures_total")).Inc()
 		if err.Error() != lastCause {
 			lastCause = err.Error()
-			q.Log.Warn("delivery failed; it will be tried until it succeeds", slog.String("problem", problem.Id), slog.String("cause", lastCause))
+			q.log.Warn("a call failed; it will be tried until it succeeds", slog.String("cause", lastCause), slog.String("remedy", cmp.Or(failure, new(remote.Failure)).Remedy))
 		}
 	}
 }
@@ -80,43 +105,125 @@ func (q *queue) metric(name string) string {
 	return fmt.Sprintf(`auditsift_sink_%s{sink=%q}`, name, subject.Escape(q.Name))
 }
 
-// next returns the problem to try now, if any: the worst of those not tried yet,
-// and then the one that has waited longest.
-func (q *queue) next(now time.Time) (chosen tracker.Problem, turn *waiting) {
-	before := q.waiting
-	q.waiting = map[string]*waiting{}
-	for _, problem := range q.view.Problems() {
-		if finding.Rank(problem.Severity) < finding.Rank(auditsiftv1.SeverityWarning) ||
-			problem.Delivery(q.Name).GetState() == auditsiftv1.DeliveryDelivered {
-			continue
-		}
-		w := before[problem.Id]
-		if w == nil {
-			w = &waiting{since: now, pause: retry.Backoff{Longest: longestPause}}
-		}
-		if w.count != problem.Count || w.clusters != len(problem.Clusters) {
-			w.changedAt, w.count, w.clusters = now, problem.Count, len(problem.Clusters)
-		}
-		q.waiting[problem.Id] = w
-		if q.isDue(problem, w, now) && (turn == nil || w.notBefore.Before(turn.notBefore)) {
-			chosen, turn = problem, w
-		}
-	}
-	q.Metrics.GetOrCreateGauge(q.metric("pending_problems"), nil).Set(float64(len(q.waiting)))
-	return chosen, turn
+// Measure registers a sink's gauges. They are read from the records, so every replica agrees.
+func (d *Desk) Measure(of Sink, set *metrics.Set) {
+	q := queue{Sink: of}
+	set.NewGauge(q.metric("pending_problems"), func() float64 { return float64(d.sinkStatus(of).Pending) })
+	set.NewGauge(q.metric("queued_problems"), func() float64 { return float64(d.sinkStatus(of).Queued) })
+	set.NewGauge(q.metric("held_problems"), func() float64 { return float64(d.sinkStatus(of).Held) })
+	set.NewGauge(q.metric("refused"), func() float64 { return float64(min(1, len(d.sinkStatus(of).Remedy))) })
 }
 
-// isDue lets a new problem gather first, so that the ticket for a recording being
-// replayed, or for several clusters at once, tells the whole of it.
-func (q *queue) isDue(problem tracker.Problem, w *waiting, now time.Time) bool {
-	if problem.Delivery(q.Name) != nil {
-		return !now.Before(w.notBefore)
+// A job is the next thing to do for one problem, once it has gathered.
+type job struct {
+	do func(context.Context, Case, row) error
+	// gather is in multiples of the configured time.
+	gather time.Duration
+}
+
+// next returns the step to take now, if any: for the worst problem of those not
+// tried yet, and then for the one that has waited longest.
+func (q *queue) next(now time.Time) func(context.Context) error {
+	var step func(context.Context) error
+	var turn *waiting
+	before, cases := q.waiting, q.desk.Cases()
+	q.waiting = map[string]*waiting{}
+	for _, c := range cases {
+		if c.Delivery(q.Name) == nil || q.silentOn(c) {
+			continue
+		}
+		stored := q.desk.Records.Get(recordKey(c.Id, q.Name))
+		// The case can be a moment older than the record.
+		if stored.Value.isDelivered() != (c.Delivery(q.Name).State == auditsiftv1.DeliveryDelivered) {
+			continue
+		}
+		due := q.plan(c, stored.Value, now)
+		if due.do == nil {
+			continue
+		}
+		w := cmp.Or(before[c.Id], &waiting{since: now, pause: retry.Backoff{Longest: longestPause}})
+		if figures := showing(c.heard); figures.Figures != w.figures.Figures || w.changedAt.IsZero() {
+			w.changedAt, w.figures = now, figures
+		}
+		q.waiting[c.Id] = w
+		if q.hasGathered(c, due, w, now) && !now.Before(w.notBefore) && (turn == nil || w.notBefore.Before(turn.notBefore)) {
+			turn, step = w, func(ctx context.Context) error {
+				stored.Value.Sink, stored.Exists = q.Name, true
+				err := due.do(ctx, c, stored)
+				w.notBefore = time.Now().Add(max(time.Second, w.pause.Next()))
+				return err
+			}
+		}
 	}
-	gather := cmp.Or(q.Config.Notify.Gather, defaultGather)
-	gathered := max(now.Sub(w.changedAt)-gather, now.Sub(w.since)-longestGather*gather)
-	ticketOnItsWay := slices.ContainsFunc(q.LinksTo, func(sink string) bool {
-		ticket := problem.Delivery(sink)
-		return ticket.GetState() != auditsiftv1.DeliveryDelivered && ticket.GetError() == ""
+	if notice := q.notice(now); notice != nil && (turn == nil || !turn.notBefore.IsZero()) {
+		return notice
+	}
+	return step
+}
+
+// hasGathered lets a problem come to rest first, so that what is said of a
+// recording being replayed, or of several clusters at once, is the whole of it.
+func (q *queue) hasGathered(c Case, due job, w *waiting, now time.Time) bool {
+	if due.gather == 0 {
+		return true
+	}
+	gathered := max(now.Sub(w.changedAt)-due.gather*q.notify.Gather, now.Sub(w.since)-max(due.gather, longestGather)*q.notify.Gather)
+	ticketOnItsWay := q.Jira == nil && slices.ContainsFunc(q.desk.Sinks, func(other Sink) bool {
+		ticket := c.Delivery(other.Name)
+		return other.Jira != nil && ticket.GetError() == "" && (ticket.GetState() == auditsiftv1.DeliveryWaiting || ticket.GetState() == auditsiftv1.DeliverySending)
 	})
-	return gathered >= 0 && (gathered >= headStart || !ticketOnItsWay) && !now.Before(w.notBefore)
+	return gathered >= 0 && (gathered >= headStart || !ticketOnItsWay)
+}
+
+// plan returns the zero job if there is nothing to do.
+func (q *queue) plan(c Case, record Record, now time.Time) job {
+	switch c.Delivery(q.Name).State {
+	case auditsiftv1.DeliveryWaiting:
+		if record.Ordered {
+			return job{do: q.create}
+		} else if c.MayBeOutage {
+			return job{q.create, outageGather}
+		}
+		return job{q.create, 1}
+	case auditsiftv1.DeliveryFailed, auditsiftv1.DeliverySending:
+		return job{do: q.create}
+	case auditsiftv1.DeliveryDelivered:
+		return q.planUpdate(c, record, now)
+	}
+	return job{}
+}
+
+// inDoubt reports whether an earlier call may yet turn out to have worked. One with
+// no error on record may still be under way in another process.
+func (q *queue) inDoubt(record Record, calls time.Duration, lag time.Duration) bool {
+	if record.Error == "" {
+		lag += calls*q.CallTimeout() + bus.CallTimeout
+	}
+	return record.InFlight && time.Since(record.SentAt) < lag
+}
+
+// intend stores that a call is about to be made, by compare-and-set, so that neither
+// a replica nor this process after a crash makes it while this one may work.
+func (q *queue) intend(ctx context.Context, stored row) (row, error) {
+	stored.Value.succeeded()
+	stored.Value.InFlight, stored.Value.SentAt = true, time.Now()
+	return q.desk.Records.Swap(ctx, stored)
+}
+
+// conclude holds on to an outcome through a broker outage, as it is the only record
+// of it. It gives way to a link that someone made meanwhile.
+func (q *queue) conclude(ctx context.Context, intended row, outcome func(*Record)) {
+	retry.Forever(ctx, q.log, func() error {
+		return q.desk.Records.Modify(ctx, intended.Key, func(stored *row) {
+			if !stored.Value.isDelivered() || stored.Value.Key == intended.Value.Key && intended.Value.isDelivered() {
+				stored.Value.Sink, stored.Exists = q.Name, true
+				outcome(&stored.Value)
+			}
+		})
+	})
+}
+
+func isUnsure(err error) bool {
+	failure, ok := errors.AsType[*remote.Failure](err)
+	return ok && failure.Unsure
 }

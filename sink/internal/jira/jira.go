@@ -1,14 +1,14 @@
-// Package jira files problems in Jira Cloud and Jira Data Center.
+// Package jira keeps problems' tickets in Jira Cloud and Jira Data Center. After
+// the create it only adds: comments, its own label and transitions. So it cannot
+// overwrite what a person wrote.
 package jira
 
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,138 +16,123 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/remote"
-	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
 const defaultSearchLag = 2 * time.Minute
 
-// Sink returns a sink that files in one project.
-func Sink(name string, settings *config.Jira) delivery.Sink {
-	project := &project{settings}
-	return delivery.Sink{Name: name, Notifier: project, Finder: project, FindLag: cmp.Or(settings.SearchLag, defaultSearchLag)}
+// Sink returns a sink that files in its own project and in those that routes name.
+func Sink(settings config.Sink, routes []config.Route) delivery.Sink {
+	s := &site{Jira: settings.Jira, timeout: settings.CallTimeout(), projects: []string{settings.Jira.Project}}
+	for _, route := range routes {
+		if project := route.Jira.Project; project != "" && slices.Contains(route.Sinks, settings.Name) && !slices.Contains(s.projects, project) {
+			s.projects = append(s.projects, project)
+		}
+	}
+	return delivery.Sink{Sink: settings, Notifier: s, FindLag: cmp.Or(s.SearchLag, defaultSearchLag)}
 }
 
-type project struct{ *config.Jira }
+type site struct {
+	*config.Jira
+	timeout  time.Duration
+	projects []string
+}
 
-func (p *project) isCloud() bool { return p.Edition == config.JiraCloud }
+func (s *site) isCloud() bool { return s.Edition == config.JiraCloud }
 
 // label is how a problem's ticket is found again, so it can never change.
-func label(problem tracker.Problem) string { return "auditsift-" + problem.Fingerprint }
+func label(p problem.Problem) string { return "auditsift-" + p.Fingerprint }
 
-type issue struct {
-	Key string `json:"key"`
-}
-
-func (p *project) Send(ctx context.Context, problem tracker.Problem) (delivery.Receipt, error) {
-	type fields struct {
-		Project     map[string]string `json:"project"`
-		IssueType   map[string]string `json:"issuetype"`
-		Summary     string            `json:"summary"`
-		Labels      []string          `json:"labels"`
-		Description json.RawMessage   `json:"description"`
+func (s *site) Create(ctx context.Context, r delivery.Report) (delivery.Receipt, error) {
+	summary, description := render(s.isCloud(), func(limits report.Limits) report.Document { return delivery.Document(r, limits) })
+	named := func(key, value string) json.RawMessage { return remote.JSON(map[string]string{key: value}) }
+	fields := map[string]json.RawMessage{
+		"project":   named("key", cmp.Or(r.Filing.Project, s.Project)),
+		"issuetype": named("name", cmp.Or(r.Filing.IssueType, s.IssueType, "Bug")),
+		"summary":   remote.JSON(summary), "description": description,
+		"labels": remote.JSON(append([]string{"auditsift", label(r.Problem)}, r.Filing.Labels...)),
 	}
-	summary, description, err := ticket(problem, p.isCloud())
-	if err != nil {
-		return delivery.Receipt{}, err
+	if r.Filing.Assignee != "" {
+		if fields["assignee"] = named("name", r.Filing.Assignee); s.isCloud() {
+			fields["assignee"] = named("accountId", r.Filing.Assignee)
+		}
+	}
+	var components []json.RawMessage
+	for _, name := range r.Filing.Components {
+		components = append(components, named("name", name))
+		fields["components"] = remote.JSON(components)
+	}
+	for id, value := range r.Filing.Fields {
+		fields[id] = remote.JSON(value)
 	}
 	var created issue
-	err = call(ctx, p, "/issue", &created, map[string]fields{"fields": {
-		Project:   map[string]string{"key": p.Project},
-		IssueType: map[string]string{"name": cmp.Or(p.IssueType, "Bug")},
-		Summary:   summary, Description: description,
-		Labels: []string{"auditsift", label(problem)},
-	}})
+	err := call(ctx, s, http.MethodPost, "/issue", remote.JSON(map[string]map[string]json.RawMessage{"fields": fields}), &created)
 	if err == nil && created.Key == "" {
 		err = &remote.Failure{Cause: errors.New("the answer from Jira has no issue key"), Unsure: true}
 	}
-	return p.receipt(created), err
+	return s.receipt(created.Key), err
 }
 
-func (p *project) Find(ctx context.Context, problem tracker.Problem) (delivery.Receipt, error) {
+func (s *site) Find(ctx context.Context, p problem.Problem) (delivery.Receipt, error) {
 	type search struct {
 		JQL        string   `json:"jql"`
 		Fields     []string `json:"fields"`
 		MaxResults int      `json:"maxResults"`
 	}
 	path := "/search"
-	if p.isCloud() {
+	if s.isCloud() {
 		path = "/search/jql"
 	}
-	var found struct {
-		Issues []issue `json:"issues"`
-	}
-	// Without fields, Cloud leaves out the key too.
-	err := call(ctx, p, path, &found, search{"project = " + quote(p.Project) + " AND labels = " + quote(label(problem)), []string{"summary"}, 1})
+	var found struct{ Issues []issue }
+	// A ticket can be moved or linked to any project. Without fields, Cloud leaves out the key too.
+	const most = 20
+	err := call(ctx, s, http.MethodPost, path, remote.JSON(search{"labels = " + quote(label(p)), []string{"status"}, most}), &found)
 	if err != nil || len(found.Issues) == 0 {
 		return delivery.Receipt{}, err
 	}
-	if found.Issues[0].Key == "" {
+	// Of several, one in this sink's projects is best, and then one that is open.
+	rank := func(i issue) (rank int) {
+		if project, _, _ := strings.Cut(i.Key, "-"); !slices.Contains(s.projects, project) {
+			rank += 2
+		}
+		if i.isDone() {
+			rank++
+		}
+		return rank
+	}
+	best := slices.MinFunc(found.Issues, func(a, b issue) int { return rank(a) - rank(b) })
+	if best.Key == "" {
 		return delivery.Receipt{}, errors.New("the search result from Jira has no issue key")
 	}
-	return p.receipt(found.Issues[0]), nil
+	return s.receipt(best.Key), nil
 }
 
 func quote(value string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value) + `"`
 }
 
-func (p *project) receipt(filed issue) delivery.Receipt {
+func (s *site) receipt(key string) delivery.Receipt {
 	// The gateway for scoped tokens serves no pages.
-	if strings.Contains(p.URL, "/ex/jira/") {
-		return delivery.Receipt{Key: filed.Key}
+	if strings.Contains(s.URL, "/ex/jira/") {
+		return delivery.Receipt{Key: key}
 	}
-	return delivery.Receipt{Key: filed.Key, URL: strings.TrimRight(p.URL, "/") + "/browse/" + url.PathEscape(filed.Key)}
+	return delivery.Receipt{Key: key, URL: strings.TrimRight(s.URL, "/") + "/browse/" + url.PathEscape(key)}
 }
 
-func call[Result, Request any](ctx context.Context, p *project, path string, result *Result, request Request) error {
-	token, err := p.Token().Read()
-	if err != nil {
+func (s *site) Check(ctx context.Context) error {
+	if err := call(ctx, s, http.MethodGet, "/myself", nil, new(struct{})); err != nil {
 		return err
 	}
-	api, credential, scheme := "/rest/api/2", token, "Bearer "
-	if p.isCloud() {
-		api, credential, scheme = "/rest/api/3", base64.StdEncoding.EncodeToString([]byte(p.User+":"+token)), "Basic "
-	}
-	answer, err := remote.Post(ctx, strings.TrimRight(p.URL, "/")+api+path, scheme+credential, request)
-	if err != nil {
-		return fmt.Errorf("calling Jira: %w", err)
-	}
-	// With an expired token Cloud can answer a search as if to a stranger: 200 and
-	// no issues, which must not be taken for "not filed yet".
-	if login := answer.Header.Get("X-Seraph-LoginReason"); strings.Contains(login, "FAILED") || strings.Contains(login, "DENIED") {
-		answer.Status = http.StatusUnauthorized
-	}
-	if answer.Status/100 != 2 {
-		explanation := strings.NewReplacer(token, "[token]", credential, "[token]").Replace(explain(answer))
-		return answer.Failure(fmt.Errorf("the answer from Jira is %d %s%s", answer.Status, http.StatusText(answer.Status), explanation))
-	}
-	if json.Unmarshal(answer.Body, result) != nil {
-		return answer.Failure(errors.New("the answer from Jira is not JSON; check the sink's url"))
+	for _, project := range s.projects {
+		err := call(ctx, s, http.MethodGet, "/project/"+url.PathEscape(project), nil, new(struct{}))
+		if isNotFound(err) {
+			return &remote.Failure{Cause: fmt.Errorf("Jira shows the account no project %s", project), Remedy: "Correct the project's key, or give the account Browse Projects in it."}
+		} else if err != nil {
+			return err
+		}
 	}
 	return nil
-}
-
-func explain(answer remote.Answer) (text string) {
-	var refusal struct {
-		Messages []string          `json:"errorMessages"`
-		Fields   map[string]string `json:"errors"`
-	}
-	_ = json.Unmarshal(answer.Body, &refusal) // A proxy's error page says no more than its status.
-	for _, field := range slices.Sorted(maps.Keys(refusal.Fields)) {
-		refusal.Messages = append(refusal.Messages, field+": "+refusal.Fields[field])
-	}
-	if len(refusal.Messages) > 0 {
-		text = ": " + strings.Join(refusal.Messages, "; ")
-	}
-	switch {
-	case answer.Status == http.StatusUnauthorized:
-		text += " (check the user, and that the token has not expired)"
-	case answer.Status == http.StatusForbidden:
-		text += " (the account needs Browse Projects and Create Issues in the project)"
-	case answer.Status == http.StatusNotFound, answer.Status == http.StatusGone, answer.Status/100 == 3:
-		text += " (check the sink's url and edition)"
-	}
-	return text
 }

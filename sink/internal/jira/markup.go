@@ -7,35 +7,39 @@ import (
 
 	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/sink/internal/tracker"
+	"github.com/auditsift/auditsift/sink/internal/remote"
 )
 
 // maxDescriptionBytes is held against the JSON, the strictest reading of Jira's
 // limit of 32,767 characters.
 const maxDescriptionBytes = 32_000
 
+// Limits are those of a ticket that fits as it is.
+var Limits = report.Limits{Rows: 25, QuoteBytes: 1500, TextBytes: 4000, CommandBytes: 20_000}
+
 // abridgements are tried in turn until the description fits. The last fits even
 // if every byte takes six to escape.
 var abridgements = []report.Limits{
-	{Rows: 25, QuoteBytes: 1500, TextBytes: 4000, CommandBytes: 20_000},
+	Limits,
 	{Rows: 10, QuoteBytes: 500, TextBytes: 2000, CommandBytes: 20_000},
 	{Rows: 5, QuoteBytes: 300, TextBytes: 1500, CommandBytes: 5000},
 	{Rows: 2, QuoteBytes: 60, TextBytes: 300},
 }
 
-func ticket(problem tracker.Problem, cloud bool) (summary string, description json.RawMessage, err error) {
+// render makes the longest form of a document that fits.
+func render(cloud bool, within func(report.Limits) report.Document) (summary string, body json.RawMessage) {
 	for _, limits := range abridgements {
-		document := report.Problem(problem.Problem, problem.Findings, limits)
+		document := within(limits)
 		if summary = document.Title; cloud {
-			description, err = json.Marshal(adf(document))
+			body = remote.JSON(adf(document))
 		} else {
-			description, err = json.Marshal(wiki(document))
+			body = remote.JSON(wiki(document))
 		}
-		if err != nil || len(description) <= maxDescriptionBytes {
+		if len(body) <= maxDescriptionBytes {
 			break
 		}
 	}
-	return summary, description, err
+	return summary, body
 }
 
 // node is a node of the Atlassian Document Format, whose text is always literal.

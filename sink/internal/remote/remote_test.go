@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/sink/internal/remote"
@@ -13,7 +14,7 @@ import (
 func TestOnlyACallThatConnectedIsInDoubt(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	for _, isUp := range []bool{true, false} {
-		_, err := remote.Post(t.Context(), server.URL+"/secret-path", "", "payload")
+		_, err := remote.Request{Method: http.MethodPost, URL: server.URL + "/secret-path", Timeout: time.Minute}.Send(t.Context())
 		failure, ok := errors.AsType[*remote.Failure](err)
 		if !ok {
 			t.Fatalf("got %v, want a Failure", err)

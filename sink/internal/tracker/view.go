@@ -2,85 +2,79 @@ package tracker
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/problem"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// View is a copy in memory of the store, which it follows. What it returns is
-// shared, and must not be changed.
+// View is the fleet's findings and clusters in memory. What it returns is shared,
+// and must not be changed. The zero View is empty.
 type View struct {
-	mutex      sync.Mutex
-	findings   map[string]tracked
-	deliveries map[string]*auditsiftv1.Delivery
-	clusters   map[string]*auditsiftv1.Cluster
-	// problems is nil when it has to be worked out again.
-	problems []Problem
+	mutex    sync.Mutex
+	findings map[string]tracked
+	clusters map[string]*auditsiftv1.Cluster
+	// fleet is nil when it has to be worked out again.
+	fleet *Fleet
 }
 
-// NewView returns a view that is empty until [View.Follow] has loaded it.
-func NewView() *View {
-	return &View{findings: map[string]tracked{}, deliveries: map[string]*auditsiftv1.Delivery{}, clusters: map[string]*auditsiftv1.Cluster{}}
+// Fleet is a view at one moment.
+type Fleet struct {
+	// Findings are those that are shown, worst first.
+	Findings []*auditsiftv1.Finding
+	Problems []problem.Problem
+	// Clusters are by name.
+	Clusters []*auditsiftv1.Cluster
+	// Retired are the problems that have findings, none of which stands on its own:
+	// each was withdrawn or is part of another problem.
+	Retired []problem.Problem
 }
 
-// DeliveryKey is where one sink's delivery of one problem is stored.
-func DeliveryKey(problem, sink string) string { return problem + "." + subject.Escape(sink) }
+// ViewOf holds the result of a scan.
+func ViewOf(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *View {
+	return &View{fleet: newFleet(findings, clusters)}
+}
 
-// Follow keeps the view current until the context ends or the broker fails. It
-// calls loaded once it has all that was stored.
-func (v *View) Follow(ctx context.Context, env service.Env, loaded func()) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, source := range []struct {
-		bucket jetstream.KeyValue
-		apply  func(key string, value []byte) error
-	}{{env.Bus.Tracked, v.applyFinding}, {env.Bus.Deliveries, v.applyDelivery}, {env.Bus.Clusters, v.applyCluster}} {
-		caughtUp := make(chan struct{})
-		group.Go(func() error { return watch(ctx, env.Log, source.bucket, source.apply, caughtUp) })
-		select {
-		case <-caughtUp:
-		case <-ctx.Done():
-			return group.Wait()
+// Fleet returns the same value for as long as nothing changes.
+func (v *View) Fleet() *Fleet {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	if v.fleet == nil {
+		all := make([]*auditsiftv1.Finding, 0, len(v.findings))
+		for _, known := range v.findings {
+			all = append(all, known.finding)
+		}
+		v.fleet = newFleet(all, slices.SortedFunc(maps.Values(v.clusters), func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) }))
+	}
+	return v.fleet
+}
+
+func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Fleet {
+	fleet := &Fleet{Findings: finding.Visible(all), Problems: problem.Group(all, clusters), Clusters: clusters}
+	seen := map[string]bool{}
+	for _, p := range fleet.Problems {
+		seen[p.Id] = true
+	}
+	for _, f := range all {
+		if !seen[f.Fingerprint] {
+			seen[f.Fingerprint] = true
+			fleet.Retired = append(fleet.Retired, problem.Problem{Problem: &auditsiftv1.Problem{
+				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component, State: auditsiftv1.StateWithdrawn,
+			}})
 		}
 	}
-	loaded()
-	return group.Wait()
+	return fleet
 }
 
-// watch gives apply an empty value for a deleted key.
-func watch(ctx context.Context, log *slog.Logger, bucket jetstream.KeyValue, apply func(string, []byte) error, caughtUp chan<- struct{}) error {
-	watcher, err := bucket.WatchAll(ctx)
-	if err != nil {
-		return err
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return errors.New("the watch on " + bucket.Bucket() + " ended")
-			}
-			if entry == nil {
-				close(caughtUp)
-			} else if err := apply(entry.Key(), entry.Value()); err != nil {
-				log.Error("ignoring a damaged record", slog.String("bucket", bucket.Bucket()), slog.String("key", entry.Key()), slog.Any("cause", err))
-			}
-		}
-	}
-}
-
-func (v *View) applyFinding(id string, value []byte) error {
+// ApplyFinding takes an entry of the findings bucket.
+func (v *View) ApplyFinding(id string, value []byte, _ uint64) error {
 	if len(value) == 0 {
 		v.change(func() { delete(v.findings, id) })
 		return nil
@@ -100,25 +94,15 @@ func (v *View) putFinding(next tracked) {
 	})
 }
 
-func (v *View) applyDelivery(key string, value []byte) (err error) {
-	v.change(func() { err = put(v.deliveries, key, value) })
-	return err
-}
-
-func (v *View) applyCluster(key string, value []byte) error {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	return put(v.clusters, key, value)
-}
-
-func put[T any, M wirejson.Message[T]](records map[string]M, key string, value []byte) error {
+// ApplyCluster takes an entry of the clusters bucket.
+func (v *View) ApplyCluster(key string, value []byte, _ uint64) error {
 	if len(value) == 0 {
-		delete(records, key)
+		v.change(func() { delete(v.clusters, key) })
 		return nil
 	}
-	record, err := wirejson.Decode[T, M](value)
+	cluster, err := wirejson.Decode[auditsiftv1.Cluster](value)
 	if err == nil {
-		records[key] = record
+		v.change(func() { v.clusters[key] = cluster })
 	}
 	return err
 }
@@ -126,13 +110,41 @@ func put[T any, M wirejson.Message[T]](records map[string]M, key string, value [
 func (v *View) change(edit func()) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
+	if v.findings == nil {
+		v.findings, v.clusters = map[string]tracked{}, map[string]*auditsiftv1.Cluster{}
+	}
 	edit()
-	v.problems = nil
+	v.fleet = nil
 }
 
-// Clusters returns every cluster that a detector has seen, by name.
-func (v *View) Clusters() []*auditsiftv1.Cluster {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(v.clusters), func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+// Peek adds the findings stream to the view, and stores and acknowledges nothing.
+// It calls caughtUp whenever it has read all that there is.
+func (v *View) Peek(ctx context.Context, findings jetstream.Stream, caughtUp func()) error {
+	consumer, err := findings.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+	if err != nil {
+		return err
+	}
+	if info, err := findings.Info(ctx); err != nil {
+		return err
+	} else if info.State.Msgs == 0 {
+		caughtUp()
+	}
+	reading, err := consumer.Consume(func(message jetstream.Msg) {
+		metadata, err := message.Metadata()
+		if err != nil {
+			return
+		}
+		if f, err := parse(message.Subject(), message.Data()); err == nil {
+			v.putFinding(tracked{f, metadata.Sequence.Stream})
+		}
+		if metadata.NumPending == 0 {
+			caughtUp()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer reading.Stop()
+	<-ctx.Done()
+	return nil
 }

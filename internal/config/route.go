@@ -1,0 +1,129 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/glob"
+	"github.com/auditsift/auditsift/internal/release"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Route sends the problems that it matches to some sinks.
+type Route struct {
+	Match Match `yaml:"match"`
+	// Sinks is empty, but not nil, to send them nowhere.
+	Sinks []string `yaml:"sinks"`
+	Jira  Filing   `yaml:"jira"`
+	// Continue lets later routes add sinks. Otherwise the first match decides.
+	Continue bool `yaml:"continue"`
+}
+
+// Match is conditions that one finding of a problem must all meet, with * for any text.
+type Match struct {
+	Detector  string `yaml:"detector"`
+	Component string `yaml:"component"`
+	// Severity is the least. The default is warning.
+	Severity string            `yaml:"severity"`
+	Labels   map[string]string `yaml:"labels"`
+}
+
+// Filing is where a ticket goes within a Jira site.
+type Filing struct {
+	// Project and IssueType default to the sink's.
+	Project    string   `yaml:"project"`
+	IssueType  string   `yaml:"issueType"`
+	Components []string `yaml:"components"`
+	// Assignee is an account ID on Cloud, and a username on Data Center.
+	Assignee string   `yaml:"assignee"`
+	Labels   []string `yaml:"labels"`
+	// Fields are further fields by their id, in whatever shape Jira's API takes each.
+	Fields map[string]any `yaml:"fields"`
+}
+
+// ownFields are set by auditsift, or by a key of Filing.
+var ownFields = []string{"project", "issuetype", "summary", "description", "labels", "components", "assignee"}
+
+func (r Route) validate(sinks []Sink) *mistake {
+	if r.Sinks == nil {
+		return wrong("", "a route needs sinks; write sinks: [] to send its problems nowhere")
+	}
+	if r.Match.Severity != "" && finding.Rank(r.Match.Severity) == 0 {
+		return wrong("severity", "severity must be info, warning or critical").under("match")
+	}
+	hasJira := false
+	for i, name := range r.Sinks {
+		index := slices.IndexFunc(sinks, func(s Sink) bool { return s.Name == name })
+		if index < 0 {
+			return wrong(strconv.Itoa(i), fmt.Sprintf("there is no sink named %q", name)).under("sinks")
+		}
+		hasJira = hasJira || sinks[index].Jira != nil
+	}
+	filing := r.Jira
+	if !hasJira && len(filing.Project+filing.IssueType+filing.Assignee)+len(filing.Components)+len(filing.Labels)+len(filing.Fields) > 0 {
+		return wrong("jira", "the route has jira settings but no Jira sink")
+	}
+	if i := slices.IndexFunc(filing.Labels, func(label string) bool { return len(strings.Fields(label)) != 1 || len(label) > 255 }); i >= 0 {
+		return wrong(strconv.Itoa(i), "a Jira label is one word of at most 255 characters").under("jira", "labels")
+	}
+	for _, field := range slices.Sorted(maps.Keys(filing.Fields)) {
+		if slices.Contains(ownFields, field) {
+			return wrong(field, field+" cannot be set under fields").under("jira", "fields")
+		}
+		if _, err := json.Marshal(filing.Fields[field]); err != nil {
+			return wrong(field, field+" has a value that JSON cannot hold").under("jira", "fields")
+		}
+	}
+	return nil
+}
+
+// RoutesOf returns the sinks that a problem with these findings goes to, and how
+// each files it. With anySeverity, a route that names none takes info too.
+func (c *Config) RoutesOf(findings []*auditsiftv1.Finding, anySeverity bool) map[string]Filing {
+	routes := c.Routes
+	if len(routes) == 0 {
+		routes = []Route{{}}
+		for _, each := range c.Sinks {
+			routes[0].Sinks = append(routes[0].Sinks, each.Name)
+		}
+	}
+	chosen := map[string]Filing{}
+	for _, route := range routes {
+		if anySeverity {
+			route.Match.Severity = cmp.Or(route.Match.Severity, auditsiftv1.SeverityInfo)
+		}
+		if !slices.ContainsFunc(findings, route.Match.allows) {
+			continue
+		}
+		for _, name := range route.Sinks {
+			if _, taken := chosen[name]; !taken {
+				chosen[name] = route.Jira
+			}
+		}
+		if !route.Continue {
+			break
+		}
+	}
+	return chosen
+}
+
+func (m Match) allows(f *auditsiftv1.Finding) bool {
+	for key, pattern := range m.Labels {
+		value, has := f.Labels[key]
+		spellings := []string{value}
+		if slices.Contains(release.Labels, key) {
+			spellings = append(spellings, release.Parse(value).Minor())
+		}
+		if !has || !glob.Allows(pattern, spellings...) {
+			return false
+		}
+	}
+	return finding.Rank(f.Severity) >= finding.Rank(cmp.Or(m.Severity, auditsiftv1.SeverityWarning)) &&
+		glob.Allows(m.Detector, f.Detector) && glob.AllowsComponent(m.Component, f.Component)
+}

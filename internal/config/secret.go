@@ -1,0 +1,51 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// Secret says where a credential is kept.
+type Secret struct{ file, variable string }
+
+// IsSet reports whether a place was configured.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// Read fetches the credential afresh, so that a rotated file takes effect
+// without a restart.
+func (s Secret) Read() (string, error) {
+	value, place := os.Getenv(s.variable), "the environment variable "+s.variable
+	if s.file != "" {
+		content, err := os.ReadFile(s.file)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the secret: %w", err)
+		}
+		value, place = string(content), "the secret file "+s.file
+	}
+	if value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); value == "" {
+		return "", fmt.Errorf("%s is empty", place)
+	}
+	return value, nil
+}
+
+// CheckSecrets reads every sink's credential. Only commands that deliver need them.
+func (c *Config) CheckSecrets() error {
+	for _, each := range c.Sinks {
+		var secret Secret
+		switch {
+		case each.Jira != nil:
+			secret = each.Jira.Token()
+		case each.Webhook != nil:
+			secret = each.Webhook.Secret()
+		case each.Slack.Token().IsSet():
+			secret = each.Slack.Token()
+		default:
+			secret = each.Slack.WebhookURL()
+		}
+		if _, err := secret.Read(); err != nil {
+			return fmt.Errorf("sink %q: %w", each.Name, err)
+		}
+	}
+	return nil
+}

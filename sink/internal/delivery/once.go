@@ -1,0 +1,59 @@
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// patience is how many calls in a row can fail before [Desk.Drain] gives up on a sink.
+const patience = 6
+
+// Drain delivers what is due, and returns when nothing is left or a sink has given
+// up. The trackers go first, and a problem that one of them already had is no news
+// to the other sinks.
+func (d *Desk) Drain(ctx context.Context, log *slog.Logger) {
+	for _, trackers := range []bool{true, false} {
+		var running sync.WaitGroup
+		for _, each := range d.Sinks {
+			if (each.Jira != nil) == trackers {
+				running.Go(func() { d.drain(ctx, d.newQueue(each, log, metrics.NewSet())) })
+			}
+		}
+		running.Wait()
+	}
+}
+
+func (d *Desk) drain(ctx context.Context, q *queue) {
+	q.notify.Gather = 0
+	if q.Slack != nil {
+		q.silentOn = func(c Case) bool { return c.Delivery(q.Name).State != auditsiftv1.DeliveryDelivered && d.WasKnown(c) }
+	}
+	failures := 0
+	q.run(ctx, func(err error) bool {
+		if err != nil {
+			failures++
+		}
+		// Each problem gets its try, since a refusal can be of that one alone.
+		unrefused := 0
+		for id := range q.waiting {
+			if d.Records.Get(recordKey(id, q.Name)).Value.Remedy == "" {
+				unrefused++
+			}
+		}
+		return unrefused == 0 || failures >= patience+len(d.Cases())
+	})
+}
+
+// WasKnown reports whether a tracker had a ticket for the problem that this desk did not create.
+func (d *Desk) WasKnown(c Case) bool {
+	return slices.ContainsFunc(d.Sinks, func(s Sink) bool {
+		record := d.Records.Get(recordKey(c.Id, s.Name)).Value
+		return s.Jira != nil && record.isDelivered() && record.CreatedAt.IsZero()
+	})
+}
