@@ -17,9 +17,12 @@ type Problem struct {
 }
 
 // Group returns the problems of some findings, in the order of their worst
-// findings. It leaves out those that are withdrawn or explained.
-func Group(findings []*auditsiftv1.Finding, _ []*auditsiftv1.Cluster) []Problem {
-	return Of(finding.Visible(findings))
+// findings. It leaves out those that are withdrawn or explained, and gives a
+// problem its scope among the clusters. It changes neither argument.
+func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []Problem {
+	problems := Of(finding.Visible(findings))
+	addScopes(problems, clusters)
+	return problems
 }
 
 // Of groups findings by fingerprint and no more. They must be worst first.

@@ -76,7 +76,10 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	for _, f := range findings[:min(len(findings), limits.Rows)] {
 		where.Table = append(where.Table, []string{f.Cluster, labelText(f.Labels, "", ""), prose.Number(f.Count), moment(f.FirstSeen), moment(f.LastSeen), f.State})
 	}
-	if where.Text = prose.Count(len(findings), "cluster") + "."; len(findings) > 1 {
+	if where.Text = prose.Count(len(findings), "cluster") + "."; problem.Scope != nil {
+		where.Text += " It happens " + prose.Line(problem.Scope.Text) + "."
+	}
+	if len(findings) > 1 {
 		where.Text += " The description, targets, evidence and command are from " + worst.Cluster + "."
 	}
 	if len(findings) > limits.Rows {
@@ -86,7 +89,8 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	document := build(worst, limits, []Section{seen, where})
 	document.Sections = append(document.Sections, Section{
 		Heading: headingAbout,
-		Text: fmt.Sprintf("Found by auditsift: detector %s, severity %s, component %s, problem %s. The figures are as of filing; auditsift problems %[4]s has the current ones.",
+		Text: fmt.Sprintf("Found by auditsift: detector %s, severity %s, component %s, problem %s. "+
+			"The figures are as of filing, and later changes come as comments. auditsift problems %[4]s has the current ones.",
 			problem.Detector, problem.Severity, problem.Component, problem.Id),
 	})
 	return clip(document, limits)

@@ -51,6 +51,9 @@ func (t *Text) Problems(problems []*auditsiftv1.Problem) {
 			gutter+prose.Line(p.Detector+" in "+p.Component),
 			gutter+prose.Line(fmt.Sprintf("%s in %s; %s; id %s", amount(p), prose.List(p.Clusters, 3), p.State, p.Id)),
 		)
+		if p.Scope != nil {
+			t.add(gutter + prose.Line(p.Scope.Text))
+		}
 		for _, line := range deliveries(p) {
 			t.add(gutter + line)
 		}

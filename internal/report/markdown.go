@@ -14,6 +14,7 @@ func (s Scan) WriteMarkdown(out io.Writer) error {
 	for _, table := range s.tables() {
 		blocks = append(blocks, markdownTable(table))
 	}
+	blocks = append(blocks, markdownLists(s.overview())...)
 	for _, f := range s.Findings {
 		document := s.document(f, Unabridged)
 		blocks = append(blocks, "## "+markdownText(document.Title), "**"+f.Severity+"**: "+markdownText(f.Detector+" in "+f.Component))
@@ -21,15 +22,20 @@ func (s Scan) WriteMarkdown(out io.Writer) error {
 			blocks = append(blocks, markdownSection(section)...)
 		}
 	}
-	for _, list := range s.lists() {
+	blocks = append(blocks, markdownLists(s.lists())...)
+	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
+	return err
+}
+
+func markdownLists(lists []list) (blocks []string) {
+	for _, list := range lists {
 		var lines []string
 		for _, item := range list.items {
 			lines = append(lines, "- "+markdownText(item))
 		}
 		blocks = append(blocks, "## "+list.heading, strings.Join(lines, "\n"))
 	}
-	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
-	return err
+	return blocks
 }
 
 func markdownSection(section Section) []string {

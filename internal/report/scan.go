@@ -111,10 +111,25 @@ type list struct {
 
 const headingInput = "Input"
 
-// lists follow the findings. None is empty.
+// overview comes before the findings, and says what they have in common.
+func (s Scan) overview() []list { return withItems([]list{{"Where problems happen", s.scopes()}}) }
+
+// lists follow the findings.
 func (s Scan) lists() []list {
-	all := []list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", s.blindSpots()}, {headingInput, s.Notes}}
+	return withItems([]list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", s.blindSpots()}, {headingInput, s.Notes}})
+}
+
+func withItems(all []list) []list {
 	return slices.DeleteFunc(all, func(l list) bool { return len(l.items) == 0 })
+}
+
+func (s Scan) scopes() (items []string) {
+	for _, p := range s.Problems {
+		if p.Scope != nil {
+			items = append(items, fmt.Sprintf("%s in %s: %s.", p.Detector, p.Component, p.Scope.Text))
+		}
+	}
+	return items
 }
 
 func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }

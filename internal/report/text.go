@@ -89,6 +89,7 @@ func (t *Text) Scan(s Scan) {
 	for _, table := range s.tables() {
 		t.Table(table)
 	}
+	t.lists(s.overview())
 	for _, f := range s.Findings {
 		t.document(s.document(f, terminalLimits), f.Severity, f.Detector, f.Component)
 	}
