@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/tally"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/problem"
 	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -28,6 +28,8 @@ type Unit struct {
 	Inferred map[string]string  `json:"inferredLabels,omitempty"`
 	Input    *auditsiftv1.Input `json:"input"`
 	Clock    clock              `json:"clock,omitempty"`
+	// PastVersions is by label.
+	PastVersions map[string]pastVersions `json:"pastVersions,omitempty"`
 	// Requests is when the cluster's requests were made, whatever they were.
 	Requests tally.Histogram `json:"requests,omitzero"`
 	// SettledUntil is how far the input was known to be complete.
@@ -45,14 +47,16 @@ type Unit struct {
 
 // NewUnit returns a unit that has seen nothing.
 func (d Configured) NewUnit(cluster string) *Unit {
-	return &Unit{State: d.NewState(d.Settings), Given: map[string]string{}, Inferred: map[string]string{}, Input: new(auditsiftv1.Input), detector: d, cluster: cluster}
+	return &Unit{
+		State: d.NewState(d.Settings), Given: map[string]string{}, Inferred: map[string]string{}, PastVersions: map[string]pastVersions{},
+		Input: new(auditsiftv1.Input), detector: d, cluster: cluster,
+	}
 }
 
 // Observe gives the detector a batch.
 func (u *Unit) Observe(next Batch) {
 	batch.AddInput(u.Input, next.Input)
-	batch.MergeLabels(u.Given, next.Labels)
-	batch.MergeLabels(u.Inferred, next.InferredLabels)
+	u.relabel(next)
 	for _, span := range next.eras {
 		u.Clock = u.Clock.with(span)
 	}
@@ -156,7 +160,7 @@ func (u *Unit) Judge() (verdict Verdict) {
 	}
 	pass.Overflowed = func(dropped int64) {
 		if dropped > 0 {
-			blind(fmt.Sprintf("it reached its memory cap and let go of %s, the least suspect first", prose.Count(dropped, "key")),
+			blind(fmt.Sprintf("%s and let go of %s, the least suspect first", problem.MemoryCapReason, prose.Count(dropped, "key")),
 				"Steady loops are still found. A finding whose count may be short is marked undercounted.")
 		}
 	}
@@ -168,7 +172,7 @@ func (u *Unit) Judge() (verdict Verdict) {
 func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding {
 	finding.Identify(f, u.cluster, u.detector.Name)
 	f.Severity = cmp.Or(f.Severity, u.detector.Severity, auditsiftv1.SeverityWarning)
-	f.Labels, f.Waste = u.labels(), waste(f, &u.Requests)
+	f.Labels, f.Waste = u.labelsAt(f.LastSeen), waste(f, &u.Requests)
 	f.State = auditsiftv1.StateActive
 	if f.LastSeen != nil && now.Sub(f.LastSeen.AsTime()) > endedAfter {
 		f.State = auditsiftv1.StateEnded
@@ -176,18 +180,24 @@ func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding 
 	return f
 }
 
-func (u *Unit) labels() map[string]string {
-	labels := maps.Clone(u.Inferred)
-	maps.Copy(labels, u.Given)
-	return labels
-}
-
 // Cluster returns what the unit has seen of its cluster, without its verdict.
 func (u *Unit) Cluster() *auditsiftv1.Cluster {
 	cluster := &auditsiftv1.Cluster{Name: u.cluster, Labels: u.labels(), Input: u.Input}
 	if len(u.Clock) > 0 {
-		cluster.FirstEvent = timestamppb.New(time.UnixMicro(u.Clock.start()))
+		cluster.FirstEvent = timestamppb.New(time.UnixMicro(u.firstEvent()))
 		cluster.LastEvent = timestamppb.New(time.UnixMicro(u.Clock.now()))
 	}
 	return cluster
+}
+
+// firstEvent prefers the start of the audit log. A must-gather's pod logs can reach
+// days further back, and every chronic loop would then seem to begin at one moment.
+func (u *Unit) firstEvent() int64 {
+	start := u.Clock.start()
+	for _, requests := range u.Requests.Buckets {
+		if requests.Last >= start && requests.First <= u.Clock.now() {
+			return max(start, requests.First)
+		}
+	}
+	return start
 }

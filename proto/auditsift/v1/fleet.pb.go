@@ -677,7 +677,7 @@ type Cluster struct {
 	Input  *Input                 `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
 	// The cluster's own clock.
 	LastEvent *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	// Where that clock starts.
+	// Where its audit log starts or, without one, where that clock does.
 	FirstEvent *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=first_event,json=firstEvent,proto3" json:"first_event,omitempty"`
 	// When the broker stored its last batch. Its lag is from `last_event` to this.
 	// Absent in a scan.
