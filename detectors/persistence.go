@@ -100,15 +100,19 @@ func (p Persistence) Together(loops []Loop) []Loop {
 		return nil
 	}
 	busiest := slices.MaxFunc(loops, func(a, b Loop) int { return tally.CompareBusiest(b.loop, a.loop) })
-	if slices.ContainsFunc(loops, Loop.Proved) || Total(loops) >= int64(p.MinRequests) && p.Repeated(busiest) && p.met(Sum(loops), busiest.loop.Breaks) {
+	if slices.ContainsFunc(loops, Loop.Proved) || Total(loops) >= int64(p.MinRequests) && p.Repeated(loops...) && p.met(Sum(loops), busiest.loop.Breaks) {
 		return loops
 	}
 	return nil
 }
 
-// Repeated reports whether a loop has MinPerInstance.
-func (p Persistence) Repeated(loop Loop) bool {
-	return float64(loop.Count()) >= float64(p.minPerInstance())*loop.loop.Instances.Estimate()
+// Repeated reports whether some loops together have MinPerInstance.
+func (p Persistence) Repeated(loops ...Loop) bool {
+	instances := 0
+	for _, loop := range loops {
+		instances = max(instances, loop.Instances())
+	}
+	return Total(loops) >= int64(p.minPerInstance()*instances)
 }
 
 // Met judges minutes, which must be in order. A Judge can pick or make them.

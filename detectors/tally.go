@@ -38,6 +38,10 @@ type Tally struct {
 	// Explains names detectors whose findings on the same callers and objects are
 	// effects of this one's.
 	Explains []string
+	// Wait keeps the newest minutes from the Judge until they are this old or
+	// settled: for a verdict that rests on what did not happen, or that another
+	// detector's may yet explain.
+	Wait time.Duration
 	// Ordinary says that the patterns match healthy traffic too. Idle loops are
 	// then forgotten as soon as they have ended, and not after six hours.
 	Ordinary bool
@@ -72,6 +76,9 @@ func (l *loops) view(loop *tally.Loop, until int64) Loop {
 
 func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (faults []tally.Fault) {
 	group := Group{Loops: make([]Loop, len(members)), Now: time.UnixMicro(clock.Now), Settled: time.UnixMicro(clock.Settled)}
+	if l.spec.Wait > 0 {
+		until = min(until, max(clock.Settled, clock.Now-l.spec.Wait.Microseconds())/time.Minute.Microseconds())
+	}
 	for i, loop := range members {
 		group.Loops[i] = l.view(loop, until)
 	}

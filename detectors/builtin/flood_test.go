@@ -26,7 +26,7 @@ func heapBytes() uint64 {
 // The flood and the loops come from one component, so only the ranking of keys
 // can save the loops.
 func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
-	const minutes, perMinute, most = 20, 50_000, 64 << 20
+	const minutes, perMinute, most = 22, 50_000, 64 << 20
 	kinds := []struct {
 		verb string
 		code int32
@@ -38,6 +38,10 @@ func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
 		batch := new(auditsiftv1.Batch)
 		for i := range perMinute {
 			kind, name := kinds[i%len(kinds)], fmt.Sprint("n", minute, "x", i)
+			// A name that comes back once must not rank with a loop.
+			if i%len(kinds) == 1 {
+				name = fmt.Sprint("twice", minute/2, "x", i)
+			}
 			if i < len(kinds) && i > 0 {
 				name = fmt.Sprint("steady-", i)
 			}
@@ -58,7 +62,7 @@ func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
 
 	result, steady := scanner.Finish(), map[string]string{}
 	for _, f := range result.Findings {
-		if strings.HasPrefix(f.Targets[0].Name, "steady") && len(f.Targets) == 1 && f.Count >= minutes-1 && f.Undercounted {
+		if strings.HasPrefix(f.Targets[0].Name, "steady") && len(f.Targets) == 1 && f.Count >= minutes-3 && f.Undercounted {
 			steady[f.Detector] = f.Targets[0].Name
 		}
 	}

@@ -24,7 +24,10 @@ var Detector = &detectors.Detector{
 	Thresholds:   detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Second, SlowMinutes: 12}.Thresholds(),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.Tally{Patterns: []*detectors.Pattern{alreadyExists}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Rereading}.NewState()
+		return detectors.Tally{
+			Patterns: []*detectors.Pattern{alreadyExists}, Rule: settings.Persistence(), Describe: describe,
+			Explains: append([]string{"write-loop"}, traffic.Rereading...),
+		}.NewState()
 	},
 }
 

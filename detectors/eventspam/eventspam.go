@@ -55,7 +55,7 @@ func readAbout(r *detectors.Request) string {
 
 var write = &detectors.Pattern{
 	Match:   detectors.All(traffic.OnEvents, detectors.Verb.Is("create", "update", "patch"), detectors.Succeeded(), detectors.Not(about.Is(""))),
-	Callers: traffic.IsNotStock,
+	Callers: func(caller string) bool { return !traffic.RunsWorkloads(caller) },
 	Object:  []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Namespace, about},
 	Group:   []detectors.Field{detectors.Caller, detectors.Namespace, about},
 }

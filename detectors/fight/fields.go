@@ -131,8 +131,9 @@ func contested(a, b detectors.Loop) (fields []dispute, known bool) {
 	}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(ours[0].Values)), slices.Collect(maps.Keys(theirs[0].Values)))))) {
 		our, their := valuesAt(ours, path), valuesAt(theirs, path)
-		// If both vary, they are only passing on a value that moves, such as a time.
-		if len(our) > 0 && len(their) > 0 && min(len(our), len(their)) == 1 && !slices.ContainsFunc(our, func(value string) bool { return slices.Contains(their, value) }) {
+		// An update may only be passing on a value that moves, such as a time. A patch means it.
+		meant := min(len(our), len(their)) == 1 || !ours[0].Whole && !theirs[0].Whole
+		if len(our) > 0 && len(their) > 0 && meant && !slices.ContainsFunc(our, func(value string) bool { return slices.Contains(their, value) }) {
 			fields = append(fields, dispute{path, wordValues(our), wordValues(their), our[0] == removed || their[0] == removed})
 		}
 	}

@@ -23,7 +23,7 @@ var Detector = &detectors.Detector{
 	Name: "controller-fight",
 	Doc:  doc,
 	Need: detectors.NeedAuditLog(),
-	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 5 * time.Minute, MinMinutes: 5, SlowMinutes: 12, MinPerInstance: 1}.Thresholds(),
+	Thresholds: append(detectors.Persistence{MinRequests: 5, MinDuration: 5 * time.Minute, MinMinutes: 5, SlowMinutes: 12, MinPerInstance: 1}.Thresholds(),
 		detectors.CountThreshold("fastPerMinute", 8, "writes by each that are too many for a heartbeat")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("fastPerMinute")}
@@ -59,27 +59,39 @@ type rules struct {
 func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	const mostWriters = 6
 	writers := group.Loops[:min(len(group.Loops), mostWriters)]
-	blamed := make([]bool, len(writers))
 	for i, a := range writers {
-		for j, b := range writers[:i] {
-			if a.Count() < int64(r.MinRequests) || a.Caller() == b.Caller() || !r.fight(a, b) {
-				continue
-			}
-			// A third party gets a finding with the busiest of the others.
-			for _, index := range []int{j, i} {
-				if fault := writers[index]; !blamed[index] {
-					fault.Component, blamed[index] = traffic.Pair(a.Caller(), b.Caller()), true
-					faults = append(faults, fault)
-				}
+		for j, b := range writers {
+			// Kubernetes' own components share some fields by design, such as a quota's usage.
+			rivals := i != j && a.Caller() != b.Caller() && !(traffic.IsStock(a.Caller()) && traffic.IsStock(b.Caller()))
+			if rivals && min(a.Count(), b.Count()) >= int64(r.MinRequests) && r.fight(writers[min(i, j)], writers[max(i, j)]) {
+				faults = append(faults, a)
+				break
 			}
 		}
+	}
+	party := traffic.Party(wording.Distinct(faults, detectors.Loop.Caller)...)
+	for i := range faults {
+		faults[i].Component = party
 	}
 	return faults
 }
 
+// reaction is how soon one must answer the other for that to be no coincidence.
+func reaction(a, b detectors.Loop) time.Duration {
+	switch {
+	case a.Get(detectors.Subresource) != b.Get(detectors.Subresource):
+		return 16 * time.Second // An autoscaler looks every 15 s.
+	case a.Get(detectors.Resource) == "nodes" && a.Get(detectors.Subresource) == "status":
+		return 0
+	case a.Get(detectors.Subresource) == "status" || a.Get(detectors.Resource) == "nodes":
+		return time.Second / 2 // These have many owners by design, each with its own timer.
+	}
+	return 3 * time.Second
+}
+
 func (r rules) fight(a, b detectors.Loop) bool {
-	const reaction = 3 * time.Second
-	var rounds, fast, prompt []detectors.Minute
+	within := reaction(a, b)
+	var rounds, prompt []detectors.Minute
 	theirs := changing(b)
 	for _, ours := range changing(a) {
 		index := slices.IndexFunc(theirs, func(m detectors.Minute) bool {
@@ -91,13 +103,13 @@ func (r rules) fight(a, b detectors.Loop) bool {
 		other, round := theirs[index], ours
 		round.Count = min(ours.Count, other.Count)
 		rounds = append(rounds, round)
-		if 2*round.Count < max(ours.Count, other.Count) {
+		// One of them can take several writes to undo the other's one.
+		if 4*round.Count <= max(ours.Count, other.Count) {
 			continue
 		}
-		if round.Count >= int64(r.fastPace) {
-			fast = append(fast, round)
-		}
-		if round.Count >= int64(r.fastPace) || ours.First.Sub(other.First).Abs() <= reaction && ours.Last.Sub(other.Last).Abs() <= reaction {
+		answers := ours.First.Sub(other.First).Abs() < within && (ours.Count != other.Count || ours.Last.Sub(other.Last).Abs() < within)
+		inStep := within > time.Second && max(ours.Count, other.Count)-round.Count <= 1 && 2*round.Count >= int64(r.fastPace)
+		if answers || inStep || round.Count >= int64(r.fastPace) {
 			prompt = append(prompt, round)
 		}
 	}
@@ -107,14 +119,8 @@ func (r rules) fight(a, b detectors.Loop) bool {
 	if fields, known := contested(a, b); known {
 		return len(fields) > 0
 	}
-	switch {
-	case a.Get(detectors.Subresource) != b.Get(detectors.Subresource):
-		// An autoscaler polls, so its answer takes a while.
-		return 2*a.Count() > b.Count()
-	case a.Get(detectors.Subresource) == "status" || a.Get(detectors.Resource) == "nodes":
-		// These have many owners by design, each with its own timer.
-		return r.Met(fast)
-	}
+	// Timing alone is weaker evidence, so it takes twice as much.
+	r.MinRequests *= 2
 	return 3*len(prompt) >= 2*len(rounds) && r.Met(prompt)
 }
 
@@ -126,10 +132,15 @@ func changing(loop detectors.Loop) []detectors.Minute {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	first, second, _ := strings.Cut(f.Component, " + ")
+	parties := strings.Split(f.Component, " + ")
+	// Two accounts of one name are told apart by their namespaces.
+	short := wording.Distinct(parties, component.Short)
+	if len(short) < len(parties) {
+		short = parties
+	}
 	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s and %s keep undoing each other on %s", component.Short(first), component.Short(second), things)
-	f.Actual = fmt.Sprintf("%s and %s take turns writing %s: %s.", first, second, wording.Objects(f.Targets), wording.Pace(f))
+	f.Title = fmt.Sprintf("%s keep undoing each other on %s", prose.List(short, 3), things)
+	f.Actual = fmt.Sprintf("%s take turns writing %s: %s.", prose.List(parties, len(parties)), wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "Each field of an object has one owner, and the object comes to rest."
 
 	a := loops[0]

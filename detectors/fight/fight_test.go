@@ -94,3 +94,22 @@ func TestWritesThatChangeNothingUndoNothing(t *testing.T) {
 	call.User = "a/two"
 	run(t, log.Repeat(time.Second, 5*time.Second, 120, call)).Quiet(t)
 }
+
+func TestQuotaUsageIsSharedByDesign(t *testing.T) {
+	log := new(synth.Log)
+	write(log, 0, 2*time.Second, "system:apiserver", "update", "resourcequotas/status", "q", `{"status":{"used":{"pods":11}}}`)
+	write(log, time.Second, 2*time.Second, "kube-system/resourcequota-controller", "update", "resourcequotas/status", "q", `{"status":{"used":{"pods":10}}}`)
+	write(log, 0, time.Minute, "kube-system/horizontal-pod-autoscaler", "update", "deployments.apps/scale", "web", "")
+	write(log, 25*time.Second, time.Minute, "a/annotator", "patch", "deployments.apps", "web", "")
+	run(t, log).Quiet(t)
+}
+
+func TestThreeWhoEachPatchAFreshValueAreOneFinding(t *testing.T) {
+	log := new(synth.Log)
+	for i, user := range []string{"a/one", "a/two", "a/three"} {
+		write(log, time.Duration(i)*time.Second, 30*time.Second, user, "patch", "services", "s", `{"spec":{"ca":"`+user+`%d"}}`)
+	}
+	f := run(t, log).One(t)
+	expect.Equal(t, "component", f.Component, "a/one + a/three + a/two")
+	expect.Equal(t, "count", f.Count, 60)
+}

@@ -25,13 +25,18 @@ var Detector = &detectors.Detector{
 	Name: "forbidden-loop",
 	Doc:  doc,
 	Need: detectors.NeedAuditLog(),
-	Thresholds: append(detectors.Persistence{MinRequests: 10, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
-		detectors.CountThreshold("personMinutes", 12, "minMinutes for requests from kubectl or oc")),
+	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+		detectors.CountThreshold("personMinutes", 12, "minMinutes for a user's kubectl or oc, and for pods that each ask only once")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule, patient := settings.Persistence(), settings.Persistence()
-		patient.MinMinutes, patient.SlowMinutes = settings.Count("personMinutes"), 0
+		patient.MinMinutes, patient.SlowMinutes, patient.MinPerInstance = settings.Count("personMinutes"), 0, 1
 		judge := func(group detectors.Group) []detectors.Loop {
-			if group.Loops[0].Get(byHand) != "" {
+			switch busiest := group.Loops[0]; {
+			case busiest.Pattern == deniedToNode:
+			case busiest.Pattern == denied && busiest.Get(refusal) != byRBAC && busiest.Count() < int64(rule.MinPerInstance):
+				// Old logs keep no message, and this is what namespaces that are being deleted look like.
+				return nil
+			case busiest.Get(byHand) != "", !rule.Repeated(group.Loops...):
 				return patient.Together(group.Loops)
 			}
 			return rule.Together(group.Loops)
@@ -46,7 +51,10 @@ var Detector = &detectors.Detector{
 
 var (
 	// byHand is not empty for the tools that people type commands into.
-	byHand = detectors.NewField(`.userAgent // "" | if test("^(kubectl|oc)[/.]") then "by hand" else "" end`, func(r *detectors.Request) string {
+	byHand = detectors.NewField(`if (.userAgent // "" | test("^(kubectl|oc)[/.]")) and (.user.username // "" | startswith("system:serviceaccount:") | not) then "by hand" else "" end`, func(r *detectors.Request) string {
+		if strings.HasPrefix(r.Username, "system:serviceaccount:") {
+			return ""
+		}
 		if end := strings.IndexAny(r.UserAgent, "/."); end >= 0 && (r.UserAgent[:end] == "kubectl" || r.UserAgent[:end] == "oc") {
 			return "by hand"
 		}

@@ -103,7 +103,18 @@ func TestDeadTokenOnSeveralResources(t *testing.T) {
 }
 
 func TestScriptedKubectlIsALoop(t *testing.T) {
-	call := denied("ops/cron", "list", "nodes", "")
+	call := denied("ops@example.com", "list", "nodes", "")
 	call.Agent = "kubectl/v1.31.0"
 	expect.Equal(t, "count", run(t, new(synth.Log).Repeat(0, time.Minute, 14, call)).One(t).Count, 14)
+}
+
+func TestDenialsSpreadOverNamespacesOrPods(t *testing.T) {
+	for name, vary := range map[string]func(int, *synth.Call){
+		"namespaces": func(i int, c *synth.Call) { c.Namespace = fmt.Sprint("n", i) },
+		"pods":       func(i int, c *synth.Call) { c.Pod = fmt.Sprint("cron-", i) },
+	} {
+		log := new(synth.Log).Vary(0, time.Minute, 14, denied("a/b", "list", "secrets", "shop"), vary).
+			Vary(0, 10*time.Second, 80, synth.Call{User: "a/late", Verb: "create", Resource: "pods", Code: 403}, func(i int, c *synth.Call) { c.Namespace = fmt.Sprint("gone-", i) })
+		expect.Equal(t, name, run(t, log).One(t).Count, 14)
+	}
 }

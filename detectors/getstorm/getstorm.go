@@ -24,12 +24,13 @@ var Detector = &detectors.Detector{
 	Thresholds: append(detectors.Persistence{MinRequests: 100, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 10, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("manyPerMinute", 30, "perMinute for many objects of one kind"),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
-		detectors.CountThreshold("discoveryPerMinute", 20, "perMinute for all discovery documents, or for each one by a stock controller")),
+		detectors.CountThreshold("discoveryPerMinute", 20, "perMinute for all discovery documents, or for each one by a stock controller"),
+		traffic.WaitForCause(3*time.Minute)),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("manyPerMinute"), settings.Count("lockPerMinute"), settings.Count("discoveryPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{discovery, lock, ofKind, ofObject, lockRenewal},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true,
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }
@@ -47,12 +48,13 @@ var (
 	}
 	lock   = &detectors.Pattern{Match: detectors.All(get, traffic.OnLock), Object: traffic.Object}
 	ofKind = &detectors.Pattern{
-		Match: read, Object: traffic.Kind, Group: kind, Also: true,
+		// A scale cannot be watched, so an autoscaler polls each.
+		Match: detectors.All(read, detectors.Not(detectors.Subresource.Is("scale"))), Object: traffic.Kind, Group: kind, Also: true,
 		// A kubelet reads each pod before it reports on it.
 		Callers: func(caller string) bool { return !traffic.IsStock(caller) && caller != traffic.Kubelet },
 		Variant: func(r *detectors.Request) string { return r.Namespace + "/" + r.Name },
 	}
-	ofObject = &detectors.Pattern{Match: read, Callers: traffic.IsNotStock, Object: traffic.Object, Group: kind}
+	ofObject = &detectors.Pattern{Match: read, Object: traffic.Object, Group: kind}
 	// A lock that nothing else gives away shows in the body of its renewals.
 	lockRenewal = &detectors.Pattern{
 		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), traffic.WritesLeaderRecord),
@@ -73,6 +75,8 @@ func (r rules) judge(group detectors.Group) []detectors.Loop {
 		return r.lockRule().Each(group.Loops)
 	case busiest.Pattern == discovery && traffic.IsStock(busiest.Caller()):
 		return r.AtPace(r.discoveryPace).Each(group.Loops)
+	case busiest.Pattern == discovery && !r.Repeated(busiest):
+		return nil
 	case busiest.Pattern == discovery:
 		return r.AtPace(r.discoveryPace).Together(group.Loops)
 	}
@@ -96,6 +100,8 @@ func (r rules) judgeKind(group detectors.Group) []detectors.Loop {
 	for _, loop := range group.Of(ofObject) {
 		one := []detectors.Loop{loop}
 		switch {
+		case traffic.IsStock(loop.Caller()):
+			polled = append(polled, r.AtPace(herd*r.PerMinute).Each(one)...)
 		case slices.ContainsFunc(renewals, func(renewal detectors.Loop) bool {
 			return renewal.Get(detectors.Name) == loop.Get(detectors.Name) && renewal.Get(detectors.Namespace) == loop.Get(detectors.Namespace)
 		}):

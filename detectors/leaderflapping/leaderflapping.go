@@ -30,9 +30,13 @@ var Detector = &detectors.Detector{
 		judge := func(group detectors.Group) (faults []detectors.Loop) {
 			// The two ways to tell holders apart never agree on a name.
 			for _, holders := range [][]detectors.Loop{group.Of(byBody), group.Of(byAddress)} {
-				if len(holders) > 1 && (slices.ContainsFunc(holders, detectors.Loop.Proved) || rule.Met(handovers(holders, detectors.Sum(group.Of(release))))) {
+				if len(holders) > 1 && (slices.ContainsFunc(holders, detectors.Loop.Proved) || flaps(rule, holders, group.Of(release))) {
 					faults = append(faults, holders...)
 				}
+			}
+			party := traffic.Party(wording.Distinct(faults, detectors.Loop.Caller)...)
+			for i := range faults {
+				faults[i].Component = party
 			}
 			return faults
 		}
@@ -61,15 +65,25 @@ func readHolder(r *detectors.Request) string {
 }
 
 var (
+	update = detectors.Verb.Is("update")
 	// A node's lease has one holder by definition.
-	renewal = detectors.All(detectors.Verb.Is("update"), detectors.Not(detectors.Namespace.Is("kube-node-lease")), detectors.Succeeded(), traffic.OnLock)
+	renewal = detectors.All(detectors.Verb.Is("update", "patch"), detectors.Not(detectors.Namespace.Is("kube-node-lease")), detectors.Succeeded(), traffic.OnLock)
 	hasBody = detectors.Where(".requestObject != null", func(r *detectors.Request) bool { return len(r.RequestBody) > 0 })
-	lease   = append([]detectors.Field{detectors.Caller}, traffic.Object...)
+	lease   = traffic.Object
 
 	byBody    = &detectors.Pattern{Match: detectors.All(renewal, detectors.Not(holder.Is(""))), Object: append([]detectors.Field{holder}, traffic.Object...), Group: lease}
-	release   = &detectors.Pattern{Match: detectors.All(renewal, hasBody), Object: traffic.Object, Group: lease, Excuses: true}
-	byAddress = &detectors.Pattern{Match: renewal, Object: append([]detectors.Field{traffic.Instance}, traffic.Object...), Group: lease}
+	release   = &detectors.Pattern{Match: detectors.All(update, renewal, hasBody), Object: traffic.Object, Group: lease, Excuses: true}
+	byAddress = &detectors.Pattern{Match: detectors.All(update, renewal), Object: append([]detectors.Field{traffic.Instance}, traffic.Object...), Group: lease}
 )
+
+// flaps excuses a lease that is given up in good order, if it is held as briefly as a mutex is.
+func flaps(rule detectors.Persistence, holders, releases []detectors.Loop) bool {
+	const renewalsOfALeader = 10
+	if detectors.Total(holders) >= renewalsOfALeader*detectors.Total(releases) {
+		releases = nil
+	}
+	return rule.Met(handovers(holders, detectors.Sum(releases)))
+}
 
 // handovers returns the minutes in which the lease was taken from a holder that
 // had not let go, with how often. Only each holder's first and last write of a

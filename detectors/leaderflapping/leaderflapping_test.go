@@ -2,6 +2,7 @@ package leaderflapping_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func run(t *testing.T, log *synth.Log) detectortest.Result {
 const renewals = 90
 
 func renew(log *synth.Log, user string, vary func(int, *synth.Call)) *synth.Log {
-	call := synth.Call{User: user, Verb: "update", Resource: "leases.coordination.k8s.io", Namespace: "shop", Name: "lock"}
+	call := synth.Call{User: user, Verb: "update", Resource: "leases.coordination.k8s.io", Namespace: strings.ReplaceAll(user, "/", "-"), Name: "lock"}
 	return log.Vary(0, 10*time.Second, renewals, call, vary)
 }
 
@@ -49,4 +50,12 @@ func TestLeaseKeepsChangingHands(t *testing.T) {
 			expect.Equal(t, "count", f.Count, renewals)
 		})
 	}
+}
+
+func TestTwoAccountsShareOneFinding(t *testing.T) {
+	log := renew(new(synth.Log), "", func(i int, c *synth.Call) {
+		c.User = []string{"a/old", "a/new"}[i/6%2]
+		c.Verb, c.Request = "patch", heldBy(c.User)
+	})
+	expect.Equal(t, "component", run(t, log).One(t).Component, "a/new + a/old")
 }

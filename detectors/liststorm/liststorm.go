@@ -23,10 +23,15 @@ var Detector = &detectors.Detector{
 	Doc:  doc,
 	Need: detectors.NeedAuditLog(),
 	Thresholds: append(detectors.Persistence{MinRequests: 12, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 2, MaxPause: 5 * time.Minute}.Thresholds(),
-		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more")),
+		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more"),
+		detectors.CountThreshold("excusedPerMinute", 120, "perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
+		traffic.WaitForCause(3*time.Minute)),
 	NewState: func(settings detectors.Settings) detectors.State {
-		rule := rules{settings.Persistence(), settings.Count("herdSize")}
-		return detectors.Tally{Patterns: []*detectors.Pattern{list, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true}.NewState()
+		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
+		return detectors.Tally{
+			Patterns: []*detectors.Pattern{list, excused, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
+			Ordinary: true, Wait: settings.Duration("wait"),
+		}.NewState()
 	},
 }
 
@@ -46,15 +51,16 @@ var (
 	uncached   = trait("uncached", detectors.Parameter("resourceVersion"))
 	traits     = []detectors.Field{unfiltered, unpaged, uncached}
 
-	collection = []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Namespace}
-	list       = &detectors.Pattern{
-		Match: detectors.All(detectors.Verb.Is("list"), detectors.Succeeded(), traffic.OnResource, detectors.Not(traffic.OnMetrics),
-			detectors.Parameter("continue").Is(""), detectors.Not(detectors.Parameter("limit").Is("1"))),
+	firstPage = detectors.All(detectors.Verb.Is("list"), detectors.Succeeded(), traffic.OnResource, detectors.Parameter("continue").Is(""))
+	list      = &detectors.Pattern{
+		Match:   detectors.All(firstPage, detectors.Not(traffic.OnMetrics), detectors.Not(detectors.Parameter("limit").Is("1"))),
 		Callers: traffic.IsNotStock,
 		// An informer on one object lists it by name, and a kubelet has one for each that it mounts.
-		Object: slices.Concat(traffic.Object, traits), Group: append([]detectors.Field{detectors.Name}, collection...),
+		Object: slices.Concat(traffic.Object, traits), Group: []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
 	}
-	watch = &detectors.Pattern{
+	// Each autoscaler has a selector of its own, at a modest pace.
+	excused = &detectors.Pattern{Match: firstPage, Object: slices.Concat(traffic.Object, traits, []detectors.Field{traffic.Selection})}
+	watch   = &detectors.Pattern{
 		Match: detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")), Callers: traffic.IsNotStock, Opening: true,
 		Object: traffic.Object, Group: list.Group, Excuses: true,
 	}
@@ -62,39 +68,60 @@ var (
 
 type rules struct {
 	detectors.Persistence
-	herdSize int
+	herdSize, excusedPace int
 }
 
-func (r rules) judge(group detectors.Group) []detectors.Loop {
+func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
+	if group.Loops[0].Pattern == excused {
+		return r.AtPace(r.excusedPace).Each(group.Loops)
+	}
 	lists := group.Of(list)
-	if len(lists) == 0 {
+	if detectors.Total(lists) < int64(min(r.MinRequests, r.herdSize)) {
 		return nil
 	}
-	rule := r.Persistence
-	switch worst := lists[0]; {
-	case worst.Get(detectors.Name) != "":
-		// It costs no more than a GET, and comes with each pod that mounts the object.
-		rule = r.AtPace(5 * r.PerMinute)
-	case worst.Get(detectors.Namespace) == "" && worst.Get(unfiltered) != "":
-		rule.PerMinute = 1
+	// Going through the namespaces one by one is listing the whole cluster.
+	const manyNamespaces = 5
+	anyPace := r.Persistence
+	if anyPace.PerMinute = 1; len(lists) >= manyNamespaces && lists[0].Get(detectors.Name) == "" {
+		if polled := anyPace.Each(lists); len(wording.Distinct(polled, namespace)) >= manyNamespaces {
+			return polled
+		}
 	}
-	if faults := rule.Together(lists); faults != nil {
-		return faults
+	byNamespace := map[string][]detectors.Loop{}
+	for _, loop := range lists {
+		byNamespace[namespace(loop)] = append(byNamespace[namespace(loop)], loop)
 	}
-	if r.isHerd(lists[0], group.Of(watch)) {
-		return lists
+	for name, own := range byNamespace {
+		rule := r.Persistence
+		switch worst := own[0]; {
+		case worst.Get(detectors.Name) != "":
+			// It costs no more than a GET, and comes with each pod that mounts the object.
+			rule = r.AtPace(5 * r.PerMinute)
+		case name == "" && worst.Get(unfiltered) != "":
+			rule = anyPace
+		}
+		if rule.Together(own) != nil || r.isHerd(own[0], group) {
+			faults = append(faults, own...)
+		}
 	}
-	return nil
+	return faults
 }
 
-func (r rules) isHerd(lists detectors.Loop, watches []detectors.Loop) bool {
-	if lists.Get(uncached) == "" || lists.Get(detectors.Name) != "" || lists.Instances() < r.herdSize {
+func namespace(loop detectors.Loop) string { return loop.Get(detectors.Namespace) }
+
+func (r rules) isHerd(lists detectors.Loop, group detectors.Group) bool {
+	size := r.herdSize
+	if lists.Get(unfiltered) == "" {
+		size *= 10
+	}
+	// An informer's first list is cached and has a limit, and a watch follows it.
+	if lists.Instances() < size || lists.Get(detectors.Name) != "" || lists.Get(uncached) == "" && (lists.Get(unpaged) == "" || lists.Get(unfiltered) == "") {
 		return false
 	}
-	if len(watches) > 0 && 2*watches[0].Instances() > lists.Instances() {
+	if watches := group.Of(watch); len(watches) > 0 && 2*watches[0].Instances() > lists.Instances() {
 		return false
 	}
-	return detectors.Persistence{MinRequests: r.herdSize, PerMinute: r.herdSize / 5, MaxPause: r.MaxPause}.Met(lists.Minutes())
+	return detectors.Persistence{MinRequests: size, PerMinute: size / 5, MaxPause: r.MaxPause}.Met(lists.Minutes())
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {

@@ -55,3 +55,12 @@ func TestHerd(t *testing.T) {
 	expect.Equal(t, "title", f.Title, "A herd of exporter replicas lists pods all at once")
 	expect.Contains(t, f.Actual, "unfiltered, unpaged and uncached")
 }
+
+func TestEveryNamespaceEveryMinute(t *testing.T) {
+	log := new(synth.Log).Vary(0, 6*time.Second, 140, list("ops/poller", "secrets", "", ""), func(i int, c *synth.Call) { c.Namespace = fmt.Sprint("n", i%10) })
+	expect.Equal(t, "count", run(t, log).One(t).Count, 140)
+}
+
+func TestProbeFarAboveItsPace(t *testing.T) {
+	expect.Equal(t, "count", run(t, new(synth.Log).Repeat(0, 400*time.Millisecond, 1300, list("ops/probe", "pods", "", "limit=1"))).One(t).Count, 1300)
+}

@@ -69,7 +69,7 @@ func blame(creation detectors.Loop, deletions []detectors.Loop) string {
 	creator := creation.Caller()
 	if index := slices.IndexFunc(deletions, func(loop detectors.Loop) bool { return !follows(loop.Caller()) }); index >= 0 {
 		if deleter := deletions[index].Caller(); !follows(creator) && deleter != creator {
-			return traffic.Pair(creator, deleter)
+			return traffic.Party(creator, deleter)
 		}
 		return deletions[index].Caller()
 	}

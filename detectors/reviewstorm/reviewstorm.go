@@ -86,11 +86,8 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 		}
 		faults = append(faults, rule.Each(questions[i:i+1])...)
 	}
-	// A server checks each caller's token once and then many of its requests, and
-	// callers who ask different things bring different tokens.
-	tokens, access := detectors.Total(group.Of(token)), detectors.Total(group.Of(delegated))
-	servesMany := access >= 2*tokens || len(questions) > 0 && 2*(access-detectors.Total(faults)) >= tokens
-	if !servesMany {
+	// Callers whose questions differ, or may, bring different tokens.
+	if 2*(detectors.Total(group.Of(delegated))-detectors.Total(faults)) < detectors.Total(group.Of(token)) {
 		faults = append(faults, blind.Each(group.Of(token))...)
 	}
 	return append(faults, blind.Each(group.Of(unaskedSelf))...)

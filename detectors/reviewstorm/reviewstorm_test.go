@@ -35,7 +35,7 @@ func nearMisses() *synth.Log {
 	return new(synth.Log).
 		Vary(0, time.Second, count, review("a/gateway", access, ""), func(i int, c *synth.Call) { c.Request = asks(fmt.Sprint("user-", i%60)) }).
 		Repeat(0, time.Second, count, review("a/gateway", token, "")).
-		Repeat(0, time.Second/3, 3*count, review("a/aggregated", access, "")).Repeat(0, time.Second, count, review("a/aggregated", token, "")).
+		Repeat(0, time.Second, count, review("a/aggregated", access, "")).Repeat(0, time.Second, count, review("a/aggregated", token, "")).
 		Repeat(0, 2*time.Second, count/2, synth.Review("a/scraped", "/metrics")).Repeat(0, 2*time.Second, count/2, review("a/scraped", token, "")).
 		Repeat(0, time.Second, count, synth.Review("a/probed", "/healthz"))
 }

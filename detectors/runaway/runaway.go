@@ -12,6 +12,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 //go:embed explain.txt
@@ -22,13 +23,13 @@ var Detector = &detectors.Detector{
 	Name: "runaway-create",
 	Doc:  doc,
 	Need: detectors.NeedAuditLog(),
-	Thresholds: append(detectors.Persistence{MinRequests: 60, MinDuration: 12 * time.Minute, MinMinutes: 12, MaxPause: 5 * time.Minute}.Thresholds(),
+	Thresholds: append(detectors.Persistence{MinRequests: 40, MinDuration: 12 * time.Minute, MinMinutes: 12, SlowMinutes: 180, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.DurationThreshold("wait", detectors.Disorder, "how long to wait for deletes that are logged late; a scan does not wait")),
 	NewState: func(settings detectors.Settings) detectors.State {
-		rule := rules{settings.Persistence(), settings.Duration("wait")}
+		rule := rules{settings.Persistence()}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule.Persistence, Judge: rule.judge,
-			Describe: describe, Explains: traffic.Rereading, Ordinary: true,
+			Describe: describe, Explains: traffic.Rereading, Ordinary: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }
@@ -37,8 +38,8 @@ var (
 	collection = []detectors.Field{detectors.APIGroup, detectors.Resource, traffic.Home}
 	family     = append([]detectors.Field{traffic.Stem}, collection...)
 
-	// These answer a question or cause an action, and are never stored.
-	virtual = detectors.Any(detectors.Resource.Contains("reviews"), detectors.Resource.Is("bindings", "tokenrequests", "processedtemplates", "imagestreamimports", "imagestreammappings"))
+	// These answer a question or cause an action, and are never stored, or expire with no delete.
+	virtual = detectors.Any(detectors.Resource.Contains("reviews"), detectors.Resource.Is("bindings", "tokenrequests", "oauthaccesstokens", "oauthauthorizetokens", "processedtemplates", "imagestreamimports", "imagestreammappings"))
 	// A Job's pods are as many as it has completions, and a DaemonSet's as there are nodes.
 	bounded = detectors.All(detectors.Resource.Is("pods"), detectors.Any(
 		detectors.Username.Is("system:serviceaccount:kube-system:job-controller", "system:serviceaccount:kube-system:daemon-set-controller"),
@@ -54,29 +55,35 @@ var (
 	}
 )
 
-type rules struct {
-	detectors.Persistence
-	wait time.Duration
-}
+// recentMinutes keeps hours of good cleaning up from excusing its end.
+const recentMinutes = 30
+
+type rules struct{ detectors.Persistence }
 
 func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	for _, loop := range group.Of(creation) {
 		if loop.Count() < int64(r.MinRequests) || !r.Repeated(loop) {
 			continue
 		}
-		minutes := slices.DeleteFunc(loop.Minutes(), func(m detectors.Minute) bool { return !group.Waited(m.First, r.wait) })
-		if r.Met(minutes) && pilesUp(loop, group, minutes[0].First) {
+		minutes := loop.Minutes()
+		if r.Met(minutes) && !scaledUp(loop, group.Now) && pilesUp(loop, group, minutes[max(0, len(minutes)-recentMinutes)].First) {
 			faults = append(faults, loop)
 		}
 	}
 	return faults
 }
 
+// scaledUp reports whether a stock controller has reached the size that it was asked for.
+func scaledUp(creates detectors.Loop, now time.Time) bool {
+	const rest = 6 * time.Minute
+	return traffic.RunsWorkloads(creates.Caller()) && creates.Since(now.Add(-rest)) == 0
+}
+
 func pilesUp(creates detectors.Loop, group detectors.Group, since time.Time) bool {
 	stem, deleted := creates.Get(traffic.Stem), map[string]int64{}
 	for _, loop := range group.Of(deletion) {
 		count := loop.Since(since)
-		if loop.Get(detectors.Verb) == "deletecollection" && count > 0 {
+		if loop.Get(detectors.Verb) == "deletecollection" && (count > 1 || count > 0 && (loop.Caller() == creates.Caller() || traffic.IsStock(loop.Caller()))) {
 			return false
 		}
 		deleted[loop.Get(traffic.Stem)] += count
@@ -102,6 +109,11 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	f.Expected = "A component finds the object that it made before, and cleans up those that it is done with."
 	f.Fix = "Derive each name from its owner and purpose, so that a second create fails with AlreadyExists, or check that the lookup's selector matches the labels that are set. " +
 		"Delete finished objects, or give them an owner or a time to live."
+	if slices.Contains([]string{"deployments", "replicasets", "statefulsets"}, f.Targets[0].Resource) {
+		for _, maker := range []string{"kube-system/deployment-controller", "kube-system/replicaset-controller", "kube-system/statefulset-controller", "kube-controller-manager"} {
+			f.Explains = append(f.Explains, &auditsiftv1.FindingRef{Detector: "runaway-create", Component: maker})
+		}
+	}
 	if traffic.IsStock(loops[0].Caller()) {
 		f.Fix = "The controller replaces objects that fail or do not match. Look at why the newest one did: a pod pinned to a node that rejects it, or a webhook that changes the template."
 	}

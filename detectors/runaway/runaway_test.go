@@ -59,3 +59,18 @@ func TestCleanUpThatStopsAfterHours(t *testing.T) {
 	log := numbered(new(synth.Log), 0, 1600, "ci/runner", "create", "jobs.batch", "build")
 	run(t, numbered(log, time.Minute, 1200, "ci/runner", "delete", "jobs.batch", "build")).One(t)
 }
+
+func TestScaleUpThatEndsAndTokensThatExpire(t *testing.T) {
+	log := numbered(new(synth.Log), 0, 150, "kube-system/replicaset-controller", "create", "pods", "web")
+	run(t, numbered(log, 0, 300, "auth/oauth", "create", "oauthaccesstokens.oauth.openshift.io", "")).Quiet(t)
+}
+
+func TestRandomWordInTheMiddleOfAName(t *testing.T) {
+	words := []string{"bcdfg", "x7kqp", "deadbeef", "a1b2"}
+	log := new(synth.Log).Vary(0, 6*time.Second, 140, synth.Call{User: "a/b", Verb: "create", Resource: "pods", Namespace: "shop"}, func(i int, c *synth.Call) {
+		c.Name = fmt.Sprint("my-build-", words[i%len(words)], "-pod-", i)
+	})
+	log.Call(time.Minute, synth.Call{User: "c/d", Verb: "deletecollection", Resource: "pods", Namespace: "shop"})
+	f := run(t, log).One(t)
+	expect.Equal(t, "stem and count", fmt.Sprint(f.Targets[0].Name, f.Count), "my-build-*140")
+}

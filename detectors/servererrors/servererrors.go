@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +25,14 @@ var Detector = &detectors.Detector{
 	Thresholds: detectors.Persistence{MinRequests: 12, MinDuration: 6 * time.Minute, MinMinutes: 6, MaxPause: 10 * time.Minute, MinPerInstance: 1}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
-		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{ofCore, ofExtension, ofDiscovery}, Rule: rule, Judge: judge, Describe: describe}.NewState()
+		judge := func(group detectors.Group) []detectors.Loop {
+			failures := group.Of(ofCore, ofExtension, ofDiscovery)
+			if len(failures) == 0 || !failures[0].Proved() && isTrickle(failures[0], group.Of(served)) {
+				return nil
+			}
+			return rule.Together(failures)
+		}
+		return detectors.Tally{Patterns: []*detectors.Pattern{served, ofCore, ofExtension, ofDiscovery}, Rule: rule, Judge: judge, Describe: describe}.NewState()
 	},
 }
 
@@ -47,15 +54,25 @@ var (
 	})
 
 	ofCore = &detectors.Pattern{
-		Match: detectors.All(failed, traffic.OnResource, detectors.Any(detectors.APIGroup.Like(ownGroups), detectors.Message.Contains("etcdserver"))),
+		Match: detectors.All(failed, traffic.OnResource, detectors.Any(detectors.APIGroup.Like(ownGroups), detectors.Message.Contains("etcdserver"), detectors.Code(http.StatusGatewayTimeout))),
 		Blame: core, Object: traffic.Kind, Group: []detectors.Field{detectors.APIGroup, detectors.Resource},
 	}
+	served      = &detectors.Pattern{Match: detectors.All(detectors.Succeeded(), traffic.OnResource), Blame: core, Also: true, Group: ofCore.Group, Excuses: true}
 	ofExtension = &detectors.Pattern{Match: detectors.All(failed, traffic.OnResource), Blame: service, Object: traffic.Kind, Group: []detectors.Field{service}}
 	ofDiscovery = &detectors.Pattern{
 		Match: detectors.All(failed, detectors.Path.Like(`^/apis/[^/]+[.][^/]+/[^/]+/?$`)),
 		Blame: service, Object: []detectors.Field{detectors.Path}, Group: ofExtension.Group,
 	}
 )
+
+// isTrickle reports whether under one in fifty requests with the same verb fails.
+func isTrickle(failures detectors.Loop, served []detectors.Loop) bool {
+	minutes := failures.Minutes()
+	return len(minutes) > 0 && slices.ContainsFunc(served, func(loop detectors.Loop) bool {
+		from, to := minutes[0].First, minutes[len(minutes)-1].Last.Add(time.Minute)
+		return loop.Get(detectors.Verb) == failures.Get(detectors.Verb) && loop.Since(from)-loop.Since(to) > 50*failures.Since(from)
+	})
+}
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	name, latest := strings.TrimPrefix(f.Component, prefix), loops[0].Latest()
@@ -73,6 +90,8 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		f.Fix = "etcd is failing or too slow. Check its members' health, its disk latency and its space quota."
 	case f.Component == apiServer:
 		f.Fix = "Search the API server's log for the audit IDs in the evidence: it has the cause. Time-outs usually come from etcd, a slow webhook or a very large list."
+	case latest.Code != http.StatusServiceUnavailable:
+		f.Fix = "Search for the audit IDs in the evidence in the log of the server behind the APIService " + name + ", which for a CRD is kube-apiserver."
 	default:
 		f.Fix = "The Available condition of the APIService " + name + " says why it cannot be reached. Mend the server behind it, or delete the APIService " +
 			"if that was removed: while it fails, discovery is incomplete and namespaces cannot finish being deleted."

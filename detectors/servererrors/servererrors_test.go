@@ -46,3 +46,12 @@ func TestEtcdTroubleIsTheAPIServers(t *testing.T) {
 	expect.Equal(t, "component", f.Component, "kube-apiserver")
 	expect.Contains(t, f.Fix, "disk latency")
 }
+
+func TestTimeOutsAreNotACustomResourcesFault(t *testing.T) {
+	log := new(synth.Log).Repeat(0, 30*time.Second, 20, failed("widgets.example.com", 504, "Timeout")).Repeat(0, 30*time.Second, 20, failed("pods", 504, "Timeout"))
+	expect.Equal(t, "component", run(t, log).One(t).Component, "kube-apiserver")
+}
+
+func TestTrickleAmongManySuccesses(t *testing.T) {
+	run(t, new(synth.Log).Repeat(0, 40*time.Second, 20, failed("pods", 500, "")).Repeat(0, time.Second/2, 1600, failed("pods", 200, ""))).Quiet(t)
+}

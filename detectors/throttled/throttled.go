@@ -21,11 +21,11 @@ var Detector = &detectors.Detector{
 	Name:       "throttled-client",
 	Doc:        doc,
 	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 30, MinDuration: 5 * time.Minute, MinMinutes: 6, MaxPause: 5 * time.Minute}.Thresholds(),
+	Thresholds: detectors.Persistence{MinRequests: 30, MinDuration: 5 * time.Minute, MinMinutes: 6, SlowMinutes: 30, MaxPause: 5 * time.Minute}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Describe: describe}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Describe: describe, Explains: traffic.Rereading}.NewState()
 	},
 }
 

@@ -22,7 +22,7 @@ var Detector = &detectors.Detector{
 	Name:       "update-conflict-loop",
 	Doc:        doc,
 	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.Tally{Patterns: []*detectors.Pattern{conflict}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Rereading}.NewState()
 	},

@@ -25,12 +25,15 @@ var Detector = &detectors.Detector{
 	Need: detectors.NeedAuditLog(),
 	// A crash-looping pod restarts every five minutes, which is no fault of its watches.
 	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 5 * time.Minute, MinMinutes: 6, SlowMinutes: 10, MaxPause: 4 * time.Minute}.Thresholds(),
-		detectors.CountThreshold("namedPerMinute", 6, "watches a minute, by one pod or node, that make a minute count for a watch on one name")),
+		detectors.CountThreshold("namedPerMinute", 2, "watches on one name, by one pod, that make a minute count; five times as many by a kubelet")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule, namedPace := settings.Persistence(), settings.Count("namedPerMinute")
 		judge := func(group detectors.Group) []detectors.Loop {
 			if group.Loops[0].Get(detectors.Name) != "" {
-				return rule.AtPace(namedPace).Each(group.Loops)
+				return slices.DeleteFunc(rule.AtPace(namedPace).Each(group.Loops), func(loop detectors.Loop) bool {
+					// A kubelet watches what a pod mounts for as long as the pod lives.
+					return loop.Caller() == traffic.Kubelet && rule.AtPace(kubeletFactor*namedPace).Each([]detectors.Loop{loop}) == nil
+				})
 			}
 			// Among many replicas some are always stopping, so the pace is that of one.
 			return slices.DeleteFunc(rule.Each(group.Loops), func(loop detectors.Loop) bool { return loop.Count() < int64(rule.MinRequests*loop.Instances())/2 })
@@ -40,9 +43,10 @@ var Detector = &detectors.Detector{
 }
 
 const (
-	jqMicros   = `def micros: (.[:19] + "Z" | fromdate) * 1000000 + ((.[20:-1] + "000000")[:6] | tonumber);`
-	brief      = 10
-	microsEach = int64(time.Second / time.Microsecond)
+	jqMicros      = `def micros: (.[:19] + "Z" | fromdate) * 1000000 + ((.[20:-1] + "000000")[:6] | tonumber);`
+	kubeletFactor = 5
+	brief         = 10
+	microsEach    = int64(time.Second / time.Microsecond)
 )
 
 var (

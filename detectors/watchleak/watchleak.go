@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 		},
 	},
 	// An informer renews its watch after five minutes or more, so a lost end looks like no leak.
-	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 4 * time.Minute, MinMinutes: 5, SlowMinutes: 12, MaxPause: 4 * time.Minute, MinPerInstance: 1}.Thresholds(),
+	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 5, SlowMinutes: 12, MaxPause: 4 * time.Minute, MinPerInstance: 1}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop {

@@ -25,12 +25,13 @@ var Detector = &detectors.Detector{
 	Need: detectors.NeedAuditLog(),
 	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 8, SlowMinutes: 16, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
-		detectors.CountThreshold("nodePerMinute", 30, "perMinute for a node's status or lease; the usual pace is at most 6")),
+		detectors.CountThreshold("nodePerMinute", 30, "perMinute for a node's status or lease; the usual pace is at most 6"),
+		traffic.WaitForCause(2*time.Minute)),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("lockPerMinute"), settings.Count("nodePerMinute")}
 		return detectors.Tally{
-			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, ownWrite, stockWrite, sweep},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true,
+			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, stockProgress, otherWrite, sweep},
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }
@@ -41,10 +42,13 @@ var (
 		Object: traffic.Object,
 	}
 	lockWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, traffic.OnLock), Object: traffic.Object}
-	ownWrite  = &detectors.Pattern{Match: traffic.Rewrite, Callers: traffic.IsNotStock, Object: traffic.Object, Content: content}
 	// These follow every change of a pod, for as long as a Job or a rollout lasts.
-	progress   = detectors.Any(detectors.Subresource.Is("status"), detectors.Resource.Is("endpoints", "endpointslices", "replicasets", "deployments"))
-	stockWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, detectors.Not(progress)), Object: traffic.Object, Content: content}
+	stockProgress = &detectors.Pattern{
+		Match:   detectors.All(traffic.Rewrite, detectors.Any(detectors.Subresource.Is("status"), detectors.Resource.Is("endpoints", "endpointslices", "replicasets", "deployments"))),
+		Callers: traffic.IsStock, Object: traffic.Object,
+		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{traffic.StartingVersion(r)} },
+	}
+	otherWrite = &detectors.Pattern{Match: traffic.Rewrite, Object: traffic.Object, Content: content}
 	sweep      = &detectors.Pattern{
 		Match:  detectors.All(detectors.Verb.Is("deletecollection"), detectors.Succeeded()),
 		Object: append([]detectors.Field{traffic.Selection}, traffic.Collection...),
@@ -90,6 +94,8 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 func (r rules) holds(loop detectors.Loop) bool {
 	rule := r.AtPace(r.PerMinute)
 	switch loop.Pattern {
+	case stockProgress:
+		return rule.Met(traffic.Unchanged(loop.Minutes()))
 	case lockWrite:
 		rule = r.AtPace(r.lockPace)
 	case nodeWrite:

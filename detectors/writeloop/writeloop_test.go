@@ -85,3 +85,9 @@ func TestLoopThatEndedLongAgoIsStillReported(t *testing.T) {
 	log := new(synth.Log).Vary(0, 5*time.Second, 120, call, changing).Vary(10*time.Minute, time.Minute, 120, call, changing)
 	expect.Equal(t, "count", run(t, log).One(t).Count, 240)
 }
+
+func TestStockProgressThatChangesNothing(t *testing.T) {
+	call := update("kube-system/deployment-controller", "deployments.apps/status", "web")
+	call.ResourceVersion = "7"
+	expect.Contains(t, run(t, new(synth.Log).Repeat(0, 2*time.Second, 270, call)).One(t).Title, "without a change")
+}

@@ -3,6 +3,7 @@ package tally
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 )
 
@@ -93,23 +94,26 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 	}
 	evicted := slices.SortedFunc(maps.Keys(victims), func(a, b *Loop) int { return cmp.Compare(a.Key, b.Key) })
 	for _, loop := range evicted {
-		t.ghosts.add(loop.Key, clock.Now)
+		t.ghosts.remember(loop.Key, loop.minutesSeen(), clock.Now)
 	}
 	t.Evicted += int64(len(evicted))
 	t.remove(evicted)
 }
 
+// steadyMinutes is as many as it takes to tell a steady loop from a passing name.
+const steadyMinutes = 6
+
+func (l *Loop) minutesSeen() int { return min(l.Earlier+len(l.Minutes), steadyMinutes) }
+
 // worth ranks a loop by how likely it is to be a fault, or to become one.
 func (t *Table) worth(loop *Loop, isFault bool, clock Clock) int {
 	switch {
 	case isFault && loop.Count > 1:
-		return 5
+		return steadyMinutes + 2
 	case !isFault && loop.Last() < t.endedBefore(clock):
 		return 0
-	case len(loop.Minutes) > 2, len(loop.Minutes) > 1 && loop.Returned:
-		return 4
-	case len(loop.Minutes) > 1, loop.Returned:
-		return 3
+	case loop.minutesSeen() > 1:
+		return 1 + loop.minutesSeen()
 	case loop.Count > 1, isFault:
 		return 2
 	}
@@ -130,7 +134,7 @@ func (t *Table) trimRecentBreaks() {
 
 // ghosts remembers evicted keys in two generations of Bloom filter. In a flood
 // of names, a slow loop is evicted between its requests like any key seen once;
-// being found here is what saves it the second time.
+// being found here, with more minutes each time, is what saves it.
 type ghosts struct {
 	Current  []byte `json:"current"`
 	Previous []byte `json:"previous"`
@@ -150,6 +154,30 @@ const (
 func ghostBit(key uint64, probe int) (index uint64, mask byte) {
 	bit := (key + uint64(probe)*(key>>32|1)) % ghostBits
 	return bit / 8, 1 << (bit % 8)
+}
+
+// remember adds a key once as it is, and once more under its number of minutes.
+func (g *ghosts) remember(key uint64, minutes int, now int64) {
+	if g.add(key, now); minutes > 1 {
+		g.add(levelKey(key, minutes), now)
+	}
+}
+
+// minutes is 0 for a key that is not remembered.
+func (g *ghosts) minutes(key uint64) int {
+	if !g.has(key) {
+		return 0
+	}
+	for minutes := steadyMinutes; minutes > 1; minutes-- {
+		if g.has(levelKey(key, minutes)) {
+			return minutes
+		}
+	}
+	return 1
+}
+
+func levelKey(key uint64, minutes int) uint64 {
+	return bits.RotateLeft64(key, 7*minutes) ^ uint64(minutes)
 }
 
 func (g *ghosts) add(key uint64, now int64) {

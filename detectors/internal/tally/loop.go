@@ -21,9 +21,9 @@ type Loop struct {
 	Callers []string `json:"callers,omitempty"`
 	// Proved is the component blamed, once minutes that made a fault have moved to Older.
 	Proved string `json:"blamed,omitempty"`
-	// Returned is set if the table had evicted this loop before.
-	Returned bool `json:"returned,omitempty"`
-	// Lossy is set if that cannot be ruled out.
+	// Earlier is how many minutes the loop had had requests in when the table last evicted it.
+	Earlier int `json:"earlier,omitempty"`
+	// Lossy is set if an eviction cannot be ruled out.
 	Lossy bool `json:"lossy,omitempty"`
 
 	group *group

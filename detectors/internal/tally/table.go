@@ -60,8 +60,8 @@ func (t *Table) Find(key uint64) *Loop { return t.loops[key] }
 
 // Open starts a loop. [Table.Add] must be the table's next call.
 func (t *Table) Open(subject Subject, clock Clock) *Loop {
-	loop := &Loop{Subject: subject, Returned: t.ghosts.has(subject.Key)}
-	loop.Lossy = loop.Returned || t.ghosts.Rotated
+	loop := &Loop{Subject: subject, Earlier: t.ghosts.minutes(subject.Key)}
+	loop.Lossy = loop.Earlier > 0 || t.ghosts.Rotated
 	loop.Breaks = slices.Clone(t.recentBreaks[loop.Group])
 	t.makeRoom(loop.Component, clock)
 	t.insert(loop)

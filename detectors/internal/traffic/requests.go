@@ -3,6 +3,7 @@ package traffic
 import (
 	"bytes"
 	"net/http"
+	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/tally"
@@ -28,7 +29,7 @@ var (
 		detectors.All(detectors.Resource.Is("leases"), detectors.APIGroup.Is("coordination.k8s.io")),
 		detectors.All(detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(
 			detectors.UserAgent.Contains("leader-election"),
-			detectors.Name.Like(`(^|[-._])(lock|lease|leader|election|leaderelection)($|[-._])`),
+			detectors.Name.Like(`(^|[-._])((lock|leader|election|leaderelection)($|[-._])|lease$)`),
 			WritesLeaderRecord,
 		)),
 	)
@@ -39,9 +40,10 @@ var (
 	ServerError = detectors.Where(".responseStatus.code >= 500", func(r *detectors.Request) bool { return r.Code >= http.StatusInternalServerError })
 	// Provoked is a 5xx that the same request would get from any healthy server.
 	Provoked = detectors.All(ServerError, detectors.Any(StuckVersion, TooLarge))
-	// StuckVersion and TooLarge go by the server's words.
-	StuckVersion = detectors.Message.Contains("Too large resource version")
-	TooLarge     = detectors.Any(detectors.Message.Contains("too large"), detectors.Message.Contains("larger than max"))
+	// StuckVersion and TooLarge go by the server's words, where the log has them.
+	StuckVersion = detectors.Any(detectors.Message.Contains("Too large resource version"),
+		detectors.All(detectors.Code(http.StatusGatewayTimeout), detectors.Message.Is(""), detectors.Verb.Is("list"), detectors.Not(detectors.Parameter("resourceVersion").Is("", "0"))))
+	TooLarge = detectors.Any(detectors.Message.Contains("too large"), detectors.Message.Contains("larger than max"))
 	// WebhookDown is a request that failed because a webhook did.
 	WebhookDown = detectors.All(ServerError, detectors.Message.Contains(WebhookFailure))
 )
@@ -67,9 +69,9 @@ var (
 	Instance = detectors.NewField(`if .user.username // "" | startswith("system:node:") then .user.username`+
 		` else .user.extra["authentication.kubernetes.io/pod-name"][0] // .sourceIPs[0] end`, tally.Instance)
 	// Stem is a name with * for its generated part, which starts at its last word
-	// or at the first that has two digits: web-7d9f8b6c5-x2k4p is web-*. It is
+	// or at the first that looks random: web-7d9f8b6c5-x2k4p is web-*. It is
 	// empty for a create with generateName, which is logged without a name.
-	Stem = detectors.NewField(`.objectRef.name | strings | select(. != "") | split("-") | .[:([(.[:-1] | to_entries[] | select(.value | test("[0-9].*[0-9]")).key), length - 1] | min)] + ["*"] | join("-")`,
+	Stem = detectors.NewField(`.objectRef.name | strings | select(. != "") | split("-") | .[:([(.[:-1] | to_entries[] | select(.value | test("[0-9].*[0-9]|^[a-f]{8}$") or length >= 5 and test("[0-9]|^[^aeiouy]*$")).key), length - 1] | min)] + ["*"] | join("-")`,
 		func(r *detectors.Request) string { return stem(r.Name) }).ShownAs(detectors.Name)
 	// Home is the namespace that an object is in. A request on a Namespace has the
 	// name of that in its place, on some verbs only.
@@ -85,13 +87,19 @@ func stem(name string) string {
 	if name == "" {
 		return ""
 	}
-	kept, digits := 0, 0
-	for i := 0; i < len(name) && digits < 2; i++ {
-		if name[i] == '-' {
-			kept, digits = i+1, 0
-		} else if name[i] >= '0' && name[i] <= '9' {
-			digits++
+	kept := 0
+	for word := range strings.SplitSeq(name[:strings.LastIndex(name, "-")+1], "-") {
+		if kept+len(word) >= strings.LastIndex(name, "-")+1 || looksRandom(word) {
+			break
 		}
+		kept += len(word) + len("-")
 	}
 	return name[:kept] + "*"
+}
+
+// looksRandom knows counters, hashes, UUIDs, and generateName's letters, which have no vowel.
+func looksRandom(word string) bool {
+	const digits = "0123456789"
+	first, last := strings.IndexAny(word, digits), strings.LastIndexAny(word, digits)
+	return first < last || len(word) == 8 && strings.Trim(word, "abcdef") == "" || len(word) >= 5 && (first >= 0 || !strings.ContainsAny(word, "aeiouy"))
 }

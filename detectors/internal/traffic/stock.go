@@ -43,3 +43,13 @@ func IsNotStock(component string) bool { return !IsStock(component) }
 
 // Kubelet is the component of every node.
 const Kubelet = "kubelet"
+
+// RunsWorkloads reports whether a component is, or can be, one of the stock
+// controllers that act for every pod of a workload.
+func RunsWorkloads(component string) bool {
+	account, isAccount := strings.CutPrefix(component, "kube-system/")
+	return IsStock(component) && (!isAccount || slices.Contains([]string{
+		"cronjob-controller", "daemon-set-controller", "deployment-controller", "job-controller",
+		"replicaset-controller", "replication-controller", "statefulset-controller",
+	}, account))
+}

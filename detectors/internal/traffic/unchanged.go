@@ -1,6 +1,10 @@
 package traffic
 
 import (
+	"slices"
+	"strings"
+	"time"
+
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
@@ -11,6 +15,12 @@ var Rereading = []string{"get-storm", "list-storm"}
 
 // Retrying names those, and the one that finds a look for what could not be created.
 var Retrying = append([]string{"not-found-loop"}, Rereading...)
+
+// WaitForCause declares the Wait of a detector whose findings another can explain,
+// so that the effect is not filed minutes before its cause is found.
+func WaitForCause(byDefault time.Duration) detectors.Threshold {
+	return detectors.DurationThreshold("wait", byDefault, "how long to wait for a finding that would explain this one; a scan does not wait")
+}
 
 // StartingVersion hashes the resourceVersion that an update starts from, for a
 // pattern's Content. It is 0 if the request has none.
@@ -32,5 +42,7 @@ func Unchanged(minutes []detectors.Minute) (unchanged []detectors.Minute) {
 	return unchanged
 }
 
-// Pair names the finding about two components.
-func Pair(a, b string) string { return min(a, b) + " + " + max(a, b) }
+// Party names the finding about several components.
+func Party(components ...string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(components))), " + ")
+}
