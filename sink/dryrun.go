@@ -48,7 +48,7 @@ func DryRun(out io.Writer, done func()) func(service.Env) (service.Service, erro
 			ready()
 			quiet := slog.New(slog.DiscardHandler)
 			if done != nil {
-				desk.Drain(ctx, quiet)
+				desk.Drain(ctx, quiet, false)
 				paper.write(fmt.Sprintf("%s would be sent. %s", prose.Count(paper.calls, "message"), backlog(desk.Status())))
 				done()
 				return group.Wait()

@@ -26,7 +26,7 @@ type Outcome struct {
 func Notify(ctx context.Context, settings config.Config, scan report.Scan, log *slog.Logger) (outcomes []Outcome) {
 	settings.Notify.Hold = false
 	desk := newDesk(tracker.ViewOf(scan.Findings, scan.Clusters), settings)
-	desk.Drain(ctx, log)
+	desk.Drain(ctx, log, true)
 	for _, c := range desk.Cases() {
 		for _, each := range c.Deliveries {
 			outcomes = append(outcomes, Outcome{c.Title, each, desk.WasKnown(c)})

@@ -28,8 +28,14 @@ type fleet struct {
 
 func start(t *testing.T, sinks ...config.Sink) *fleet {
 	t.Helper()
+	return startWith(t, config.Config{Sinks: sinks})
+}
+
+func startWith(t *testing.T, settings config.Config) *fleet {
+	t.Helper()
 	t.Parallel()
-	f := &fleet{t: t, broker: brokertest.Start(t), settings: config.Config{Sinks: sinks, Notify: config.Notify{Gather: 100 * time.Millisecond}}}
+	settings.Notify.Gather = 100 * time.Millisecond
+	f := &fleet{t: t, broker: brokertest.Start(t), settings: settings}
 	f.Running = f.another()
 	return f
 }

@@ -15,24 +15,30 @@ import (
 const patience = 6
 
 // Drain delivers what is due, and returns when nothing is left or a sink has given
-// up. The trackers go first, and a problem that one of them already had is no news
-// to the other sinks.
-func (d *Desk) Drain(ctx context.Context, log *slog.Logger) {
+// up. The trackers go first.
+//
+// With no store, only a ticket tells that a problem was posted before. So if
+// storeless, Slack hears of a problem with a tracker only when its ticket is new.
+func (d *Desk) Drain(ctx context.Context, log *slog.Logger, storeless bool) {
 	for _, trackers := range []bool{true, false} {
 		var running sync.WaitGroup
 		for _, each := range d.Sinks {
 			if (each.Jira != nil) == trackers {
-				running.Go(func() { d.drain(ctx, d.newQueue(each, log, metrics.NewSet())) })
+				running.Go(func() { d.drain(ctx, d.newQueue(each, log, metrics.NewSet()), storeless) })
 			}
 		}
 		running.Wait()
 	}
 }
 
-func (d *Desk) drain(ctx context.Context, q *queue) {
+func (d *Desk) drain(ctx context.Context, q *queue, storeless bool) {
 	q.notify.Gather = 0
-	if q.Slack != nil {
-		q.silentOn = func(c Case) bool { return c.Delivery(q.Name).State != auditsiftv1.DeliveryDelivered && d.WasKnown(c) }
+	if q.Slack != nil && storeless {
+		q.silentOn = func(c Case) bool {
+			return d.WasKnown(c) || slices.ContainsFunc(d.Sinks, func(s Sink) bool {
+				return s.Jira != nil && c.Delivery(s.Name) != nil && c.Delivery(s.Name).State != auditsiftv1.DeliveryDelivered
+			})
+		}
 	}
 	failures := 0
 	q.run(ctx, func(err error) bool {
