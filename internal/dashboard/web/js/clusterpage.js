@@ -18,7 +18,7 @@ export function clusterPage(fleet, route) {
   const cluster = fleet.clusterNamed.get(route.item);
   const problems = fleet.problems.filter(({ clusters }) => clusters.includes(route.item));
   const problemsCard = card("Problems", problems.length > 0 && "figures are for the whole fleet",
-    problems.length > 0 ? paged(route, problems, 100, (shown) => problemList(fleet, shown)) : empty("clear", "No problems found", "No detector has found a fault here."));
+    problems.length > 0 ? paged(route, problems, 100, (shown) => problemList(fleet, shown)) : empty(isSilent(fleet, cluster) ? "silent" : "clear", "No problems found", "No detector has found a fault here."));
   if (!cluster) {
     const unknown = h("section.card", {}, empty("search", "No such cluster", "Check the name, and that its shipper is running."));
     return [backTo("clusters"), pageHead(route.item, "No events from this cluster have been judged."), problems.length > 0 ? problemsCard : unknown];
@@ -28,7 +28,7 @@ export function clusterPage(fleet, route) {
     backTo("clusters"),
     pageHead(cluster.name, h("span.identity", {}, healthBadges(fleet, cluster), labelChips(cluster.labels)),
       fleet.server && button("Mute cluster", () => askToMuteMatching(cluster.name), { icon: "mute" })),
-    h("div.notices", {}, isSilent(fleet, cluster) && notice("warning", "silent", `Nothing has arrived since ${moment(cluster.lastArrival ?? 0)}.`, silenceHelp)),
+    h("div.notices", {}, isSilent(fleet, cluster) && notice("warning", "silent", `No event since ${moment(cluster.lastEvent ?? cluster.lastArrival ?? 0)} has arrived.`, silenceHelp)),
     figures(fleet, cluster),
     h("div.columns", {}, problemsCard, h("aside.stack", {}, blindSpotsCard(cluster))),
   ];

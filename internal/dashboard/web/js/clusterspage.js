@@ -29,7 +29,7 @@ export function clustersPage(fleet, route) {
     ...(fleet.server ? [{ value: "silent", label: "Silent", members: found.filter((cluster) => isSilent(fleet, cluster)) }] : []),
   ];
   const shown = mostUrgentFirst(fleet, groups.find(({ value }) => value === show)?.members ?? []);
-  const silenceNote = fleet.server ? ` One that sends nothing for ${duration(silence)} is silent, which is not the same as healthy.` : "";
+  const silenceNote = fleet.server ? ` One with no event from the last ${duration(silence)} is silent, which is not the same as healthy.` : "";
   return [
     pageHead("Clusters", `${count(fleet.clusters.length, "cluster")}, most urgent first.${silenceNote}`),
     h("section.card", { "aria-label": "Clusters" },
@@ -82,7 +82,7 @@ export function healthBadges(fleet, cluster) {
   const bySeverity = Map.groupBy(openProblems(fleet, cluster), ({ severity }) => severity);
   return h("span.badges", {},
     silent && badge("silent", "Silent"),
-    severities.map((severity) => bySeverity.has(severity) && badge(severity, `${bySeverity.get(severity)?.length} ${severity}`)),
+    [...bySeverity].map(([severity, { length }]) => badge(severity, severity === "warning" ? count(length, severity) : `${number(length)} ${severity}`)),
     !silent && bySeverity.size === 0 && badge("clear", "Clear"),
   );
 }

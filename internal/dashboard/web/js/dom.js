@@ -82,6 +82,8 @@ function patchText(existing, text) {
 function patchElement(existing, { tag, props, children }) {
   const element = existing instanceof HTMLElement || existing instanceof SVGElement ? existing : create(tag);
   const before = propsOf.get(element) ?? {};
+  // A view that is given again, as the same object, has not changed.
+  if (before === props) return element;
   propsOf.set(element, props);
   // A select takes its value only once it has its options.
   patchChildren(element, children);

@@ -11,8 +11,8 @@ export function evidenceCards(finding) {
   const { cluster, evidence, reproduce } = finding;
   return [
     finding.targets.length > 0 && targetsCard(finding),
-    evidence.length > 0 && card("Evidence", `from ${cluster}`, h("ol.entries.evidence", {}, evidence.map(record))),
-    reproduce && card("Reproduce", `on ${cluster}`,
+    evidence.length > 0 && card("Evidence", `from cluster ${cluster}`, h("ol.entries.evidence", {}, evidence.map(record))),
+    reproduce && card("Reproduce", `on cluster ${cluster}`,
       h("div.body.prose", {}, h("p.hint", {}, `With the uncompressed log on standard input, this prints ${count(finding.count, "line")}.`), code(reproduce, "the reproduce command"))),
   ];
 }
@@ -33,7 +33,7 @@ function targetsCard({ cluster, targets, unlistedTargets }) {
       { heading: "Count", kind: "number", cell: (target) => number(target.count) },
     ]);
   const rest = targets.slice(targetsAtFirst);
-  return card("Targets", `in ${cluster}`,
+  return card("Targets", `in cluster ${cluster}`,
     rows(targets.slice(0, targetsAtFirst)),
     rest.length > 0 && h("details", {}, h("summary", {}, `${number(rest.length)} more`), rows(rest)),
     unlistedTargets ? h("footer.more", {}, `The count leaves out ${count(unlistedTargets, "further target")}.`) : undefined,

@@ -95,7 +95,7 @@ function deliveryEntry(fleet, delivery) {
     (key || delivery.state === "delivered") && h("p.hint", {},
       kind === "jira" ? outwardLink(url, key ?? "") : outwardLink(url, "Posted"), ticketState && ` · ${ticketState}`, sentAt && " · ", sentAt && when(fleet, sentAt)),
     help && h("p.hint", {}, help),
-    error && h("p.hint", {}, error),
+    error && h("p.hint", {}, sentence(error)),
     remedy && h("p", {}, sentence(remedy)),
   );
 }

@@ -54,11 +54,12 @@ export function openProblems(fleet, cluster) {
 }
 
 /**
+ * Whether the server lacks recent events from it, because none come or because they come late.
  * @param {Fleet} fleet
  * @param {Cluster | undefined} cluster
  */
 export function isSilent({ server }, cluster) {
-  return Boolean(server && cluster?.lastArrival && Date.parse(server.now) - Date.parse(cluster.lastArrival) > silence);
+  return [cluster?.lastEvent, cluster?.lastArrival].some((time) => server && time && Date.parse(server.now) - Date.parse(time) > silence);
 }
 
 /**
@@ -78,11 +79,13 @@ export function lag({ lastEvent, lastArrival }) {
 }
 
 /**
+ * Whether it was reporting at the time, and not blind to the detector: the test that a scope uses.
  * @param {Cluster} cluster
- * @param {string} detector
+ * @param {Problem} problem
  */
-export function isBlindTo(cluster, detector) {
-  return cluster.blindSpots.some((spot) => spot.detector === detector);
+export function couldHaveShown({ blindSpots, firstEvent, lastEvent }, { detector, firstSeen, lastSeen }) {
+  const inOrder = (/** @type {string | undefined} */ a, /** @type {string | undefined} */ b) => !a || !b || Date.parse(a) <= Date.parse(b);
+  return Boolean(lastEvent) && inOrder(firstSeen, lastEvent) && inOrder(firstEvent, lastSeen) && !blindSpots.some((spot) => spot.detector === detector);
 }
 
 /** @param {string} version */

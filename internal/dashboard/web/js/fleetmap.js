@@ -9,12 +9,25 @@ import { capital, naturally, number } from "./words.js";
 const order = [...severities, "silent", "clear"];
 const crowd = 120;
 
+/** @type {WeakMap<Fleet, View>} */
+const drawn = new WeakMap();
+
+/**
+ * It is made once for each snapshot, so that typing in a filter does not redo a thousand squares.
+ * @param {Fleet} fleet
+ */
+export function fleetMap(fleet) {
+  const view = drawn.get(fleet) ?? mapCard(fleet);
+  drawn.set(fleet, view);
+  return view;
+}
+
 /**
  * The squares are for the eye and the mouse. The legend and the clusters page
  * say the same, without a tab stop for each cluster.
  * @param {Fleet} fleet
  */
-export function fleetMap(fleet) {
+function mapCard(fleet) {
   const squares = fleet.clusters.map((cluster) => ({ cluster, tone: health(fleet, cluster) })).sort((a, b) => order.indexOf(a.tone) - order.indexOf(b.tone));
   const platforms = [...Map.groupBy(squares, ({ cluster }) => cluster.labels.platform ?? "")].sort(([a], [b]) => naturally(a, b));
   const byTone = Map.groupBy(squares, ({ tone }) => tone);

@@ -57,7 +57,7 @@ export function warnings(fleet, route, failure) {
     failure && notice("critical", "silent", "Connection lost.", `${sentence(failure)}${staleness} Retrying.`, button("Retry now", refresh)),
     !failure && unready && notice("warning", "warning", "The server is not ready, so this may be out of date.", sentence(unready)),
     sinks.map(({ name, error, remedy }) =>
-      remedy && notice("critical", "critical", `The sink ${name} is refusing deliveries.`, [sentence(remedy), h("p.hint", {}, error)])),
+      remedy && notice("critical", "critical", `The sink ${name} is refusing deliveries.`, [sentence(remedy), error && h("p.hint", {}, sentence(error))])),
     overall && hold && notice("accent", "hold", "Hold mode.", `Nothing is filed until someone asks. ${count(held, "problem")} held.`, held > 0 && review("held")),
     overall && queued > 0 && notice("accent", "clock", "The hourly cap on new tickets is reached.", `${count(queued, "problem")} queued.`, review("queued")),
   );

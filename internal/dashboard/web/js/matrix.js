@@ -1,7 +1,7 @@
 // A problem's clusters by platform and version, against those that could have shown it.
 
 import { h } from "./dom.js";
-import { isBlindTo, isSilent, minorRelease } from "./fleet.js";
+import { couldHaveShown, minorRelease } from "./fleet.js";
 import { card } from "./parts.js";
 import { count, naturally, number } from "./words.js";
 
@@ -13,9 +13,10 @@ const unlabelled = "unlabelled";
  * @param {Finding[]} findings
  */
 export function matrixCard(fleet, problem, findings) {
-  const affected = new Map(findings.map(({ cluster, labels }) => [cluster, fleet.clusterNamed.get(cluster)?.labels ?? labels]));
+  // A finding has the version that it last occurred in, which an upgrade does not change.
+  const affected = new Map(findings.map(({ cluster, labels }) => [cluster, { ...fleet.clusterNamed.get(cluster)?.labels, ...labels }]));
   const others = fleet.clusters.filter(({ name }) => !affected.has(name));
-  const spared = others.filter((cluster) => !isBlindTo(cluster, problem.detector) && !isSilent(fleet, cluster));
+  const spared = others.filter((cluster) => couldHaveShown(cluster, problem));
   const members = [...[...affected.values()].map((labels) => member(labels, true)), ...spared.map(({ labels }) => member(labels, false))];
   if (members.length < 2) return undefined;
   const platforms = [...Map.groupBy(members, ({ platform }) => platform)].sort(([a], [b]) => naturally(a, b));
@@ -31,7 +32,7 @@ export function matrixCard(fleet, problem, findings) {
       h("tbody", {}, platforms.map(([platform, row]) =>
         h("tr", { key: platform }, h("th", { scope: "row" }, platform), versions.map((version) => cell(row.filter((each) => each.version === version)))))),
     )),
-    unknown > 0 && h("footer.more", {}, `Left out: ${count(unknown, "cluster")}, silent or blind to this detector.`),
+    unknown > 0 && h("footer.more", {}, `Left out: ${count(unknown, "cluster")}, silent at the time or blind to this detector.`),
   );
 }
 

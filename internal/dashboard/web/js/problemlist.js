@@ -10,7 +10,11 @@ import { capital, compact, count, number, relative } from "./words.js";
  * @param {Problem[]} problems
  */
 export function problemList(fleet, problems) {
-  return h("ol.problems", {}, problems.map((problem) => row(fleet, problem)));
+  const headings = ["Problem", "Reach", "Load", fleet.server?.sinks.length ? "Filing, last seen" : "Last seen"];
+  return h("div.listing", {}, h("ol.problems", {},
+    h("li.headings", { "aria-hidden": "true" }, headings.map((heading) => h("span", {}, heading))),
+    problems.map((problem) => row(fleet, problem)),
+  ));
 }
 
 /**

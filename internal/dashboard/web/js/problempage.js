@@ -43,7 +43,7 @@ function identity({ severity, state, detector, component }) {
     badge(severity, capital(severity)),
     state === "active" ? badge("plain", "Active", "") : badge("clear", "Ended"),
     h("a", { href: href("problems", "", { detector, show: "all" }) }, detector),
-    h("code", {}, component),
+    h("span", {}, component),
   );
 }
 
@@ -68,7 +68,9 @@ function actions(fleet, problem) {
 function muteNotices(fleet, { id, mute }) {
   const partial = fleet.server?.mutes.filter((other) => other.problem === id && other.id !== mute?.id) ?? [];
   return [...(mute ? [mute] : []), ...partial].map((each) =>
-    notice("plain", "mute", `Muted${each.cluster ? ` in ${each.cluster}` : ""} until ${moment(each.expires)}.`, sentence(each.reason), each !== mute && button("Unmute", () => unmute(each))),
+    notice("plain", "mute", `Muted${each.cluster ? ` in ${each.cluster}` : ""} until ${moment(each.expires)}.`,
+      [sentence(each.reason), !each.problem && h("p.hint", {}, "Unmuting lifts this for all that ", h("a", { href: href("mutes") }, "the mute"), " matches.")],
+      each !== mute && button("Unmute", () => unmute(each))),
   );
 }
 
@@ -129,7 +131,7 @@ function content(fleet, route, problem, detail) {
  * @param {boolean} oneOfSeveral
  */
 function story({ actual, expected, cluster }, oneOfSeveral) {
-  return (actual || expected) && card("What happens", oneOfSeveral && `in ${cluster}`,
+  return (actual || expected) && card("What happens", oneOfSeveral && `in cluster ${cluster}`,
     h("div.body.prose", {}, h("p", {}, actual), expected && h("p", {}, h("strong", {}, "Expected: "), expected)));
 }
 

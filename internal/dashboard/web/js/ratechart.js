@@ -32,7 +32,8 @@ function axis(all, clock) {
   const finest = all.reduce((least, span) => Math.min(least, span.end - span.start), Infinity);
   const needed = Math.max(finest, (end - first) / mostBars);
   const step = steps.find((length) => length >= needed) ?? Math.ceil(needed / day) * day;
-  const length = Math.max(fewestBars, Math.ceil(end / step) - Math.floor(first / step));
+  // The ticks quarter the axis, and each must fall between two bars.
+  const length = Math.max(fewestBars, 4 * Math.ceil((Math.ceil(end / step) - Math.floor(first / step)) / 4));
   return { step, length, start: (Math.ceil(end / step) - length) * step };
 }
 
@@ -55,7 +56,7 @@ function totals(some, { start, step, length }) {
 /** @param {number} peak */
 function roundedUp(peak) {
   const magnitude = 10 ** Math.floor(Math.log10(peak));
-  return magnitude * ([1, 2, 3, 4, 6, 8].find((digit) => digit * magnitude >= peak) ?? 10);
+  return magnitude * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((digit) => digit * magnitude >= peak) ?? 10);
 }
 
 /**

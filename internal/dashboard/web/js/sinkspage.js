@@ -28,7 +28,7 @@ export function sinksPage({ server }) {
     h("section.card", { "aria-label": "Sinks" }, sinks.length === 0 ? none : table(sinks, ({ name }) => name, [
       { heading: "Sink", cell: ({ name, kind }) => h("strong.named", {}, sinkIcon(kind), name) },
       { heading: "Kind", cell: ({ kind }) => capital(kind) },
-      { heading: "State", kind: "wide", cell: (sink) => [sinkBadge(sink), sink.error && h("p.hint", {}, sink.error), sink.remedy && h("p", {}, sentence(sink.remedy))] },
+      { heading: "State", kind: "wide", cell: (sink) => [sinkBadge(sink), sink.error && h("p.hint", {}, sentence(sink.error)), sink.remedy && h("p", {}, sentence(sink.remedy))] },
       ...tallies.map((tally) => ({ heading: capital(tally), kind: /** @type {const} */ ("number"), cell: (/** @type {Sink} */ sink) => number(sink[tally] ?? 0) })),
     ])),
   ];

@@ -3,7 +3,7 @@
 import { serverSource } from "./api.js";
 import { indexed, worstFirst } from "./fleet.js";
 import { currentRoute } from "./route.js";
-import { cause } from "./words.js";
+import { cause, minute } from "./words.js";
 
 const shortestPause = 5000;
 
@@ -24,7 +24,7 @@ const source = embeddedScan ? scanSource(JSON.parse(embeddedScan)) : serverSourc
 
 let latestRefresh = 0;
 let timer = 0;
-/** The problem as it was when its findings were loaded. */
+/** Changes whenever the detail has to be loaded again. */
 let detailVersion = "";
 
 /**
@@ -56,12 +56,15 @@ export async function refresh() {
   if (turn === latestRefresh && !embeddedScan) timer = setTimeout(() => document.hidden || refresh(), pause);
 }
 
-/** Loads what the problem on show lacks. Findings are large, so they are fetched only after a change. */
+/**
+ * Loads what the problem on show lacks. Findings are large, so they are fetched
+ * when the problem changes, and otherwise once a minute.
+ */
 export async function loadDetail() {
   const { page, item, query } = currentRoute();
   const problem = page === "problems" && state.fleet?.problems.find(({ id }) => id === item);
   if (!problem) return;
-  const version = JSON.stringify(problem);
+  const version = JSON.stringify([problem, Math.floor(performance.now() / minute)]);
   const current = version === detailVersion ? state.detail : undefined;
   try {
     const [findings, preview] = await Promise.all([

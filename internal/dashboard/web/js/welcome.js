@@ -5,7 +5,7 @@ import { code, empty } from "./parts.js";
 export function awaitingEvents() {
   const intake = new URL("v1/ingest/prod-eu-1?label=platform=aws", location.href);
   intake.username = intake.password = "";
-  return h("section.card", {}, empty("cluster", "Waiting for the first cluster", "Send it an audit log, and this page fills in by itself.",
+  return h("section.card", {}, empty("cluster", "Waiting for the first cluster", "Send an audit log, and this page fills in by itself.",
     h("div.steps", {},
       h("h3", {}, "Follow a live log"),
       code("auditsift ship --follow audit.log --cluster prod-eu-1 --label platform=aws", "the ship command"),

@@ -14,7 +14,7 @@ export function number(n) {
 
 /** @param {number} n */
 export function compact(n) {
-  return rounded.format(n);
+  return n >= 1000 && n < 10_000 ? number(n) : rounded.format(n);
 }
 
 /**
