@@ -35,6 +35,21 @@ tasks:
       - for: [bodies, metadata]
         cmd: go -C e2e run . --auditsift ../bin/auditsift --level {{.ITEM}} {{.CLI_ARGS}}
 
+  dashboard:
+    desc: Check the dashboard's types, and test it in Chromium
+    cmds:
+      - npm --prefix internal/dashboard ci --ignore-scripts --no-audit --no-fund
+      - npm --prefix internal/dashboard run check
+      - go test -count=1 -tags programs ./internal/dashboard {{.CLI_ARGS}}
+
+  screenshot:
+    desc: Take docs/dashboard.png again
+    cmd: |
+      folder=$(mktemp -d)
+      go test -count=1 -tags programs ./internal/dashboard -run DemoFleet -screenshots "$folder"
+      install -m 644 "$folder/problems-desktop-dark.png" docs/dashboard.png
+      rm -r "$folder"
+
   demo:
     desc: Run the demo
     cmd: go run ./cmd/auditsift demo {{.CLI_ARGS}}
