@@ -117,7 +117,7 @@ func (p printer) Update(_ context.Context, receipt delivery.Receipt, r delivery.
 	return nil
 }
 
-func (p printer) Announce(_ context.Context, _, text string) error {
+func (p printer) Announce(_ context.Context, _, _, text string) error {
 	p.write(prose.Line(fmt.Sprintf("== %s (%s) would announce: %s", p.Name, p.Kind(), text)))
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/sink/internal/api"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
+	"github.com/auditsift/auditsift/sink/internal/health"
 	"github.com/auditsift/auditsift/sink/internal/jira"
 	"github.com/auditsift/auditsift/sink/internal/slack"
 	"github.com/auditsift/auditsift/sink/internal/store"
@@ -37,7 +38,8 @@ func Service(env service.Env) (service.Service, error) {
 	for _, each := range desk.Sinks {
 		desk.Measure(each, env.Metrics)
 	}
-	routes := api.Routes(desk)
+	monitor := &health.Monitor{Bus: env.Bus, Desk: desk, Metrics: env.Metrics}
+	routes := api.Routes(desk, monitor)
 	maps.Copy(routes, dashboard.Routes())
 	return service.Service{Routes: routes, Run: func(ctx context.Context, ready func()) error {
 		desk.Records.WriteTo(env.Bus.Deliveries)
@@ -59,6 +61,7 @@ func Service(env service.Env) (service.Service, error) {
 		for _, each := range desk.Sinks {
 			jobs.Go(func() { desk.Run(ctx, each, env.Log, env.Metrics) })
 		}
+		monitor.Measure()
 		ready()
 		jobs.Wait()
 		return nil

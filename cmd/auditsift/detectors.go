@@ -14,6 +14,7 @@ import (
 func detectorsCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "detectors", Short: "List the detectors", Args: cobra.NoArgs}
 	format := outputFlag(cmd)
+	cmd.AddCommand(forgetCommand())
 	rulesFlag(cmd, shared)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		known, err := shared.catalogue()

@@ -61,7 +61,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Look at logs:", []*cobra.Command{scanCommand(shared), queryCommand(shared), demoCommand(shared)}},
 		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
-		{"Inspect and operate:", []*cobra.Command{findingsCommand(), problemsCommand(), statusCommand(), muteCommand(), detectorsCommand(shared), explainCommand(shared), rulesCommand(shared), configCommand(shared), versionCommand()}},
+		{"Inspect and operate:", []*cobra.Command{findingsCommand(), problemsCommand(), statusCommand(), muteCommand(), backupCommand(shared), restoreCommand(shared), detectorsCommand(shared), explainCommand(shared), rulesCommand(shared), configCommand(shared), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

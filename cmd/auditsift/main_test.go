@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"flag"
+	"log"
 	"os"
 	"os/exec"
 	"regexp"
@@ -9,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/auditsift/auditsift/internal/synth"
@@ -16,7 +19,22 @@ import (
 
 // TestMain puts this binary on PATH as auditsift, so that tests run real processes.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"auditsift": main})
+	testscript.Main(m, map[string]func(){"auditsift": main, "nats-server": natsServer})
+}
+
+// natsServer is the real server, with its own flags.
+func natsServer() {
+	options, err := server.ConfigureOptions(flag.NewFlagSet("nats-server", flag.ExitOnError), os.Args[1:], nil, nil, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	running, err := server.NewServer(options)
+	if err != nil {
+		log.Fatal(err)
+	}
+	running.ConfigureLogger()
+	running.Start()
+	running.WaitForShutdown()
 }
 
 func TestCommands(t *testing.T) {

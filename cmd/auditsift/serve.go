@@ -23,14 +23,20 @@ func serveCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
+const syncAlways = "always"
+
 type allInOne struct {
+	sync                        *choice
 	dataDir, listen, natsListen *string
 	selected                    *selection
 }
 
 func serveFlags(cmd *cobra.Command, shared *settings, dataDir string) allInOne {
 	holdFlag(cmd, shared)
+	sync := &choice{"interval", []string{"interval", syncAlways}}
+	cmd.Flags().Var(sync, "sync", "when writes reach the disk: every two minutes, or before each acknowledgement")
 	return allInOne{
+		sync:       sync,
 		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
 		listen:     listenFlag(cmd, defaultListen),
 		natsListen: cmd.Flags().String("nats-listen", "127.0.0.1:4222", "`ADDRESS` for NATS clients, such as ship"),
@@ -44,7 +50,7 @@ func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, u
 	if err != nil {
 		return err
 	}
-	embedded, err := broker.Start(*a.dataDir, *a.natsListen, log)
+	embedded, err := broker.Start(*a.dataDir, *a.natsListen, a.sync.value == syncAlways, log)
 	if err != nil {
 		return err
 	}

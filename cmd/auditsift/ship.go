@@ -15,6 +15,7 @@ import (
 
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/service"
@@ -58,7 +59,7 @@ func shipOnce(cmd *cobra.Command, recording *ingest.Recording, address string) e
 		return err
 	}
 	defer broker.Close()
-	if err := broker.Prepare(cmd.Context()); err != nil {
+	if err := broker.Prepare(cmd.Context(), config.Store{}); err != nil {
 		return err
 	}
 	receipts, err := recording.Ship(cmd.Context(), broker)

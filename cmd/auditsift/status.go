@@ -8,7 +8,7 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Say whether a server is working: its clusters, and each sink's backlog and last error", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Say whether a server is working: its clusters, detectors and sinks, and what it dropped", Args: cobra.NoArgs}
 	server, format := serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := server.Status(cmd.Context())

@@ -58,3 +58,10 @@ func needArgs(what string, count int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "forget NAME", Short: "Remove the state and findings of a detector that no longer runs", Args: needArgs("a detector's NAME", 1)}
+	server := serverFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error { return server.Forget(cmd.Context(), names[0]) }
+	return cmd
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors/internal/engine"
 	"github.com/auditsift/auditsift/internal/bus"
@@ -24,15 +25,17 @@ type checkpoint struct {
 	StateVersion int    `json:"stateVersion"`
 	// Definition is the detector's Basis.
 	Definition string `json:"definition,omitempty"`
-	Position   uint64 `json:"position"`
+	bus.Progress
 	// ReplayUntil is the position that an earlier state had reached, while this one is behind it.
 	ReplayUntil uint64 `json:"replayUntil,omitempty"`
 	Snapshot    string `json:"snapshot,omitempty"`
+	// Digest is the snapshot's. A replica that is behind can serve an earlier one of the same name.
+	Digest uint64 `json:"digest,omitempty"`
 }
 
 // claim takes a shard over. Writing the key is what makes every later commit of
 // the previous owner fail, even if that one was only paused.
-func (w *worker) claim(ctx context.Context, detector engine.Configured) (*claim, error) {
+func (w *worker) claim(ctx context.Context, detector engine.Configured, expired uint64) (*claim, error) {
 	c := &claim{Configured: detector, key: fmt.Sprintf("%s.%d", detector.Name, w.shard), since: time.Now(), clusters: map[string]*watched{}}
 	value, revision, err := bus.Get(ctx, w.Bus.Checkpoints, c.key)
 	if err != nil {
@@ -48,12 +51,17 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured) (*claim,
 		return nil, fmt.Errorf("%w: a later release has stored its state (version %d, and this one reads %d); upgrade auditsift",
 			bus.ErrUnusable, last.StateVersion, detector.StateVersion)
 	}
-	last.Owner, c.revision, c.snapshot = w.peers.id, revision, last.Snapshot
+	if value == nil {
+		last.Covered = expired // A detector misses nothing from before it was added.
+	}
+	last.Owner, c.revision, c.snapshot, c.digest = w.peers.id, revision, last.Snapshot, last.Digest
+	c.covered, c.missed = max(last.Position, last.Covered), last.Missed
+	c.coveredInStore = c.covered
 	if err := w.swap(ctx, c, last); err != nil {
 		return nil, err
 	}
 	c.epoch = c.revision
-	saved, err := w.readSnapshot(ctx, c.snapshot)
+	saved, err := w.readSnapshot(ctx, c.snapshot, c.digest)
 	if err != nil {
 		return nil, err
 	}
@@ -96,13 +104,16 @@ func (w *worker) swap(ctx context.Context, c *claim, next checkpoint) error {
 }
 
 // readSnapshot returns each cluster's saved unit.
-func (w *worker) readSnapshot(ctx context.Context, name string) (clusters map[string]json.RawMessage, err error) {
+func (w *worker) readSnapshot(ctx context.Context, name string, digest uint64) (clusters map[string]json.RawMessage, err error) {
 	if name == "" {
 		return nil, nil
 	}
 	compressed, err := w.Bus.Snapshots.GetBytes(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("reading the snapshot %s: %w", name, err)
+	}
+	if digest != 0 && xxh3.Hash(compressed) != digest {
+		return nil, fmt.Errorf("the snapshot %s is not the one that was committed; a replica of the store may be behind", name)
 	}
 	content, err := s2.Decode(nil, compressed)
 	if err == nil {
@@ -127,6 +138,9 @@ func (w *worker) commit(ctx context.Context, c *claim) error {
 	if !c.unsaved {
 		return nil
 	}
+	if len(c.clusters) == 0 {
+		return w.record(ctx, c, "", 0)
+	}
 	content, err := json.Marshal(c.clusters)
 	if err != nil {
 		return fmt.Errorf("%w: its state cannot be written as JSON: %w", bus.ErrUnusable, err)
@@ -136,26 +150,38 @@ func (w *worker) commit(ctx context.Context, c *claim) error {
 	if c.snapshot == name {
 		name = stem + slotB
 	}
-	if _, err := w.Bus.Snapshots.PutBytes(ctx, name, s2.Encode(nil, content)); err != nil {
+	compressed, before := s2.Encode(nil, content), c.snapshot
+	if _, err := w.Bus.Snapshots.PutBytes(ctx, name, compressed); err != nil {
 		return err
 	}
-	next := checkpoint{Owner: w.peers.id, StateVersion: c.StateVersion, Definition: c.Basis(), Position: c.position, Snapshot: name}
-	if c.isReplaying() {
-		next.ReplayUntil = c.replayUntil
-	}
-	err = w.swap(ctx, c, next)
+	err = w.record(ctx, c, name, xxh3.Hash(compressed))
 	if errors.Is(err, bus.ErrChanged) {
 		w.discard(ctx, name)
 	}
 	if err != nil {
 		return err
 	}
-	if inherited := strings.TrimSuffix(strings.TrimSuffix(c.snapshot, slotA), slotB); inherited != "" && inherited != stem {
+	if inherited := strings.TrimSuffix(strings.TrimSuffix(before, slotA), slotB); inherited != "" && inherited != stem {
 		w.discard(ctx, inherited+slotA)
 		w.discard(ctx, inherited+slotB)
 	}
-	c.snapshot, c.unsaved = name, false
 	w.Metrics.GetOrCreateCounter("auditsift_detect_checkpoints_total").Inc()
+	return nil
+}
+
+// record commits the claim's progress with a snapshot that is exactly its state.
+func (w *worker) record(ctx context.Context, c *claim, snapshot string, digest uint64) error {
+	next := checkpoint{
+		Owner: w.peers.id, StateVersion: c.StateVersion, Definition: c.Basis(), Snapshot: snapshot, Digest: digest,
+		Progress: bus.Progress{Position: c.position, Covered: c.covered, Missed: c.missed},
+	}
+	if c.isReplaying() {
+		next.ReplayUntil = c.replayUntil
+	}
+	if err := w.swap(ctx, c, next); err != nil {
+		return err
+	}
+	c.snapshot, c.digest, c.coveredInStore, c.unsaved = snapshot, digest, c.covered, false
 	return nil
 }
 

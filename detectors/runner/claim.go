@@ -20,6 +20,10 @@ type claim struct {
 	since           time.Time
 	// snapshot is the committed snapshot's name.
 	snapshot string
+	digest   uint64
+	// covered is a position up to which no batch is left to judge, as of the last
+	// audit. missed counts those that expired first.
+	covered, coveredInStore, missed uint64
 	// position is the last batch observed.
 	position uint64
 	// replayUntil is the last batch that an earlier state of the detector observed.

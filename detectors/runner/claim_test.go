@@ -60,7 +60,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 		detector := &detectors.Detector{Name: "d", Definition: definition, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
 		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
 		expect.OK(t, err)
-		c, err := w.claim(t.Context(), configured.Detectors[0])
+		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		for _, position := range positions {
 			c.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())

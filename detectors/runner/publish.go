@@ -99,7 +99,7 @@ func mergeCluster(old []byte, name string, claims []*claim) []byte {
 		// A unit that has seen no batch since it started over knows nothing of its cluster.
 		if unit.Position > 0 && int64(unit.Position) >= cluster.Revision {
 			cluster.Revision, cluster.Labels, cluster.LastEvent = int64(unit.Position), seen.Labels, seen.LastEvent
-			cluster.LastArrival = timestamppb.New(unit.ArrivedAt)
+			cluster.LastArrival, cluster.Finished = timestamppb.New(unit.ArrivedAt), unit.Closed
 		}
 		// A detector that was added late has missed what the stream no longer held.
 		if unit.Input.Events+unit.Input.LogLines >= cluster.Input.GetEvents()+cluster.Input.GetLogLines() {

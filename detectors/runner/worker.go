@@ -40,16 +40,22 @@ type worker struct {
 	claims []*claim
 	// nextCheckpoint is the earliest time for one that has no new finding.
 	nextCheckpoint time.Time
+	// auditedAt is the furthest position at the last audit.
+	auditedAt uint64
 }
 
 func (w *worker) run(stop context.Context, names []string) error {
 	// Calls to the broker outlive stop, so that the last checkpoint is whole.
 	ctx, cancel := service.Draining(stop)
 	defer cancel()
+	stream, err := w.Bus.EventsState(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the events stream: %w", err)
+	}
 	start := uint64(math.MaxUint64)
 	for _, detector := range w.engine.Detectors {
 		if slices.Contains(names, detector.Name) {
-			claimed, err := w.claim(ctx, detector)
+			claimed, err := w.claim(ctx, detector, expiredIn(stream.State))
 			if err != nil {
 				return fmt.Errorf("claiming %s: %w", detector.Name, err)
 			}
@@ -59,6 +65,7 @@ func (w *worker) run(stop context.Context, names []string) error {
 	if len(w.claims) == 0 {
 		return nil // The detectors were replaced as the term began.
 	}
+	w.countMissed(stream.State)
 	messages, subscription, err := w.subscribe(ctx, start)
 	if err != nil {
 		return fmt.Errorf("reading the events stream: %w", err)
@@ -67,15 +74,22 @@ func (w *worker) run(stop context.Context, names []string) error {
 
 	ticker := time.NewTicker(lookInterval)
 	defer ticker.Stop()
+	audits := time.NewTicker(auditInterval)
+	defer audits.Stop()
 	for closed := subscription.Closed(); err == nil; {
 		select {
 		case message := <-messages:
 			err = w.observe(message)
 		case <-ticker.C:
 			err = w.look(ctx)
+		case <-audits.C:
+			w.audit(ctx)
 		case <-closed:
 			err = errors.New("the events subscription ended")
 		case <-stop.Done():
+			for _, claimed := range w.claims {
+				claimed.unsaved = claimed.unsaved || claimed.covered > max(claimed.coveredInStore, claimed.position)
+			}
 			if err := w.checkpoint(ctx); err != nil && !errors.Is(err, bus.ErrChanged) {
 				w.log.Warn("stopped without a last checkpoint; the next start reads those batches again", slog.Any("cause", err))
 			}

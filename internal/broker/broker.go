@@ -25,8 +25,9 @@ type Broker struct {
 	lock *flock.Flock
 }
 
-// Start returns once the server takes connections. Port 0 picks a free port.
-func Start(dataDir, listen string, log *slog.Logger) (*Broker, error) {
+// Start returns once the server takes connections. Port 0 picks a free port. With
+// syncAlways, every write reaches the disk before it is acknowledged.
+func Start(dataDir, listen string, syncAlways bool, log *slog.Logger) (*Broker, error) {
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.Atoi(portText)
 	if err != nil || portErr != nil {
@@ -39,7 +40,7 @@ func Start(dataDir, listen string, log *slog.Logger) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	embedded, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dataDir, NoSigs: true, MaxPayload: maxPayload})
+	embedded, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dataDir, NoSigs: true, MaxPayload: maxPayload, SyncAlways: syncAlways})
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}

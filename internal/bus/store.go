@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
@@ -26,91 +24,51 @@ type Store struct {
 	Tracked, Deliveries, Mutes jetstream.KeyValue
 }
 
-const (
-	formatKey = "auditsift.format"
-	format    = "1"
-
-	eventRetention   = 72 * time.Hour
-	findingRetention = 30 * 24 * time.Hour
-	resendWindow     = time.Hour
-)
-
 // ErrUnusable is a broker that no amount of waiting will make usable.
 var ErrUnusable = errors.New("cannot use the broker")
 
-// Prepare creates whatever is missing from the store. It leaves alone what
-// exists, so that an operator's own limits and replica counts stand.
-func (b *Bus) Prepare(ctx context.Context) error {
-	if err := b.CheckConnected(); err != nil {
-		return err
-	}
-	err := b.prepare(ctx)
-	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return fmt.Errorf("%w: JetStream is off at %s; start nats-server with -js", ErrUnusable, b.address)
-	}
-	return err
+// Progress is the part of a checkpoint, under <detector>.<shard>, that says how
+// far it has got.
+type Progress struct {
+	// Position is the last batch judged.
+	Position uint64 `json:"position"`
+	// Covered is a later position up to which the shard had no other batch.
+	Covered uint64 `json:"covered,omitempty"`
+	// Missed is how many batches of any shard expired before this one had got to them.
+	Missed uint64 `json:"missed,omitempty"`
 }
 
-func (b *Bus) prepare(ctx context.Context) (err error) {
-	if _, err := b.JetStream.AccountInfo(ctx); err != nil {
-		return err
-	}
-	b.Events, err = b.stream(ctx, jetstream.StreamConfig{
-		Name: subject.EventsStream, Subjects: []string{subject.AllEvents},
-		SubjectTransform: &jetstream.SubjectTransformConfig{
-			Source:      subject.AllEvents,
-			Destination: fmt.Sprintf("auditsift.events.{{wildcard(1)}}.{{partition(%d,1)}}", subject.Shards),
-		},
-		MaxAge: eventRetention, Duplicates: resendWindow, MaxMsgSize: batch.MaxMessageBytes,
-	})
+// EventsState reads the events stream afresh. Stream.Info would change a value
+// that goroutines share.
+func (b *Bus) EventsState(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := b.JetStream.Stream(ctx, subject.EventsStream)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	b.Findings, err = b.stream(ctx, jetstream.StreamConfig{
-		Name: subject.FindingsStream, Subjects: []string{subject.AllFindings},
-		// Each finding is a whole snapshot, so old ones on a busy subject add nothing.
-		MaxAge: findingRetention, MaxMsgsPerSubject: 10_000, Compression: jetstream.S2Compression,
-	})
-	if err != nil {
-		return err
-	}
-	for name, bucket := range map[string]*jetstream.KeyValue{
-		"auditsift-checkpoints": &b.Checkpoints,
-		"auditsift-clusters":    &b.Clusters,
-		"auditsift-findings":    &b.Tracked,
-		"auditsift-deliveries":  &b.Deliveries,
-		"auditsift-mutes":       &b.Mutes,
-	} {
-		if *bucket, err = b.JetStream.KeyValue(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
-			*bucket, err = b.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})
-		}
-		if err != nil {
-			return fmt.Errorf("opening the bucket %s: %w", name, err)
-		}
-	}
-	const snapshots = "auditsift-snapshots"
-	if b.Snapshots, err = b.JetStream.ObjectStore(ctx, snapshots); errors.Is(err, jetstream.ErrBucketNotFound) {
-		b.Snapshots, err = b.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: snapshots})
-	}
-	return err
+	return stream.CachedInfo(), nil
 }
 
-func (b *Bus) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	config.Metadata = map[string]string{formatKey: format}
-	stream, err := b.JetStream.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = b.JetStream.CreateStream(ctx, config)
-	}
+// Entries returns all of a bucket, by key.
+func Entries(ctx context.Context, bucket jetstream.KeyValue) (map[string][]byte, error) {
+	watcher, err := bucket.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
-		return nil, fmt.Errorf("opening the stream %s: %w", config.Name, err)
+		return nil, err
 	}
-	switch found := stream.CachedInfo().Config.Metadata[formatKey]; found {
-	case format:
-		return stream, nil
-	case "":
-		return nil, fmt.Errorf("%w: its stream %s is not auditsift's; give auditsift a NATS account of its own", ErrUnusable, config.Name)
-	default:
-		return nil, fmt.Errorf("%w: its store has format %s and this release reads format %s; upgrade auditsift", ErrUnusable, found, format)
+	defer func() { _ = watcher.Stop() }() // The broker drops it anyway.
+	entries := map[string][]byte{}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case entry, open := <-watcher.Updates():
+			if !open {
+				return nil, fmt.Errorf("reading %s was cut short", bucket.Bucket())
+			} else if entry == nil {
+				return entries, nil
+			} else if len(entry.Value()) > 0 {
+				entries[entry.Key()] = entry.Value()
+			}
+		}
 	}
 }
 

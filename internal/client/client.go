@@ -78,6 +78,12 @@ func (s Server) Unmute(ctx context.Context, id string) error {
 	return err
 }
 
+// Forget removes what the server has stored of a detector.
+func (s Server) Forget(ctx context.Context, detector string) error {
+	_, err := s.call(ctx, http.MethodDelete, "/v1/detectors/"+url.PathEscape(detector), nil)
+	return err
+}
+
 func one[T any, M wirejson.Message[T]](answer []byte, err error) (M, error) {
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ type Config struct {
 	Exemptions []Exemption                  `yaml:"exemptions"`
 	Components Components                   `yaml:"components"`
 	Ingest     Ingest                       `yaml:"ingest"`
+	Store      Store                        `yaml:"store"`
 	Notify     Notify                       `yaml:"notify"`
 
 	top yamlfile.Place

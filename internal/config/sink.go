@@ -18,6 +18,8 @@ type Notify struct {
 	Digest time.Duration `yaml:"digest"`
 	// MaxNewPerHour caps each Jira and Slack sink. The default is 50.
 	MaxNewPerHour int `yaml:"maxNewPerHour"`
+	// SilentAfter is how long a cluster can send nothing. The default is 15m.
+	SilentAfter time.Duration `yaml:"silentAfter"`
 	// Hold files nothing until someone asks for it.
 	Hold bool `yaml:"hold"`
 }
@@ -25,6 +27,7 @@ type Notify struct {
 // WithDefaults fills in what was left out.
 func (n Notify) WithDefaults() Notify {
 	n.Gather, n.Digest, n.MaxNewPerHour = cmp.Or(n.Gather, 3*time.Second), cmp.Or(n.Digest, time.Hour), cmp.Or(n.MaxNewPerHour, 50)
+	n.SilentAfter = cmp.Or(n.SilentAfter, 15*time.Minute)
 	return n
 }
 

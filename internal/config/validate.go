@@ -41,6 +41,9 @@ func (c *Config) validate() *mistake {
 			return bad.under("routes", strconv.Itoa(i))
 		}
 	}
+	if bad := c.Store.validate(); bad != nil {
+		return bad.under("store")
+	}
 	if c.Only != nil && len(c.Only) == 0 {
 		return wrong("only", "only names no detector; leave it out to run them all")
 	}

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,15 +14,34 @@ import (
 
 // Status adds how a server is doing.
 func (t *Text) Status(status *auditsiftv1.Status, clusters []*auditsiftv1.Cluster) {
+	t.add(t.styled(bold, verdict(status)))
 	rows := [][]string{{"Cluster", "Last event", "Last heard", "Requests", "Blind spots"}}
 	for _, c := range clusters {
 		heard := "-"
 		if c.LastArrival != nil {
 			heard = prose.Duration(max(0, status.Now.AsTime().Sub(c.LastArrival.AsTime())).Round(time.Second)) + " ago"
 		}
+		if slices.Contains(status.SilentClusters, c.Name) {
+			heard += ", silent"
+		}
 		rows = append(rows, []string{c.Name, moment(c.LastEvent), heard, prose.Number(c.Input.GetRequests()), prose.Number(len(c.BlindSpots))})
 	}
 	t.tableOr(rows, "No cluster has sent any events yet. Send some with auditsift ship.")
+
+	rows = [][]string{{"Detector", "Lag", "Missed batches"}}
+	for _, d := range status.Detectors {
+		rows = append(rows, []string{d.Name, prose.Number(d.LagSeconds) + " s", prose.Number(d.MissedBatches)})
+	}
+	t.tableOr(rows, cmp.Or(status.Error, "No detector has run yet."))
+
+	rows = [][]string{{"Dropped", "Count"}}
+	for _, reason := range slices.Sorted(maps.Keys(status.Dropped)) {
+		rows = append(rows, []string{reason, prose.Number(status.Dropped[reason])})
+	}
+	t.tableOr(rows, "Nothing was dropped.")
+	if status.StoreLimit > 0 {
+		t.Paragraph(fmt.Sprintf("The events take %s MiB of %s MiB.", prose.Number(status.StoreBytes>>20), prose.Number(status.StoreLimit>>20)))
+	}
 
 	rows = [][]string{{"Sink", "Kind", "Delivered", "Pending", "Queued", "Held"}}
 	for _, s := range status.Sinks {
@@ -38,6 +59,36 @@ func (t *Text) Status(status *auditsiftv1.Status, clusters []*auditsiftv1.Cluste
 			t.Paragraph(prose.Line(fmt.Sprintf("%s is failing, and will be tried again: %s", s.Name, s.Error)))
 		}
 	}
+}
+
+// verdict answers "is it working?" in a line.
+func verdict(status *auditsiftv1.Status) string {
+	const longestLag = 5 * 60
+	var behind, gapped, failing int
+	for _, d := range status.Detectors {
+		behind, gapped = behind+int(min(1, d.LagSeconds/longestLag)), gapped+int(min(1, d.MissedBatches))
+	}
+	for _, s := range status.Sinks {
+		failing += min(1, len(s.Error))
+	}
+	var troubles []string
+	note := func(count int, noun, state string) {
+		if count > 0 {
+			troubles = append(troubles, prose.Count(count, noun)+" "+state)
+		}
+	}
+	note(min(1, len(status.Error)), "broker", "not answering")
+	note(len(status.SilentClusters), "cluster", "silent")
+	note(behind, "detector", "behind")
+	note(gapped, "detector", "with a gap")
+	note(failing, "sink", "failing")
+	switch {
+	case troubles != nil:
+		return "Needs attention: " + prose.List(troubles, len(troubles)) + "."
+	case len(status.Detectors) == 0:
+		return "Needs attention: no detector has run."
+	}
+	return "Working."
 }
 
 // Mutes adds a row for each.

@@ -101,7 +101,7 @@ func (p *Process) Run(ctx context.Context) error {
 func (p *Process) awaitBroker(ctx context.Context) error {
 	reported := ""
 	for pause := (retry.Backoff{Longest: time.Second}); ; {
-		err := p.Env.Bus.Prepare(ctx)
+		err := p.Env.Bus.Prepare(ctx, p.Env.Config.Store)
 		if err == nil || errors.Is(err, bus.ErrUnusable) {
 			return err
 		}

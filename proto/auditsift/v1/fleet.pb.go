@@ -396,8 +396,19 @@ type Status struct {
 	// The server's time.
 	Now *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
 	// Nothing is filed until someone asks for it.
-	Hold          bool          `protobuf:"varint,2,opt,name=hold,proto3" json:"hold,omitempty"`
-	Sinks         []*SinkStatus `protobuf:"bytes,3,rep,name=sinks,proto3" json:"sinks,omitempty"`
+	Hold  bool          `protobuf:"varint,2,opt,name=hold,proto3" json:"hold,omitempty"`
+	Sinks []*SinkStatus `protobuf:"bytes,3,rep,name=sinks,proto3" json:"sinks,omitempty"`
+	// Every detector that has run, by name.
+	Detectors []*DetectorStatus `protobuf:"bytes,4,rep,name=detectors,proto3" json:"detectors,omitempty"`
+	// Clusters that were streaming, are not muted, and have sent nothing for a while.
+	SilentClusters []string `protobuf:"bytes,5,rep,name=silent_clusters,json=silentClusters,proto3" json:"silent_clusters,omitempty"`
+	// What was passed over in all clusters, by reason.
+	Dropped map[string]int64 `protobuf:"bytes,6,rep,name=dropped,proto3" json:"dropped,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The events stream's size, and the size at which it drops its oldest batches.
+	StoreBytes int64 `protobuf:"varint,7,opt,name=store_bytes,json=storeBytes,proto3" json:"store_bytes,omitempty"`
+	StoreLimit int64 `protobuf:"varint,8,opt,name=store_limit,json=storeLimit,proto3" json:"store_limit,omitempty"`
+	// Why `detectors` and the sizes could not be read from the broker.
+	Error         string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -453,6 +464,111 @@ func (x *Status) GetSinks() []*SinkStatus {
 	return nil
 }
 
+func (x *Status) GetDetectors() []*DetectorStatus {
+	if x != nil {
+		return x.Detectors
+	}
+	return nil
+}
+
+func (x *Status) GetSilentClusters() []string {
+	if x != nil {
+		return x.SilentClusters
+	}
+	return nil
+}
+
+func (x *Status) GetDropped() map[string]int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+func (x *Status) GetStoreBytes() int64 {
+	if x != nil {
+		return x.StoreBytes
+	}
+	return 0
+}
+
+func (x *Status) GetStoreLimit() int64 {
+	if x != nil {
+		return x.StoreLimit
+	}
+	return 0
+}
+
+func (x *Status) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// DetectorStatus is how far one detector has got.
+type DetectorStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The age of the oldest batch that it has yet to commit.
+	LagSeconds int64 `protobuf:"varint,2,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
+	// At most this many batches expired before it had judged them.
+	MissedBatches int64 `protobuf:"varint,3,opt,name=missed_batches,json=missedBatches,proto3" json:"missed_batches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetectorStatus) Reset() {
+	*x = DetectorStatus{}
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetectorStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetectorStatus) ProtoMessage() {}
+
+func (x *DetectorStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetectorStatus.ProtoReflect.Descriptor instead.
+func (*DetectorStatus) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DetectorStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DetectorStatus) GetLagSeconds() int64 {
+	if x != nil {
+		return x.LagSeconds
+	}
+	return 0
+}
+
+func (x *DetectorStatus) GetMissedBatches() int64 {
+	if x != nil {
+		return x.MissedBatches
+	}
+	return 0
+}
+
 // SinkStatus is how one sink is doing.
 type SinkStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -474,7 +590,7 @@ type SinkStatus struct {
 
 func (x *SinkStatus) Reset() {
 	*x = SinkStatus{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +602,7 @@ func (x *SinkStatus) String() string {
 func (*SinkStatus) ProtoMessage() {}
 
 func (x *SinkStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[4]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +615,7 @@ func (x *SinkStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkStatus.ProtoReflect.Descriptor instead.
 func (*SinkStatus) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{4}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SinkStatus) GetName() string {
@@ -584,7 +700,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +712,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[5]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +725,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{5}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Delivery) GetSink() string {
@@ -682,6 +798,8 @@ type Cluster struct {
 	// When the broker stored its last batch. Its lag is from `last_event` to this.
 	// Absent in a scan.
 	LastArrival *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_arrival,json=lastArrival,proto3" json:"last_arrival,omitempty"`
+	// Its last batch ended a recording, so no more is expected.
+	Finished bool `protobuf:"varint,10,opt,name=finished,proto3" json:"finished,omitempty"`
 	// The detectors that have judged it.
 	Detectors  []string     `protobuf:"bytes,5,rep,name=detectors,proto3" json:"detectors,omitempty"`
 	BlindSpots []*BlindSpot `protobuf:"bytes,6,rep,name=blind_spots,json=blindSpots,proto3" json:"blind_spots,omitempty"`
@@ -693,7 +811,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +823,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[6]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +836,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{6}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Cluster) GetName() string {
@@ -763,6 +881,13 @@ func (x *Cluster) GetLastArrival() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Cluster) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
 func (x *Cluster) GetDetectors() []string {
 	if x != nil {
 		return x.Detectors
@@ -798,7 +923,7 @@ type BlindSpot struct {
 
 func (x *BlindSpot) Reset() {
 	*x = BlindSpot{}
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +935,7 @@ func (x *BlindSpot) String() string {
 func (*BlindSpot) ProtoMessage() {}
 
 func (x *BlindSpot) ProtoReflect() protoreflect.Message {
-	mi := &file_auditsift_v1_fleet_proto_msgTypes[7]
+	mi := &file_auditsift_v1_fleet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +948,7 @@ func (x *BlindSpot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlindSpot.ProtoReflect.Descriptor instead.
 func (*BlindSpot) Descriptor() ([]byte, []int) {
-	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{7}
+	return file_auditsift_v1_fleet_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BlindSpot) GetDetector() string {
@@ -898,11 +1023,27 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\acluster\x18\x05 \x01(\tR\acluster\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x124\n" +
 	"\acreated\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
-	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"z\n" +
+	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\xb0\x03\n" +
 	"\x06Status\x12,\n" +
 	"\x03now\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x12\n" +
 	"\x04hold\x18\x02 \x01(\bR\x04hold\x12.\n" +
-	"\x05sinks\x18\x03 \x03(\v2\x18.auditsift.v1.SinkStatusR\x05sinks\"\xc6\x01\n" +
+	"\x05sinks\x18\x03 \x03(\v2\x18.auditsift.v1.SinkStatusR\x05sinks\x12:\n" +
+	"\tdetectors\x18\x04 \x03(\v2\x1c.auditsift.v1.DetectorStatusR\tdetectors\x12'\n" +
+	"\x0fsilent_clusters\x18\x05 \x03(\tR\x0esilentClusters\x12;\n" +
+	"\adropped\x18\x06 \x03(\v2!.auditsift.v1.Status.DroppedEntryR\adropped\x12\x1f\n" +
+	"\vstore_bytes\x18\a \x01(\x03R\n" +
+	"storeBytes\x12\x1f\n" +
+	"\vstore_limit\x18\b \x01(\x03R\n" +
+	"storeLimit\x12\x14\n" +
+	"\x05error\x18\t \x01(\tR\x05error\x1a:\n" +
+	"\fDroppedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"l\n" +
+	"\x0eDetectorStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\vlag_seconds\x18\x02 \x01(\x03R\n" +
+	"lagSeconds\x12%\n" +
+	"\x0emissed_batches\x18\x03 \x01(\x03R\rmissedBatches\"\xc6\x01\n" +
 	"\n" +
 	"SinkStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -921,7 +1062,7 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x16\n" +
 	"\x06remedy\x18\a \x01(\tR\x06remedy\x12!\n" +
 	"\fticket_state\x18\b \x01(\tR\vticketState\x123\n" +
-	"\asent_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\"\xe9\x03\n" +
+	"\asent_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\"\x85\x04\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\x06labels\x18\x02 \x03(\v2!.auditsift.v1.Cluster.LabelsEntryR\x06labels\x12)\n" +
@@ -930,7 +1071,9 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"last_event\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tlastEvent\x12;\n" +
 	"\vfirst_event\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"firstEvent\x12=\n" +
-	"\flast_arrival\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlastArrival\x12\x1c\n" +
+	"\flast_arrival\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlastArrival\x12\x1a\n" +
+	"\bfinished\x18\n" +
+	" \x01(\bR\bfinished\x12\x1c\n" +
 	"\tdetectors\x18\x05 \x03(\tR\tdetectors\x128\n" +
 	"\vblind_spots\x18\x06 \x03(\v2\x17.auditsift.v1.BlindSpotR\n" +
 	"blindSpots\x12\x1a\n" +
@@ -956,44 +1099,48 @@ func file_auditsift_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_auditsift_v1_fleet_proto_rawDescData
 }
 
-var file_auditsift_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_auditsift_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_auditsift_v1_fleet_proto_goTypes = []any{
 	(*Problem)(nil),               // 0: auditsift.v1.Problem
 	(*Scope)(nil),                 // 1: auditsift.v1.Scope
 	(*Mute)(nil),                  // 2: auditsift.v1.Mute
 	(*Status)(nil),                // 3: auditsift.v1.Status
-	(*SinkStatus)(nil),            // 4: auditsift.v1.SinkStatus
-	(*Delivery)(nil),              // 5: auditsift.v1.Delivery
-	(*Cluster)(nil),               // 6: auditsift.v1.Cluster
-	(*BlindSpot)(nil),             // 7: auditsift.v1.BlindSpot
-	nil,                           // 8: auditsift.v1.Scope.LabelsEntry
-	nil,                           // 9: auditsift.v1.Cluster.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Input)(nil),                 // 11: auditsift.v1.Input
+	(*DetectorStatus)(nil),        // 4: auditsift.v1.DetectorStatus
+	(*SinkStatus)(nil),            // 5: auditsift.v1.SinkStatus
+	(*Delivery)(nil),              // 6: auditsift.v1.Delivery
+	(*Cluster)(nil),               // 7: auditsift.v1.Cluster
+	(*BlindSpot)(nil),             // 8: auditsift.v1.BlindSpot
+	nil,                           // 9: auditsift.v1.Scope.LabelsEntry
+	nil,                           // 10: auditsift.v1.Status.DroppedEntry
+	nil,                           // 11: auditsift.v1.Cluster.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Input)(nil),                 // 13: auditsift.v1.Input
 }
 var file_auditsift_v1_fleet_proto_depIdxs = []int32{
-	10, // 0: auditsift.v1.Problem.first_seen:type_name -> google.protobuf.Timestamp
-	10, // 1: auditsift.v1.Problem.last_seen:type_name -> google.protobuf.Timestamp
-	5,  // 2: auditsift.v1.Problem.deliveries:type_name -> auditsift.v1.Delivery
+	12, // 0: auditsift.v1.Problem.first_seen:type_name -> google.protobuf.Timestamp
+	12, // 1: auditsift.v1.Problem.last_seen:type_name -> google.protobuf.Timestamp
+	6,  // 2: auditsift.v1.Problem.deliveries:type_name -> auditsift.v1.Delivery
 	1,  // 3: auditsift.v1.Problem.scope:type_name -> auditsift.v1.Scope
 	2,  // 4: auditsift.v1.Problem.mute:type_name -> auditsift.v1.Mute
-	8,  // 5: auditsift.v1.Scope.labels:type_name -> auditsift.v1.Scope.LabelsEntry
-	10, // 6: auditsift.v1.Mute.created:type_name -> google.protobuf.Timestamp
-	10, // 7: auditsift.v1.Mute.expires:type_name -> google.protobuf.Timestamp
-	10, // 8: auditsift.v1.Status.now:type_name -> google.protobuf.Timestamp
-	4,  // 9: auditsift.v1.Status.sinks:type_name -> auditsift.v1.SinkStatus
-	10, // 10: auditsift.v1.Delivery.sent_at:type_name -> google.protobuf.Timestamp
-	9,  // 11: auditsift.v1.Cluster.labels:type_name -> auditsift.v1.Cluster.LabelsEntry
-	11, // 12: auditsift.v1.Cluster.input:type_name -> auditsift.v1.Input
-	10, // 13: auditsift.v1.Cluster.last_event:type_name -> google.protobuf.Timestamp
-	10, // 14: auditsift.v1.Cluster.first_event:type_name -> google.protobuf.Timestamp
-	10, // 15: auditsift.v1.Cluster.last_arrival:type_name -> google.protobuf.Timestamp
-	7,  // 16: auditsift.v1.Cluster.blind_spots:type_name -> auditsift.v1.BlindSpot
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 5: auditsift.v1.Scope.labels:type_name -> auditsift.v1.Scope.LabelsEntry
+	12, // 6: auditsift.v1.Mute.created:type_name -> google.protobuf.Timestamp
+	12, // 7: auditsift.v1.Mute.expires:type_name -> google.protobuf.Timestamp
+	12, // 8: auditsift.v1.Status.now:type_name -> google.protobuf.Timestamp
+	5,  // 9: auditsift.v1.Status.sinks:type_name -> auditsift.v1.SinkStatus
+	4,  // 10: auditsift.v1.Status.detectors:type_name -> auditsift.v1.DetectorStatus
+	10, // 11: auditsift.v1.Status.dropped:type_name -> auditsift.v1.Status.DroppedEntry
+	12, // 12: auditsift.v1.Delivery.sent_at:type_name -> google.protobuf.Timestamp
+	11, // 13: auditsift.v1.Cluster.labels:type_name -> auditsift.v1.Cluster.LabelsEntry
+	13, // 14: auditsift.v1.Cluster.input:type_name -> auditsift.v1.Input
+	12, // 15: auditsift.v1.Cluster.last_event:type_name -> google.protobuf.Timestamp
+	12, // 16: auditsift.v1.Cluster.first_event:type_name -> google.protobuf.Timestamp
+	12, // 17: auditsift.v1.Cluster.last_arrival:type_name -> google.protobuf.Timestamp
+	8,  // 18: auditsift.v1.Cluster.blind_spots:type_name -> auditsift.v1.BlindSpot
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_fleet_proto_init() }
@@ -1008,7 +1155,7 @@ func file_auditsift_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_auditsift_v1_fleet_proto_rawDesc), len(file_auditsift_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,12 +21,13 @@ import (
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
+	"github.com/auditsift/auditsift/sink/internal/health"
 )
 
 const defaultLimit, maxLimit = 100, 1000
 
 // Routes returns everything under /v1 but the intake.
-func Routes(desk *delivery.Desk) map[string]http.HandlerFunc {
+func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.HandlerFunc {
 	routes := map[string]http.HandlerFunc{
 		"GET /v1/findings": func(w http.ResponseWriter, r *http.Request) {
 			query, all := r.URL.Query(), desk.View.Fleet().Findings
@@ -62,7 +63,12 @@ func Routes(desk *delivery.Desk) map[string]http.HandlerFunc {
 		"GET /v1/mutes": func(w http.ResponseWriter, _ *http.Request) {
 			service.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"mutes": wirejson.MarshalList(desk.ActiveMutes())})
 		},
-		"GET /v1/status": func(w http.ResponseWriter, _ *http.Request) { respond(w, wirejson.Marshal(desk.Status()), nil) },
+		"GET /v1/status": func(w http.ResponseWriter, r *http.Request) {
+			respond(w, wirejson.Marshal(monitor.Status(r.Context())), nil)
+		},
+		"DELETE /v1/detectors/{name}": order(func(r *http.Request, _ []byte) (json.RawMessage, error) {
+			return json.RawMessage("{}"), monitor.Forget(r.Context(), r.PathValue("name"))
+		}),
 	}
 	maps.Copy(routes, orderRoutes(desk))
 	return routes

@@ -52,7 +52,9 @@ func (q *queue) create(ctx context.Context, c Case, stored row) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := q.Notifier.Create(ctx, Report{c.heard, *news, c.filings[q.Name]})
+	call, cancel := q.withinIntent(ctx, stored, 1)
+	defer cancel()
+	receipt, err := q.Notifier.Create(call, Report{c.heard, *news, c.filings[q.Name]})
 	if err == nil {
 		q.finish(ctx, c, stored, receipt, "delivered a problem")
 		return nil

@@ -44,7 +44,7 @@ type Editor interface {
 
 // Announcer is a notifier that takes notices about auditsift itself.
 type Announcer interface {
-	Announce(ctx context.Context, id, text string) error
+	Announce(ctx context.Context, id, kind, text string) error
 }
 
 // Report is news and the problem that it is about. A withdrawn one has no findings.

@@ -38,6 +38,7 @@ type queue struct {
 	log     *slog.Logger
 	metrics *metrics.Set
 	waiting map[string]*waiting
+	started time.Time
 	// silentOn names problems to leave alone.
 	silentOn func(Case) bool
 }
@@ -53,7 +54,7 @@ type waiting struct {
 func (d *Desk) newQueue(to Sink, log *slog.Logger, set *metrics.Set) *queue {
 	return &queue{
 		Sink: to, desk: d, notify: d.Config.Notify.WithDefaults(), log: log.With(slog.String("sink", to.Name)), metrics: set,
-		silentOn: func(Case) bool { return false },
+		started: time.Now(), silentOn: func(Case) bool { return false },
 	}
 }
 
@@ -208,6 +209,12 @@ func (q *queue) intend(ctx context.Context, stored row) (row, error) {
 	stored.Value.succeeded()
 	stored.Value.InFlight, stored.Value.SentAt = true, time.Now()
 	return q.desk.Records.Swap(ctx, stored)
+}
+
+// withinIntent ends when others stop waiting for the call, so that a process which
+// was paused after it stored its intent does not make the call late.
+func (q *queue) withinIntent(ctx context.Context, intended row, calls time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, intended.Value.SentAt.Add(calls*q.CallTimeout()+bus.CallTimeout))
 }
 
 // conclude holds on to an outcome through a broker outage, as it is the only record

@@ -52,6 +52,9 @@ type Record struct {
 	Closure   *life.Closure  `json:"closure,omitempty"`
 	Sightings life.Sightings `json:"sightings,omitempty"`
 	LookedAt  time.Time      `json:"lookedAt,omitzero"`
+
+	// Silent is the clusters announced, in the record of that notice.
+	Silent []string `json:"silent,omitempty"`
 }
 
 type row = store.Row[Record]

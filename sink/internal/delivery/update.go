@@ -90,7 +90,9 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 	if stored, err = q.intend(ctx, stored); err != nil {
 		return err
 	}
-	err = q.Notifier.Update(ctx, record.receipt(), Report{Problem: withTitle(c.heard, news.Told), News: news})
+	call, cancel := q.withinIntent(ctx, stored, callsPerUpdate)
+	defer cancel()
+	err = q.Notifier.Update(call, record.receipt(), Report{Problem: withTitle(c.heard, news.Told), News: news})
 	q.conclude(ctx, stored, func(record *Record) {
 		if err != nil {
 			record.failed(err)

@@ -60,7 +60,7 @@ func (b bot) Edit(ctx context.Context, receipt delivery.Receipt, p problem.Probl
 	return err
 }
 
-func (b bot) Announce(ctx context.Context, _, text string) error {
+func (b bot) Announce(ctx context.Context, _, _, text string) error {
 	post := note(text)
 	post.Channel = b.Slack.Channel
 	_, err := b.call(ctx, "chat.postMessage", remote.JSON(post))
@@ -107,7 +107,7 @@ func (h hook) Update(ctx context.Context, _ delivery.Receipt, r delivery.Report)
 	return h.post(ctx, remote.JSON(note(r.Problem.Title+"\n"+r.News.Text)))
 }
 
-func (h hook) Announce(ctx context.Context, _, text string) error {
+func (h hook) Announce(ctx context.Context, _, _, text string) error {
 	return h.post(ctx, remote.JSON(note(text)))
 }
 

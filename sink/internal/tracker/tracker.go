@@ -20,6 +20,9 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
+// MalformedMetric counts the findings that were set aside.
+const MalformedMetric = "auditsift_tracker_malformed_findings_total"
+
 // tracked is a finding and its place in the findings stream, which settles a
 // tie of revisions the same way however often either is delivered.
 type tracked struct {
@@ -83,7 +86,7 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 		return err
 	}
 	setAside := func(cause error) error {
-		env.Metrics.GetOrCreateCounter("auditsift_tracker_malformed_findings_total").Inc()
+		env.Metrics.GetOrCreateCounter(MalformedMetric).Inc()
 		const mostCauseBytes = 400 // A cause can quote any amount of the payload.
 		env.Log.Warn("set aside a malformed finding; it stays in the stream", slog.String("subject", message.Subject()),
 			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", prose.Clip(cause.Error(), mostCauseBytes)))

@@ -49,7 +49,7 @@ func (v *View) Fleet() *Fleet {
 	if v.fleet == nil {
 		all := make([]*auditsiftv1.Finding, 0, len(v.findings))
 		for _, known := range v.findings {
-			all = append(all, known.finding)
+			all = append(all, known.asOf(v.clusters))
 		}
 		v.fleet = newFleet(all, slices.SortedFunc(maps.Values(v.clusters), func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) }))
 	}

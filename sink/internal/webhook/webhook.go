@@ -47,8 +47,8 @@ func (e endpoint) Update(ctx context.Context, _ delivery.Receipt, r delivery.Rep
 	return e.post(ctx, event{r.News.ID, "problem." + string(r.News.Kind), r.News.Text, wirejson.Marshal(r.Problem.Problem), wirejson.MarshalList(findings)})
 }
 
-func (e endpoint) Announce(ctx context.Context, id, text string) error {
-	return e.post(ctx, event{ID: id, Type: "queued", Text: text})
+func (e endpoint) Announce(ctx context.Context, id, kind, text string) error {
+	return e.post(ctx, event{ID: id, Type: kind, Text: text})
 }
 
 func (e endpoint) Check(ctx context.Context) error {

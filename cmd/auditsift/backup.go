@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/textfile"
+	"github.com/auditsift/auditsift/sink"
+)
+
+func backupCommand(shared *settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "backup FILE", Short: "Save a broker's problems, ticket links and mutes to a file, or - for standard output", Args: needArgs("a FILE to write", 1)}
+	open := storeFlags(cmd, shared)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		return open(func(ctx context.Context, broker *bus.Bus) error {
+			archive, err := sink.Backup(ctx, broker)
+			if err != nil {
+				return err
+			}
+			if paths[0] == "-" {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(archive)
+			}
+			if err := replaceFile(paths[0], archive); err != nil {
+				return fmt.Errorf("cannot write the backup: %w", err)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s.\n", archive)
+			return err
+		})
+	}
+	return cmd
+}
+
+// replaceFile leaves the last backup whole if this one fails.
+func replaceFile(path string, archive sink.Archive) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := errors.Join(json.NewEncoder(draft).Encode(archive), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+func restoreCommand(shared *settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "restore FILE", Short: "Add to a broker what a backup has and it lacks; - is standard input", Args: needArgs("a FILE from auditsift backup", 1)}
+	open := storeFlags(cmd, shared)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		read := textfile.Read
+		if paths[0] == "-" {
+			read = func(string) ([]byte, error) { return io.ReadAll(cmd.InOrStdin()) }
+		}
+		content, err := read(paths[0])
+		if err != nil {
+			return fmt.Errorf("cannot read the backup: %w", err)
+		}
+		archive, err := sink.ReadArchive(content)
+		if err != nil {
+			return fmt.Errorf("cannot restore %s: %w", paths[0], err)
+		}
+		return open(func(ctx context.Context, broker *bus.Bus) error {
+			added, err := sink.Restore(ctx, broker, archive)
+			if err != nil {
+				return fmt.Errorf("%w; running the same command again goes on from there", err)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s. The backup has %s.\n", added, archive)
+			return err
+		})
+	}
+	return cmd
+}
+
+// storeFlags returns a function that lends out the store that the flags name.
+func storeFlags(cmd *cobra.Command, shared *settings) func(func(context.Context, *bus.Bus) error) error {
+	address := natsFlag(cmd)
+	return func(use func(context.Context, *bus.Bus) error) error {
+		broker, err := bus.Connect(bus.Options{URL: *address, Log: newLog(slog.LevelWarn)})
+		if err != nil {
+			return err
+		}
+		defer broker.Close()
+		ctx := untilSignal(cmd.Context())
+		if err := broker.Prepare(ctx, shared.Store); err != nil {
+			return err
+		}
+		return use(ctx, broker)
+	}
+}
