@@ -32,7 +32,7 @@ const desktopWidth, phoneWidth, windowHeight = 1440, 360, 900
 func open(t *testing.T, home string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("disable-lcd-text", true))
+		chromedp.Flag("hide-scrollbars", true))
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(stopBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
