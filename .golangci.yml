@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [programs, recordings]
+  build-tags: [chaos, programs, recordings]
 
 linters:
   default: standard

@@ -18,7 +18,7 @@ tasks:
   lint:
     desc: Run go vet, golangci-lint and buf lint
     cmds:
-      - go vet -tags programs,recordings ./...
+      - go vet -tags chaos,programs,recordings ./...
       - .ci/tool golangci-lint run
       - cd e2e && go vet ./... && ../.ci/tool golangci-lint run
       - .ci/tool buf lint
@@ -49,6 +49,10 @@ tasks:
       go test -count=1 -tags programs ./internal/dashboard -run DemoFleet -screenshots "$folder"
       install -m 644 "$folder/problems-desktop-dark.png" docs/dashboard.png
       rm -r "$folder"
+
+  chaos:
+    desc: Kill and pause three NATS servers and two replicas of each service, under load
+    cmd: go test -count=1 -timeout 20m -v -tags chaos -run Chaos ./cmd/auditsift {{.CLI_ARGS}}
 
   demo:
     desc: Run the demo

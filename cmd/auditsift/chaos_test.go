@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/testing/protocmp"
+
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
@@ -213,7 +215,8 @@ func TestChaos(t *testing.T) {
 	}
 	for _, notifier := range members[7:] {
 		notifier.http = "http://" + notifier.address
-		awaitFindings(t, notifier.daemon, want)
+		// An HTTP body has no name, and its lines start from 1.
+		awaitFindings(t, notifier.daemon, want, protocmp.IgnoreFields(new(auditsiftv1.Evidence), "source", "line"))
 	}
 	counted := map[string]int64{}
 	defer func() { expect.Equal(t, "requests counted", counted, requests) }()

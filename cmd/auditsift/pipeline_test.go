@@ -50,7 +50,7 @@ func scanned(t *testing.T, args ...string) (findings []*auditsiftv1.Finding) {
 }
 
 // awaitFindings compares everything but the revision, which counts batches.
-func awaitFindings(t *testing.T, server *daemon, want []*auditsiftv1.Finding) {
+func awaitFindings(t *testing.T, server *daemon, want []*auditsiftv1.Finding, ignored ...cmp.Option) {
 	t.Helper()
 	slices.SortFunc(want, finding.Compare)
 	diff := ""
@@ -59,7 +59,7 @@ func awaitFindings(t *testing.T, server *daemon, want []*auditsiftv1.Finding) {
 		got, err := client.Server(server.http).Findings(t.Context(), client.Filter{})
 		expect.OK(t, err)
 		slices.SortFunc(got, finding.Compare)
-		diff = cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(new(auditsiftv1.Finding), "revision"))
+		diff = cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(new(auditsiftv1.Finding), "revision"), cmp.Options(ignored))
 		return diff == ""
 	})
 }
