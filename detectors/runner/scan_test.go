@@ -17,12 +17,13 @@ import (
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/demo"
 	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/synth"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// judged reads each piece on its own, as the intake reads each request.
-func judged(t *testing.T, pieces ...string) []*detectors.Finding {
+// scanned reads each piece on its own, as the intake reads each request.
+func scanned(t *testing.T, pieces ...string) report.Scan {
 	t.Helper()
 	scanner, err := runner.NewScanner(builtin.All(), config.Config{})
 	expect.OK(t, err)
@@ -35,7 +36,12 @@ func judged(t *testing.T, pieces ...string) []*detectors.Finding {
 		}))
 		recording.Close()
 	}
-	findings := scanner.Finish().Findings
+	return scanner.Finish()
+}
+
+func judged(t *testing.T, pieces ...string) []*detectors.Finding {
+	t.Helper()
+	findings := scanned(t, pieces...).Findings
 	for _, f := range findings {
 		// A copy in another batch counts twice among the cluster's requests.
 		if f.Waste != nil {

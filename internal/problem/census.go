@@ -64,6 +64,14 @@ func (c *census) record(cluster string) (row uint, found bool) {
 	return 0, false
 }
 
+// cluster is nil for a name that has no record.
+func (c *census) cluster(name string) *auditsiftv1.Cluster {
+	if row, found := c.record(name); found {
+		return c.clusters[row]
+	}
+	return nil
+}
+
 // rowFor finds or adds a finding's row. Labels that the finding leaves out, as a
 // foreign detector's may, are its cluster's.
 func (c *census) rowFor(f *auditsiftv1.Finding) uint {

@@ -3,6 +3,8 @@
 package problem
 
 import (
+	"slices"
+
 	"github.com/auditsift/auditsift/internal/finding"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -17,11 +19,17 @@ type Problem struct {
 }
 
 // Group returns the problems of some findings, in the order of their worst
-// findings. It leaves out those that are withdrawn or explained, and gives a
-// problem its scope among the clusters. It changes neither argument.
+// findings. It leaves out those that are withdrawn or explained, puts one
+// finding in place of the signs of an outage, and gives a problem its scope among
+// the clusters. It changes neither argument.
 func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []Problem {
-	problems := Of(finding.Visible(findings))
-	addScopes(problems, clusters)
+	fleet := newCensus(clusters)
+	folded, suspect := foldOutages(finding.Visible(findings), fleet)
+	problems := Of(folded)
+	for i, p := range problems {
+		problems[i].MayBeOutage = !slices.ContainsFunc(p.Findings, func(f *auditsiftv1.Finding) bool { return !suspect[f] })
+	}
+	addScopes(problems, fleet)
 	return problems
 }
 

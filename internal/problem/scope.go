@@ -26,8 +26,8 @@ const (
 	fewestOthers   = 2
 )
 
-func addScopes(problems []Problem, clusters []*auditsiftv1.Cluster) {
-	fleet, samples := newCensus(clusters), map[int]sample{}
+func addScopes(problems []Problem, fleet *census) {
+	samples := map[int]sample{}
 	for i, p := range problems {
 		if len(p.Findings) >= fewestAffected {
 			samples[i] = fleet.sample(p)

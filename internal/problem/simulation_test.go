@@ -29,7 +29,7 @@ func randomFleet(random *rand.Rand, size int) *fleet {
 	return f
 }
 
-func (f *fleet) spread(random *rand.Rand, component string, chance float64, labels map[string]string) {
+func (f *fleet) spread(random *rand.Rand, detector, component string, chance float64, labels map[string]string) {
 	for _, cluster := range f.clusters {
 		if matches(cluster, labels) && random.Float64() < chance {
 			f.plant(cluster, detector, component)
@@ -50,7 +50,7 @@ func TestRandomProblemsSeldomGetAScope(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := randomFleet(random, 6+min(random.IntN(300), random.IntN(300)))
 		for i := range 50 {
-			f.spread(random, fmt.Sprint(i), random.Float64()*random.Float64(), nil)
+			f.spread(random, detector, fmt.Sprint(i), random.Float64()*random.Float64(), nil)
 		}
 		for _, p := range f.problems() {
 			// Smaller problems never get one, and would flatter the rate.
@@ -82,7 +82,7 @@ func TestPlantedProblemsGetTheirScope(t *testing.T) {
 			for seed := range uint64(fleets) {
 				random := rand.New(rand.NewPCG(seed, uint64(size)))
 				f := randomFleet(random, size)
-				f.spread(random, "planted", 0.9, test.labels)
+				f.spread(random, detector, "planted", 0.9, test.labels)
 				for _, p := range f.problems() {
 					if maps.Equal(p.Scope.GetLabels(), test.labels) {
 						exact++
@@ -103,7 +103,8 @@ func BenchmarkGroup(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 0))
 	f := randomFleet(random, 1000)
 	for i := range 300 {
-		f.spread(random, fmt.Sprint(i), []float64{0.005, 0.02, 0.1, 0.5}[i%4], []map[string]string{nil, {"platform": "aws"}, awsAnd413}[i%3])
+		kind := []string{detector, detector, detector, detector, throttled}[i%5]
+		f.spread(random, kind, fmt.Sprint(i), []float64{0.005, 0.02, 0.1, 0.5}[i%4], []map[string]string{nil, {"platform": "aws"}, awsAnd413}[i%3])
 	}
 	for b.Loop() {
 		f.problems()

@@ -112,7 +112,9 @@ type list struct {
 const headingInput = "Input"
 
 // overview comes before the findings, and says what they have in common.
-func (s Scan) overview() []list { return withItems([]list{{"Where problems happen", s.scopes()}}) }
+func (s Scan) overview() []list {
+	return withItems([]list{{"Outages", s.outages()}, {"Where problems happen", s.scopes()}})
+}
 
 // lists follow the findings.
 func (s Scan) lists() []list {
@@ -121,6 +123,22 @@ func (s Scan) lists() []list {
 
 func withItems(all []list) []list {
 	return slices.DeleteFunc(all, func(l list) bool { return len(l.items) == 0 })
+}
+
+func (s Scan) outages() (items []string) {
+	for _, p := range s.Problems {
+		if p.Detector != problem.OutageDetector {
+			continue
+		}
+		for _, f := range p.Findings {
+			item := prose.Count(len(f.Explains), "finding")
+			if s.isFleet() {
+				item += " in " + f.Cluster
+			}
+			items = append(items, item+" look like one outage. "+strings.ReplaceAll(f.Actual, "\n", " "))
+		}
+	}
+	return items
 }
 
 func (s Scan) scopes() (items []string) {
