@@ -29,7 +29,7 @@ func Follower(env service.Env, patterns []string, offsets string, options Option
 		tailer.Close()
 		return service.Service{}, err
 	}
-	return service.Service{Run: f.run}, nil
+	return service.Service{Run: f.run, OnlyPublishes: true}, nil
 }
 
 type follower struct {

@@ -82,9 +82,9 @@ func restoreCommand(shared *settings) *cobra.Command {
 
 // storeFlags returns a function that lends out the store that the flags name.
 func storeFlags(cmd *cobra.Command, shared *settings) func(func(context.Context, *bus.Bus) error) error {
-	address := natsFlag(cmd)
+	at := natsFlags(cmd)
 	return func(use func(context.Context, *bus.Bus) error) error {
-		broker, err := bus.Connect(bus.Options{URL: *address, Log: newLog(slog.LevelWarn)})
+		broker, err := bus.Connect(bus.Options{URL: at.URL, Login: at.Login, Log: newLog(slog.LevelWarn)})
 		if err != nil {
 			return err
 		}

@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"github.com/auditsift/auditsift/internal/auth"
 	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/sink"
 )
@@ -35,7 +37,8 @@ func configCommand(shared *settings) *cobra.Command {
 			if _, _, err := new(selection).choose(known, shared.Config); err != nil {
 				return fmt.Errorf("%s: %w", shared.path, err)
 			}
-			if err := shared.CheckSecrets(); err != nil {
+			_, err = auth.NewKeyring(shared.Auth, newLog(slog.LevelWarn))
+			if err := errors.Join(err, shared.CheckSecrets()); err != nil {
 				return fmt.Errorf("%s: %w", shared.path, err)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s and %s.\n",

@@ -29,7 +29,7 @@ func demoCommand(shared *settings) *cobra.Command {
 			"Its data is temporary unless --data-dir is given. With --config, the demo's problems are filed in the sinks for real.",
 		Args: cobra.NoArgs,
 	}
-	server := serveFlags(cmd, shared, "")
+	server, api := serveFlags(cmd, shared, ""), clientFlags(cmd)
 	once := cmd.Flags().Bool("once", false, "exit after showing the problems, instead of serving on")
 	logs := cmd.Flags().String("logs", "", "keep the fleet's logs in this `FOLDER`, to try scan on")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -39,16 +39,17 @@ func demoCommand(shared *settings) *cobra.Command {
 		}
 		defer os.RemoveAll(scratch)
 		*server.dataDir = cmp.Or(*server.dataDir, filepath.Join(scratch, "data"))
-		freeUnlessChosen(cmd, "listen", server.listen)
+		freeUnlessChosen(cmd, "listen", &server.listen.Address)
 		freeUnlessChosen(cmd, "nats-listen", server.natsListen)
 
 		ctx, stop := context.WithCancel(untilSignal(cmd.Context()))
 		defer stop()
 		return server.run(ctx, shared, newLog(slog.LevelWarn), func(process *service.Process) error {
+			api.Address = process.URL()
 			group, ctx := errgroup.WithContext(ctx)
 			process.OnReady = func() {
 				group.Go(func() error {
-					err := playDemo(ctx, cmd, process, cmp.Or(*logs, scratch), *once)
+					err := playDemo(ctx, cmd, process, api, cmp.Or(*logs, scratch), *once)
 					if ctx.Err() != nil {
 						err = nil
 					}
@@ -76,7 +77,7 @@ func freeUnlessChosen(cmd *cobra.Command, flag string, address *string) {
 	}
 }
 
-func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process, folder string, once bool) error {
+func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process, api *client.Client, folder string, once bool) error {
 	clusters, err := demo.Write(folder, time.Now().Truncate(time.Minute))
 	if err != nil {
 		return fmt.Errorf("cannot write the demo's logs: %w", err)
@@ -100,10 +101,10 @@ func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process,
 			}
 		}
 	}
-	return showDemo(ctx, cmd, client.Server("http://"+process.Listener.Addr().String()), len(clusters), once)
+	return showDemo(ctx, cmd, api, len(clusters), once)
 }
 
-func showDemo(ctx context.Context, cmd *cobra.Command, server client.Server, clusters int, once bool) error {
+func showDemo(ctx context.Context, cmd *cobra.Command, server *client.Client, clusters int, once bool) error {
 	problems, err := worstProblems(ctx, server, client.Filter{})
 	if err != nil {
 		return err
@@ -117,10 +118,10 @@ func showDemo(ctx context.Context, cmd *cobra.Command, server client.Server, clu
 		return text.Flush(cmd.OutOrStdout())
 	}
 	flag := ""
-	if server != "http://"+defaultListen {
-		flag = " --server " + string(server)
+	if server.Address != "http://"+defaultListen {
+		flag = " --server " + server.Address
 	}
 	text.Paragraph(fmt.Sprintf("Serving on %[1]s until Ctrl-C. In another terminal, try:\n"+
-		"  auditsift problems %[2]s%[3]s   # one problem as a bug report\n  curl %[1]s/v1/findings", server, problems[0].Id, flag))
+		"  auditsift problems %[2]s%[3]s   # one problem as a bug report\n  curl %[1]s/v1/findings", server.Address, problems[0].Id, flag))
 	return text.Flush(cmd.OutOrStdout())
 }

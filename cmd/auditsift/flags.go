@@ -47,11 +47,20 @@ func outputFlag(cmd *cobra.Command, more ...string) *choice {
 
 const defaultListen = "127.0.0.1:8080"
 
-func serverFlag(cmd *cobra.Command) *client.Server {
-	return (*client.Server)(cmd.Flags().String("server", "http://"+defaultListen, "`URL` of auditsift serve or notify"))
+func serverFlag(cmd *cobra.Command) *client.Client {
+	server := clientFlags(cmd)
+	cmd.Flags().StringVar(&server.Address, "server", "http://"+defaultListen, "`URL` of auditsift serve or notify")
+	return server
 }
 
-func serverFlags(cmd *cobra.Command) (*client.Server, *client.Filter) {
+func clientFlags(cmd *cobra.Command) *client.Client {
+	server := new(client.Client)
+	cmd.Flags().StringVar(&server.TokenFile, "token-file", "", "`FILE` whose first line is a token for the API")
+	cmd.Flags().StringVar(&server.CA, "ca", "", "PEM `FILE` with the authority that signed the server's certificate")
+	return server
+}
+
+func serverFlags(cmd *cobra.Command) (*client.Client, *client.Filter) {
 	server, filter := serverFlag(cmd), new(client.Filter)
 	cmd.Flags().StringVar(&filter.Cluster, "cluster", "", "only this cluster")
 	cmd.Flags().StringVar(&filter.Detector, "detector", "", "only this detector")

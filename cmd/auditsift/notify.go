@@ -22,20 +22,20 @@ func notifyCommand(shared *settings) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "print what would be sent; send and store nothing")
 	once := cmd.Flags().Bool("once", false, "with --dry-run, exit after printing what is due now")
 	holdFlag(cmd, shared)
-	address, listen := natsFlag(cmd), listenFlag(cmd, "127.0.0.1:8082")
+	broker, listen := natsFlags(cmd), listenFlags(cmd, "127.0.0.1:8082")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !*dryRun {
 			if *once {
 				return errors.New("--once goes with --dry-run")
 			}
-			return program.RunStage(cmd.Context(), shared.Config, *address, *listen, sink.Service)
+			return program.RunStage(cmd.Context(), shared.Config, broker, listen, sink.Service)
 		}
 		if len(shared.Sinks) == 0 {
 			return errors.New("--dry-run needs a --config with sinks")
 		}
 		// The real notifier may well have the default address.
 		if !cmd.Flags().Changed("listen") {
-			*listen = ""
+			listen.Address = ""
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
@@ -43,7 +43,7 @@ func notifyCommand(shared *settings) *cobra.Command {
 		if *once {
 			done = stop
 		}
-		return program.RunStage(ctx, shared.Config, *address, *listen, sink.DryRun(cmd.OutOrStdout(), done))
+		return program.RunStage(ctx, shared.Config, broker, listen, sink.DryRun(cmd.OutOrStdout(), done))
 	}
 	return cmd
 }

@@ -25,7 +25,7 @@ func problemsCommand() *cobra.Command {
 		if len(ids) > 0 {
 			filter.Problem = ids[0]
 		}
-		problems, err := worstProblems(cmd.Context(), *server, *filter)
+		problems, err := worstProblems(cmd.Context(), server, *filter)
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func problemsCommand() *cobra.Command {
 	return cmd
 }
 
-func worstProblems(ctx context.Context, server client.Server, filter client.Filter) ([]*auditsiftv1.Problem, error) {
+func worstProblems(ctx context.Context, server *client.Client, filter client.Filter) ([]*auditsiftv1.Problem, error) {
 	problems, err := server.Problems(ctx, filter)
 	slices.SortStableFunc(problems, func(a, b *auditsiftv1.Problem) int {
 		return cmp.Or(finding.Rank(b.Severity)-finding.Rank(a.Severity), len(b.Clusters)-len(a.Clusters), cmp.Compare(b.Count, a.Count))

@@ -9,6 +9,7 @@ import (
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/broker"
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/sink"
 )
@@ -26,9 +27,10 @@ func serveCommand(shared *settings) *cobra.Command {
 const syncAlways = "always"
 
 type allInOne struct {
-	sync                        *choice
-	dataDir, listen, natsListen *string
-	selected                    *selection
+	sync                *choice
+	dataDir, natsListen *string
+	listen              *program.Listen
+	selected            *selection
 }
 
 func serveFlags(cmd *cobra.Command, shared *settings, dataDir string) allInOne {
@@ -38,7 +40,7 @@ func serveFlags(cmd *cobra.Command, shared *settings, dataDir string) allInOne {
 	return allInOne{
 		sync:       sync,
 		dataDir:    cmd.Flags().String("data-dir", dataDir, "`FOLDER` for the broker's store"),
-		listen:     listenFlag(cmd, defaultListen),
+		listen:     listenFlags(cmd, defaultListen),
 		natsListen: cmd.Flags().String("nats-listen", "127.0.0.1:4222", "`ADDRESS` for NATS clients, such as ship"),
 		selected:   selectionFlags(cmd, shared),
 	}
@@ -56,7 +58,7 @@ func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, u
 	}
 	defer embedded.Stop()
 	options := bus.Options{URL: embedded.ClientURL(), InProcess: embedded, Log: log}
-	process, err := newProcess(ctx, shared, options, *a.listen, ingest.Service, detect, sink.Service)
+	process, err := newProcess(ctx, shared, options, a.listen, ingest.Service, detect, sink.Service)
 	if err != nil {
 		return err
 	}

@@ -28,17 +28,17 @@ func shipCommand(shared *settings) *cobra.Command {
 		Example: "  auditsift ship must-gather/\n  auditsift ship audit.log --cluster prod-eu-1 --label platform=aws\n  auditsift ship --follow /var/log/kubernetes/audit.log --cluster prod-eu-1",
 		Args:    needPaths,
 	}
-	from, address := originFlags(cmd), natsFlag(cmd)
+	from, broker, listen := originFlags(cmd), natsFlags(cmd), listenFlags(cmd, "")
 	follow := cmd.Flags().Bool("follow", false, "keep following the files, folders and globs, through rotation")
 	offsets := cmd.Flags().String("offsets", "", "with --follow, the `FILE` that keeps its place (default: one in $XDG_STATE_HOME/auditsift)")
-	listen := cmd.Flags().String("listen", "", "with --follow, an `ADDRESS` for /metrics, /healthz and /readyz")
+	cmd.Flags().Lookup("listen").Usage = "with --follow, an `ADDRESS` for /metrics, /healthz and /readyz"
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if *follow {
 			options, err := from.options(cmd, shared)
 			if err != nil {
 				return err
 			}
-			return program.RunStage(cmd.Context(), shared.Config, *address, *listen, followStage(paths, *offsets, options))
+			return program.RunStage(cmd.Context(), shared.Config, broker, listen, followStage(paths, *offsets, options))
 		}
 		recording, err := from.read(cmd, shared, paths)
 		if err != nil {
@@ -48,18 +48,18 @@ func shipCommand(shared *settings) *cobra.Command {
 		if err := recording.CheckNamed(); err != nil {
 			return fmt.Errorf("ship needs --cluster NAME or --fleet, as %w", err)
 		}
-		return shipOnce(cmd, recording, *address)
+		return shipOnce(cmd, recording, broker)
 	}
 	return cmd
 }
 
-func shipOnce(cmd *cobra.Command, recording *ingest.Recording, address string) error {
-	broker, err := bus.Connect(bus.Options{URL: address, Patience: 30 * time.Second, Log: newLog(slog.LevelWarn)})
+func shipOnce(cmd *cobra.Command, recording *ingest.Recording, at *program.Broker) error {
+	broker, err := bus.Connect(bus.Options{URL: at.URL, Login: at.Login, Patience: 30 * time.Second, Log: newLog(slog.LevelWarn)})
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	if err := broker.Prepare(cmd.Context(), config.Store{}); err != nil {
+	if err := broker.PrepareToPublish(cmd.Context(), config.Store{}); err != nil {
 		return err
 	}
 	receipts, err := recording.Ship(cmd.Context(), broker)

@@ -54,7 +54,7 @@ func run(name string, all []*detectors.Detector) error {
 		},
 	}
 	cmd.SetFlagErrorFunc(program.PointToHelp)
-	address, listen := program.NATSFlag(cmd), program.ListenFlag(cmd, defaultListen)
+	broker, listen := program.NATSFlags(cmd), program.ListenFlags(cmd, defaultListen)
 	path := cmd.Flags().String("config", "", "YAML config `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := program.FlagsFromEnvironment(cmd.Flags()); err != nil {
@@ -64,7 +64,7 @@ func run(name string, all []*detectors.Detector) error {
 		if err != nil {
 			return err
 		}
-		return program.RunStage(cmd.Context(), settings, *address, *listen, func(env service.Env) (service.Service, error) {
+		return program.RunStage(cmd.Context(), settings, broker, listen, func(env service.Env) (service.Service, error) {
 			return runner.Service(env, all)
 		})
 	}

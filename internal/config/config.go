@@ -21,6 +21,7 @@ type Config struct {
 	Components Components                   `yaml:"components"`
 	Ingest     Ingest                       `yaml:"ingest"`
 	Store      Store                        `yaml:"store"`
+	Auth       Auth                         `yaml:"auth"`
 	Notify     Notify                       `yaml:"notify"`
 
 	top yamlfile.Place
@@ -35,5 +36,6 @@ type Components struct {
 // Ingest adjusts what is kept of a log.
 type Ingest struct {
 	// DropBodies are resources whose bodies stay behind, or "*" for all.
-	DropBodies []string `yaml:"dropBodies"`
+	DropBodies []string  `yaml:"dropBodies"`
+	RateLimit  RateLimit `yaml:"rateLimit"`
 }

@@ -44,6 +44,9 @@ func (c *Config) validate() *mistake {
 	if bad := c.Store.validate(); bad != nil {
 		return bad.under("store")
 	}
+	if bad := c.Auth.validate(); bad != nil {
+		return bad.under("auth")
+	}
 	if c.Only != nil && len(c.Only) == 0 {
 		return wrong("only", "only names no detector; leave it out to run them all")
 	}

@@ -64,7 +64,7 @@ func save(t *testing.T, name string, content []byte) string {
 type server struct {
 	t           *testing.T
 	url, nats   string
-	api         client.Server
+	api         *client.Client
 	bus         *bus.Bus
 	unreachable atomic.Bool
 }
@@ -99,7 +99,7 @@ func serve(t *testing.T, config string) *server {
 }
 
 func (s *server) proxy(prefix string) string {
-	target, err := url.Parse(string(s.api))
+	target, err := url.Parse(s.api.Address)
 	expect.OK(s.t, err)
 	forward := http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(target))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

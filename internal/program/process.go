@@ -4,9 +4,7 @@ package program
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"os/signal"
 	"slices"
@@ -30,7 +28,7 @@ func UntilSignal(ctx context.Context) context.Context {
 }
 
 // NewProcess connects and listens. The caller closes the process's bus.
-func NewProcess(ctx context.Context, settings config.Config, broker bus.Options, listen string, stages ...Stage) (*service.Process, error) {
+func NewProcess(ctx context.Context, settings config.Config, broker bus.Options, listen *Listen, stages ...Stage) (*service.Process, error) {
 	connection, err := bus.Connect(broker)
 	if err != nil {
 		return nil, err
@@ -45,21 +43,21 @@ func NewProcess(ctx context.Context, settings config.Config, broker bus.Options,
 		process.Services = append(process.Services, built)
 	}
 	where := []slog.Attr{slog.String("nats", connection.Address())}
-	if listen != "" {
-		if process.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", listen); err != nil {
+	if listen.Address != "" {
+		if err := listen.open(ctx, process); err != nil {
 			connection.Close()
-			return nil, fmt.Errorf("%w; choose another address with --listen", err)
+			return nil, err
 		}
-		where = slices.Insert(where, 0, slog.String("http", "http://"+process.Listener.Addr().String()))
+		where = slices.Insert(where, 0, slog.String("http", process.URL()))
 	}
 	process.OnReady = func() { broker.Log.LogAttrs(ctx, slog.LevelInfo, "ready", where...) }
 	return process, nil
 }
 
 // RunStage runs one stage against an external broker, until a signal.
-func RunStage(ctx context.Context, settings config.Config, address, listen string, chosen Stage) error {
+func RunStage(ctx context.Context, settings config.Config, broker *Broker, listen *Listen, chosen Stage) error {
 	ctx = UntilSignal(ctx)
-	process, err := NewProcess(ctx, settings, bus.Options{URL: address, Wait: true, Log: NewLog(slog.LevelInfo)}, listen, chosen)
+	process, err := NewProcess(ctx, settings, bus.Options{URL: broker.URL, Login: broker.Login, Wait: true, Log: NewLog(slog.LevelInfo)}, listen, chosen)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,16 +36,49 @@ func (p *Process) handler() http.Handler {
 	})
 	for _, stage := range p.Services {
 		for pattern, route := range stage.Routes {
-			mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-				if !p.started.Load() {
-					WriteError(w, http.StatusServiceUnavailable, errStarting)
-					return
-				}
-				route(w, r)
-			})
+			mux.HandleFunc(pattern, p.guard(stage, route))
 		}
 	}
 	return mux
+}
+
+func (p *Process) guard(stage Service, route http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		caller, status, err := p.Policy.Admit(r)
+		if err != nil {
+			p.Env.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_auth_refused_total{code="%d"}`, status)).Inc()
+		} else if !p.started.Load() {
+			status, err = http.StatusServiceUnavailable, errStarting
+		}
+		if status == http.StatusUnauthorized && p.Policy.Keyring.HasCredentials() {
+			// This makes a browser ask for the token.
+			w.Header().Set("WWW-Authenticate", `Basic realm="auditsift", charset="UTF-8"`)
+		}
+		switch {
+		case err == nil:
+			route(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller.Name)))
+		case stage.Refuse != nil:
+			stage.Refuse(w, r, status, err)
+		default:
+			WriteError(w, status, err)
+		}
+	}
+}
+
+type callerKey struct{}
+
+// CallerName is the credential or the proxy's user behind a request, or "" where none is asked for.
+func CallerName(r *http.Request) string {
+	name, _ := r.Context().Value(callerKey{}).(string)
+	return name
+}
+
+// URL is where the process serves HTTP.
+func (p *Process) URL() string {
+	if p.Policy.TLS != nil {
+		return "https://" + p.Listener.Addr().String()
+	}
+	return "http://" + p.Listener.Addr().String()
 }
 
 func (p *Process) readiness() error {

@@ -9,12 +9,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/auditsift/auditsift/internal/auth"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/retry"
@@ -28,11 +30,15 @@ type Env struct {
 	Metrics *metrics.Set
 }
 
-// Service is one stage. Either field can be left out.
+// Service is one stage. Any field can be left out.
 type Service struct {
 	// Routes are keyed by [http.ServeMux] pattern. They answer 503 until every
 	// stage of the process is ready.
 	Routes map[string]http.HandlerFunc
+	// Refuse answers a request to Routes that is not let in. The default is WriteError.
+	Refuse func(w http.ResponseWriter, r *http.Request, status int, cause error)
+	// OnlyPublishes marks a stage that needs no more of the bus than PublishBatch.
+	OnlyPublishes bool
 	// Run calls ready once, and when its context ends finishes the work in hand
 	// and returns nil. It rides out outages: an error ends the process.
 	Run func(ctx context.Context, ready func()) error
@@ -47,6 +53,8 @@ type Process struct {
 	Env Env
 	// Listener is nil for a process that serves no HTTP.
 	Listener net.Listener
+	// Policy says who may call the stages' routes.
+	Policy   auth.Policy
 	Services []Service
 	// OnReady, if set, is called when /readyz first answers 200.
 	OnReady func()
@@ -99,9 +107,12 @@ func (p *Process) Run(ctx context.Context) error {
 }
 
 func (p *Process) awaitBroker(ctx context.Context) error {
-	reported := ""
+	reported, prepare := "", p.Env.Bus.PrepareToPublish
+	if slices.ContainsFunc(p.Services, func(stage Service) bool { return !stage.OnlyPublishes }) {
+		prepare = p.Env.Bus.Prepare
+	}
 	for pause := (retry.Backoff{Longest: time.Second}); ; {
-		err := p.Env.Bus.Prepare(ctx, p.Env.Config.Store)
+		err := prepare(ctx, p.Env.Config.Store)
 		if err == nil || errors.Is(err, bus.ErrUnusable) {
 			return err
 		}

@@ -37,3 +37,13 @@ func Read(path string) ([]byte, error) {
 	}
 	return content, nil
 }
+
+// FirstLine returns the first line that is not blank, without the space around it.
+func FirstLine(path string) (string, error) {
+	content, err := Read(path)
+	line, _, _ := bytes.Cut(bytes.TrimSpace(content), []byte("\n"))
+	if err == nil && len(line) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return string(bytes.TrimSpace(line)), err
+}
