@@ -52,7 +52,11 @@ func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, u
 	if err != nil {
 		return err
 	}
-	embedded, err := broker.Start(*a.dataDir, *a.natsListen, a.sync.value == syncAlways, log)
+	policy, err := a.listen.Policy(shared.Auth, log)
+	if err != nil {
+		return err
+	}
+	embedded, err := broker.Start(broker.Options{DataDir: *a.dataDir, Listen: *a.natsListen, SyncAlways: a.sync.value == syncAlways, Policy: policy, Log: log})
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,9 @@ func (p Policy) Admit(r *http.Request) (caller Caller, status int, err error) {
 		return caller, http.StatusForbidden, errors.New("a page from another site may not change anything here")
 	}
 	if !p.Keyring.GuardsHTTP() {
-		if !p.AllowUnauthenticated && !cannotBeRebound(r.Host) {
+		// A browser gives its Origin with every write, so a shipper can use any name.
+		mayBeBrowser := onlyReads(r) || r.Header.Get("Origin") != ""
+		if !p.AllowUnauthenticated && mayBeBrowser && !cannotBeRebound(r.Host) {
 			return caller, http.StatusForbidden, errors.New("with no credentials configured, this server answers only to localhost or an IP address; set auth in its config, or start it with --allow-unauthenticated")
 		}
 		return caller, http.StatusOK, nil
@@ -51,8 +53,12 @@ func cannotBeRebound(host string) bool {
 	return err == nil || name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost")
 }
 
+func onlyReads(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead
+}
+
 func (c Caller) checkRoute(r *http.Request) error {
-	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	reads := onlyReads(r)
 	switch {
 	case r.Pattern == IngestRoute:
 		return c.CheckIngest(r.PathValue("cluster"))

@@ -9,25 +9,43 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/auditsift/auditsift/internal/auth"
 )
 
 // maxPayload fits a Fluent Bit chunk on the raw subject. One closes after 2 MB of
 // MessagePack, is larger as JSON, and is lost if it is over the limit.
 const maxPayload = 8 << 20
 
+// handshakeSeconds allows for a whole fleet that reconnects at once.
+const handshakeSeconds = 10
+
 // Broker is a running server with JetStream on file storage.
 type Broker struct {
 	*server.Server
-	lock *flock.Flock
+	lock      *flock.Flock
+	closeGate func()
 }
 
-// Start returns once the server takes connections. Port 0 picks a free port. With
-// syncAlways, every write reaches the disk before it is acknowledged.
-func Start(dataDir, listen string, syncAlways bool, log *slog.Logger) (*Broker, error) {
+// Options say where a broker keeps its store, and how it listens.
+type Options struct {
+	DataDir string
+	// Listen is host:port. Port 0 picks a free port.
+	Listen string
+	// SyncAlways has every write reach the disk before it is acknowledged.
+	SyncAlways bool
+	Policy     auth.Policy
+	Log        *slog.Logger
+}
+
+// Start returns once the server takes connections.
+func Start(options Options) (*Broker, error) {
+	listen, policy, log := options.Listen, options.Policy, options.Log
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.Atoi(portText)
 	if err != nil || portErr != nil {
@@ -36,15 +54,26 @@ func Start(dataDir, listen string, syncAlways bool, log *slog.Logger) (*Broker, 
 	if port == 0 {
 		port = server.RANDOM_PORT
 	}
-	lock, err := lockFolder(dataDir)
+	if err := policy.CheckExposure("--nats-listen", listen, policy.Keyring.HasCredentials(), log); err != nil {
+		return nil, err
+	}
+	lock, err := lockFolder(options.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	embedded, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dataDir, NoSigs: true, MaxPayload: maxPayload, SyncAlways: syncAlways})
+	settings := &server.Options{
+		Host: host, Port: port, JetStream: true, StoreDir: options.DataDir, NoSigs: true, MaxPayload: maxPayload, SyncAlways: options.SyncAlways,
+		TLSConfig: policy.TLS, TLSTimeout: handshakeSeconds, AuthTimeout: handshakeSeconds,
+	}
+	door := &gate{keyring: policy.Keyring, log: log}
+	if policy.Keyring.HasCredentials() {
+		settings.CustomClientAuthentication = door
+	}
+	embedded, err := server.NewServer(settings)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	broker, fatal := &Broker{embedded, lock}, make(chan string, 1)
+	broker, fatal := &Broker{embedded, lock, door.open(embedded)}, make(chan string, 1)
 	embedded.SetLogger(serverLog{log, fatal}, false, false)
 	embedded.Start()
 	for !embedded.ReadyForConnections(50 * time.Millisecond) {
@@ -74,6 +103,7 @@ func lockFolder(dataDir string) (*flock.Flock, error) {
 
 // Stop returns once the store is flushed and closed.
 func (b *Broker) Stop() {
+	b.closeGate()
 	b.Shutdown()
 	b.WaitForShutdown()
 	_ = b.lock.Close() // The lock ends with the process in any case.
@@ -89,12 +119,19 @@ func (serverLog) Noticef(string, ...any) {}
 func (serverLog) Debugf(string, ...any)  {}
 func (serverLog) Tracef(string, ...any)  {}
 
+// logMessage leaves out the bytes that the server quotes from a client that it
+// cannot parse, which can be part of a token or a Secret.
+func logMessage(text string) slog.Attr {
+	text, _, _ = strings.Cut(text, "proto='")
+	return slog.String("message", text)
+}
+
 func (l serverLog) Warnf(format string, values ...any) {
-	l.log.Warn("broker", slog.String("message", fmt.Sprintf(format, values...)))
+	l.log.Warn("broker", logMessage(fmt.Sprintf(format, values...)))
 }
 
 func (l serverLog) Errorf(format string, values ...any) {
-	l.log.Error("broker", slog.String("message", fmt.Sprintf(format, values...)))
+	l.log.Error("broker", logMessage(fmt.Sprintf(format, values...)))
 }
 
 func (l serverLog) Fatalf(format string, values ...any) {

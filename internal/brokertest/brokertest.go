@@ -56,7 +56,7 @@ func (b *Broker) Stop() {
 func (b *Broker) Resume() {
 	b.t.Helper()
 	var err error
-	b.running, err = broker.Start(b.dataDir, b.address, false, slog.New(slog.DiscardHandler))
+	b.running, err = broker.Start(broker.Options{DataDir: b.dataDir, Listen: b.address, Log: slog.New(slog.DiscardHandler)})
 	expect.OK(b.t, err)
 	expect.Eventually(b.t, "all have reconnected", func() bool {
 		return !slices.ContainsFunc(b.connections, func(c *bus.Bus) bool { return c.Conn.FlushTimeout(time.Second) != nil })
