@@ -144,8 +144,13 @@ func (c *collector) count(of func(*auditsiftv1.Input) int64) (total int64) {
 	return total
 }
 
+// records counts the audit records and log lines that were read.
+func (c *collector) records() int64 {
+	return c.count((*auditsiftv1.Input).GetEvents) + c.count((*auditsiftv1.Input).GetLogLines)
+}
+
 func (c *collector) requireEvents() error {
-	if c.count((*auditsiftv1.Input).GetEvents)+c.count((*auditsiftv1.Input).GetLogLines) > 0 {
+	if c.records() > 0 {
 		return nil
 	}
 	if notes := c.notes(); len(notes) > 0 {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -25,13 +26,19 @@ const (
 	maxExpandedBodyBytes = 2 << 30
 	// These bound the intake's memory. Further requests wait.
 	concurrentBodies, concurrentLargeRecords = 32, 2
+	// These leave room for the other senders.
+	bodiesPerCredential, bodiesPerCluster = 24, 4
+
+	firehoseIDHeader  = "X-Amz-Firehose-Request-Id"
+	rateLimitedMetric = "auditsift_ingest_rate_limited_total"
 )
 
 var errBodyTooLarge = source.LimitError(fmt.Sprintf("it is over the limit of %d MiB; send it in parts, or use auditsift ship", maxBodyBytes>>20))
 
 type httpIntake struct {
 	service.Env
-	slots, largeSlots chan struct{}
+	slots, largeSlots *slots
+	limiter           *limiter
 }
 
 // upload is one request on its way through the intake.
@@ -44,17 +51,34 @@ type upload struct {
 
 func (in *httpIntake) serve(w http.ResponseWriter, r *http.Request) {
 	up := &upload{
-		Request: r, firehoseID: r.Header.Get("X-Amz-Firehose-Request-Id"),
+		Request: r, firehoseID: r.Header.Get(firehoseIDHeader),
 		body: &patientBody{content: http.MaxBytesReader(w, r.Body, maxBodyBytes), connection: http.NewResponseController(w)},
 	}
 	receipt, status, err := in.accept(up)
+	if over, is := errors.AsType[overLimit](err); is {
+		in.Metrics.GetOrCreateCounter(rateLimitedMetric).Inc()
+		w.Header().Set("Retry-After", strconv.FormatInt(over.seconds(), 10))
+	}
+	in.answer(w, up, receipt, status, err)
+}
+
+// refuse answers a sender that was not let in. Fluent Bit drops a chunk on 401 and
+// 403, so a slip in rotating its token would lose events.
+func (in *httpIntake) refuse(w http.ResponseWriter, r *http.Request, status int, cause error) {
+	if strings.HasPrefix(r.UserAgent(), "Fluent-Bit") {
+		status = http.StatusServiceUnavailable
+	}
+	in.answer(w, &upload{Request: r, firehoseID: r.Header.Get(firehoseIDHeader)}, nil, status, cause)
+}
+
+func (in *httpIntake) answer(w http.ResponseWriter, up *upload, receipt *Receipt, status int, err error) {
 	if up.firehoseID != "" && status == http.StatusRequestEntityTooLarge {
 		// This is the one status on which Firehose drops a batch without its backup.
 		status = http.StatusBadRequest
 	}
 	in.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_ingest_http_requests_total{code="%d"}`, status)).Inc()
 	if err != nil {
-		in.Log.Warn("refused an ingest request", slog.String("cluster", r.PathValue("cluster")), slog.Int("status", status), slog.Any("cause", err))
+		in.Log.Warn("refused an ingest request", slog.String("cluster", prose.Clip(up.PathValue("cluster"), 253)), slog.Int("status", status), slog.Any("cause", err))
 	}
 	switch {
 	case up.firehoseID != "":
@@ -79,7 +103,7 @@ func answerFirehose(w http.ResponseWriter, status int, id string, err error) {
 }
 
 // accept answers 4xx only where sending the same again cannot help, because
-// Fluent Bit drops what gets one.
+// Fluent Bit drops what gets one other than 429.
 func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	cluster := up.PathValue("cluster")
 	labels, err := batch.ParseLabels(up.URL.Query()["label"])
@@ -89,10 +113,13 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	if up.ContentLength > maxBodyBytes {
 		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("cannot read the body: %w", errBodyTooLarge)
 	}
-	select {
-	case in.slots <- struct{}{}:
-		defer func() { <-in.slots }()
-	case <-up.Context().Done():
+	if err := in.limiter.check(cluster); err != nil {
+		return nil, http.StatusTooManyRequests, err
+	}
+	caller := service.CallerName(up.Request)
+	releaseSlot, err := in.slots.acquire(up.Context(), caller, cluster)
+	defer releaseSlot()
+	if err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the intake is busy")
 	}
 	read := newReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels}, liveSortBudget, nil)
@@ -100,18 +127,21 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	release := func() {}
 	defer func() { release() }()
 	read.beforeLarge = sync.OnceFunc(func() {
-		select {
-		case in.largeSlots <- struct{}{}:
-			release = func() { <-in.largeSlots }
-		case <-up.Context().Done(): // The next read fails.
-		}
+		release, _ = in.largeSlots.acquire(up.Context(), caller, cluster) // If the request has ended, the next read fails.
 	})
 	recording, err := read.finishLive(up.readInto(read))
 	if err != nil {
 		return nil, up.statusFor(err, read), err
 	}
+	refund, err := in.limiter.take(cluster, read.collected.records())
+	if err != nil {
+		recording.Close()
+		return nil, http.StatusTooManyRequests, err
+	}
 	receipt, err := store(up.Context(), in.Env, recording)
 	if err != nil {
+		// Otherwise the retries during an outage would use up the allowance.
+		refund()
 		return nil, http.StatusServiceUnavailable, err
 	}
 	return receipt, http.StatusOK, nil

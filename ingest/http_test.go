@@ -4,7 +4,10 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/brokertest"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -57,4 +60,18 @@ func TestHealthDoesNotDependOnTheBroker(t *testing.T) {
 	expect.Equal(t, "health", statusOf("/healthz"), 200)
 	in.broker.Resume()
 	expect.Eventually(t, "it is ready again", func() bool { return statusOf("/readyz") == 200 })
+}
+
+func TestAClusterOverItsRateIsRefusedAlone(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t)
+	limit := config.RateLimit{EventsPerSecond: 1, Burst: 1000}
+	in := intake{broker.Run(config.Config{Ingest: config.Ingest{RateLimit: limit}}, ingest.Service), broker, t}
+	expect.Equal(t, "within the burst", in.post("noisy", sample(900)).StatusCode, 200)
+	got := in.post("noisy", sample(950))
+	expect.Equal(t, "over it", got.StatusCode, 429)
+	expect.Contains(t, got.body, "ingest.rateLimit", "again in "+got.Header.Get("Retry-After")+" s")
+	expect.Equal(t, "stored", in.stored("noisy").Requests, 900)
+	expect.Equal(t, "counted", in.Counter("auditsift_ingest_rate_limited_total"), 1)
+	expect.Equal(t, "another cluster, with more than the burst", in.post("quiet", sample(1500)).StatusCode, 200)
 }

@@ -5,14 +5,21 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/auditsift/auditsift/internal/auth"
 	"github.com/auditsift/auditsift/internal/service"
 )
 
 // Service is the live intakes: POST /v1/ingest/{cluster}, and the raw subject.
 func Service(env service.Env) (service.Service, error) {
-	web := &httpIntake{Env: env, slots: make(chan struct{}, concurrentBodies), largeSlots: make(chan struct{}, concurrentLargeRecords)}
+	web := &httpIntake{
+		Env: env, limiter: newLimiter(env.Config.Ingest.RateLimit),
+		slots: newSlots(concurrentBodies, bodiesPerCredential, bodiesPerCluster), largeSlots: newSlots(concurrentLargeRecords, 1, 1),
+	}
+	// An alert on its increase needs it to start from zero.
+	env.Metrics.GetOrCreateCounter(rateLimitedMetric)
 	return service.Service{
-		Routes: map[string]http.HandlerFunc{"POST /v1/ingest/{cluster}": web.serve},
+		Routes: map[string]http.HandlerFunc{auth.IngestRoute: web.serve},
+		Refuse: web.refuse,
 		Run:    (&rawIntake{Env: env}).run,
 	}, nil
 }
