@@ -35,6 +35,14 @@ tasks:
       - for: [bodies, metadata]
         cmd: go -C e2e run . --auditsift ../bin/auditsift --level {{.ITEM}} {{.CLI_ARGS}}
 
+  deploy:
+    desc: Check the chart, the alerts and the rest of deploy/
+    cmd: .ci/deploy-programs go -C e2e test -count=1 -tags programs ./deploytest {{.CLI_ARGS}}
+
+  release:
+    desc: Build Linux and macOS binaries, with checksums, in bin/release
+    cmd: deploy/release.sh {{.CLI_ARGS}}
+
   dashboard:
     desc: Check the dashboard's types, and test it in Chromium
     cmds:

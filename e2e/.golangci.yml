@@ -1,6 +1,9 @@
 # The root's linters, without its ban on client-go.
 version: "2"
 
+run:
+  build-tags: [programs]
+
 linters:
   default: standard
   enable:
@@ -30,6 +33,8 @@ linters:
     depguard:
       rules:
         black-box:
+          list-mode: lax
+          allow: [github.com/auditsift/auditsift/e2e]
           deny:
             - {pkg: github.com/auditsift/auditsift, desc: the product is tested only through its binary}
     exhaustive:

@@ -31,6 +31,7 @@ type options struct {
 	auditsift    string
 	level        auditLevel
 	bodiesPolicy string
+	helmFolder   string
 	duration     time.Duration
 	deadline     time.Duration
 	recordFolder string
@@ -61,6 +62,7 @@ func parseFlags() (options, error) {
 	flag.StringVar(&opts.auditsift, "auditsift", "", "the auditsift `binary` to test")
 	flag.StringVar((*string)(&opts.level), "level", "", "what the API server logs: `bodies|metadata`")
 	flag.StringVar(&opts.bodiesPolicy, "policy", "../deploy/apiserver/audit-policy.yaml", "the audit policy `file` for --level bodies")
+	flag.StringVar(&opts.helmFolder, "helm", "../deploy/helm", "the `folder` of the chart and its examples")
 	flag.DurationVar(&opts.duration, "duration", 45*time.Second, "how long the faults last, if the deadline leaves room")
 	flag.DurationVar(&opts.deadline, "deadline", 75*time.Second, "when every program is killed, counted from the start")
 	flag.StringVar(&opts.recordFolder, "record", "", "write the trimmed audit log and the planted faults to this `folder`")

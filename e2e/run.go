@@ -9,7 +9,10 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
+
+	"github.com/auditsift/auditsift/e2e/chart"
 )
 
 const (
@@ -25,6 +28,10 @@ const (
 func run(ctx context.Context, opts options) (err error) {
 	log.SetFlags(log.Ltime | log.Lmicroseconds)
 	paths, err := locatePrograms(opts.auditsift)
+	if err != nil {
+		return err
+	}
+	rendered, err := renderModes(ctx, chart.Folder(opts.helmFolder))
 	if err != nil {
 		return err
 	}
@@ -52,7 +59,7 @@ func run(ctx context.Context, opts options) (err error) {
 	if err != nil {
 		return err
 	}
-	result, err := exercise(ctx, plane, opts)
+	result, err := exercise(ctx, plane, rendered, opts)
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
 			err = fmt.Errorf("%w\nbecause %w", err, cause)
@@ -74,13 +81,17 @@ func run(ctx context.Context, opts options) (err error) {
 
 // exercise starts everything and takes it as far as the verdict. What it starts
 // keeps running until ctx ends.
-func exercise(ctx context.Context, plane *controlPlane, opts options) (*verdict, error) {
+func exercise(ctx context.Context, plane *controlPlane, rendered []*unstructured.Unstructured, opts options) (*verdict, error) {
 	c, err := plane.start(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := c.createNamespaces(ctx); err != nil {
 		return nil, fmt.Errorf("creating namespaces and roles: %w", err)
+	}
+	// This comes before the faults' webhooks, which could refuse it.
+	if err := c.applyDry(ctx, rendered); err != nil {
+		return nil, err
 	}
 	events := newJournal()
 	plantings, err := prepareFaults(ctx, c, faultsAt(opts.level))

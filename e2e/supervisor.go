@@ -30,13 +30,13 @@ func locatePrograms(auditsiftBinary string) (map[string]string, error) {
 	}
 	paths := map[string]string{auditsift: binary}
 	var missing []string
-	for _, name := range []string{etcd, apiServer, controllerManager, scheduler} {
+	for _, name := range []string{etcd, apiServer, controllerManager, scheduler, "helm"} {
 		if paths[name], err = exec.LookPath(name); err != nil {
 			missing = append(missing, name)
 		}
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("not on PATH: %s; install conda-forge's packages etcd and kubernetes-server (1.34), and add their bin folder to PATH",
+		return nil, fmt.Errorf("not on PATH: %s; install conda-forge's packages etcd, kubernetes-server (1.34) and kubernetes-helm, and add their bin folder to PATH",
 			strings.Join(missing, ", "))
 	}
 	return paths, nil
