@@ -58,6 +58,11 @@ tasks:
       install -m 644 "$folder/problems-desktop-dark.png" docs/dashboard.png
       rm -r "$folder"
 
+  bench:
+    desc: Measure beside jq and DuckDB, and serve under a fleet
+    deps: [build]
+    cmd: go run ./bench {{.CLI_ARGS}}
+
   chaos:
     desc: Kill and pause three NATS servers and two replicas of each service, under load
     cmd: go test -count=1 -timeout 20m -v -tags chaos -run Chaos ./cmd/auditsift {{.CLI_ARGS}}

@@ -78,6 +78,8 @@ type Pass struct {
 	// Settled is the time up to which no more events are expected. A verdict that
 	// rests on something not having happened waits for it.
 	Settled time.Time
+	// NoCopies is set if the driver never passes one event twice.
+	NoCopies bool
 	// Report takes a finding. The driver fills in its id, fingerprint, revision,
 	// detector, state, cluster and labels. It is nil during Observe.
 	Report func(*Finding)

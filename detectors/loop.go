@@ -47,8 +47,8 @@ type Loop struct {
 // Get returns the value of Verb, or of one of the pattern's Object fields. It
 // is "" for any other.
 func (l Loop) Get(field Field) string {
-	if index := slices.Index(l.Pattern.fields(), field); index >= 0 {
-		return l.loop.Values[index]
+	if index := slices.Index(l.Pattern.Object, field); index >= 0 || field == Verb {
+		return l.loop.Values[index+1]
 	}
 	return ""
 }

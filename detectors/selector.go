@@ -1,11 +1,13 @@
 package detectors
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/internal/jq"
 )
 
@@ -14,6 +16,8 @@ import (
 type Selector struct {
 	match func(*Request) bool
 	jq    string
+	// never holds the classes of request that it is sure not to match.
+	never class.Set
 }
 
 // Where makes a selector. The jq condition must hold for the same records as
@@ -23,11 +27,19 @@ func Where(jqCondition string, match func(*Request) bool) Selector {
 	if jqCondition != "" {
 		jqCondition = "(" + jqCondition + ")"
 	}
-	return Selector{match, jqCondition}
+	return Selector{match: match, jq: jqCondition}
 }
 
 // Matches reports whether the request meets the condition.
 func (s Selector) Matches(r *Request) bool { return s.match != nil && s.match(r) }
+
+// classes are those of the requests that it can match.
+func (s Selector) classes() class.Set {
+	if s.match == nil {
+		return 0
+	}
+	return ^s.never
+}
 
 // condition is empty if jq cannot say it.
 func (s Selector) condition() string {
@@ -47,11 +59,15 @@ func (f Field) test(filter string, match func(*Request) bool) Selector {
 
 // Is selects requests whose field is one of the values.
 func (f Field) Is(value string, others ...string) Selector {
-	if len(others) == 0 {
-		return f.test("| . == "+jq.String(value), func(r *Request) bool { return f.read(r) == value })
-	}
 	values := append([]string{value}, others...)
-	return f.test("| IN("+jq.Strings(values)+")", func(r *Request) bool { return slices.Contains(values, f.read(r)) })
+	s := f.test("| . == "+jq.String(value), func(r *Request) bool { return f.read(r) == value })
+	if len(others) > 0 {
+		s = f.test("| IN("+jq.Strings(values)+")", func(r *Request) bool { return slices.Contains(values, f.read(r)) })
+	}
+	if f == Verb {
+		s.never = ^class.Verbs(values)
+	}
+	return s
 }
 
 // Contains selects requests whose field has the text in it.
@@ -84,7 +100,7 @@ func (f Field) Under(root string, others ...string) Selector {
 
 // Code selects requests answered with this HTTP status.
 func Code(code int32) Selector {
-	return Selector{func(r *Request) bool { return r.Code == code }, ".responseStatus.code == " + strconv.Itoa(int(code))}
+	return Selector{func(r *Request) bool { return r.Code == code }, ".responseStatus.code == " + strconv.Itoa(int(code)), ^class.Code(code)}
 }
 
 // Succeeded selects requests answered 2xx that were no dry run.
@@ -92,12 +108,23 @@ func Succeeded() Selector {
 	return Selector{
 		func(r *Request) bool { return r.Code/100 == 2 && !strings.Contains(r.Uri, "dryRun=") },
 		`((.responseStatus.code // 0) / 100 | floor) == 2 and (.requestURI // "" | contains("dryRun=") | not)`,
+		^class.Code(http.StatusOK),
 	}
+}
+
+// ServerError selects requests answered 5xx.
+func ServerError() Selector {
+	const least = http.StatusInternalServerError
+	return Selector{func(r *Request) bool { return r.Code >= least }, ".responseStatus.code >= 500", ^class.Code(least)}
 }
 
 // All selects requests that every selector does. Put the rarest first.
 func All(first Selector, others ...Selector) Selector {
 	parts := append([]Selector{first}, others...)
+	var never class.Set
+	for _, part := range parts {
+		never |= ^part.classes()
+	}
 	return Selector{func(r *Request) bool {
 		for _, part := range parts {
 			if !part.Matches(r) {
@@ -105,13 +132,13 @@ func All(first Selector, others ...Selector) Selector {
 			}
 		}
 		return true
-	}, joinConditions(parts, " and ")}
+	}, joinConditions(parts, " and "), never}
 }
 
 // Any selects requests that at least one selector does.
 func Any(first Selector, others ...Selector) Selector {
 	parts := append([]Selector{first}, others...)
-	return Where(joinConditions(parts, " or "), func(r *Request) bool {
+	either := Where(joinConditions(parts, " or "), func(r *Request) bool {
 		for _, part := range parts {
 			if part.Matches(r) {
 				return true
@@ -119,6 +146,11 @@ func Any(first Selector, others ...Selector) Selector {
 		}
 		return false
 	})
+	either.never = class.All
+	for _, part := range parts {
+		either.never &^= part.classes()
+	}
+	return either
 }
 
 // Not selects the requests that s does not.

@@ -8,7 +8,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/internal/recent"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -53,12 +55,15 @@ func (t Tally) NewState() State {
 		t.Judge = func(group Group) []Loop { return t.Rule.Each(group.Loops) }
 	}
 	state := &loops{spec: t}
+	for _, pattern := range t.Patterns {
+		state.wanted = append(state.wanted, pattern.Match.classes()|pattern.Unless.classes())
+	}
 	limits := tally.Limits{
 		Minutes:  max(t.Rule.SlowMinutes, int(t.Rule.window()/time.Minute)+1),
-		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour,
+		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour, Recent: recent.Capacity,
 	}
 	if t.Ordinary {
-		limits.ForgetAfter = 0
+		limits.ForgetAfter, limits.Recent = 0, recent.Capacity/16
 	}
 	state.Table = tally.NewTable(limits, state.judge)
 	return state
@@ -67,7 +72,17 @@ func (t Tally) NewState() State {
 type loops struct {
 	Table *tally.Table `json:"table"`
 	spec  Tally
-	key   []byte
+	// wanted holds, for each pattern, the classes of request that concern it.
+	wanted []class.Set
+	key    []byte
+}
+
+// Wants lets the engine pass over the requests that no pattern can match.
+func (l *loops) Wants() (all class.Set) {
+	for _, classes := range l.wanted {
+		all |= classes
+	}
+	return all
 }
 
 func (l *loops) view(loop *tally.Loop, until int64) Loop {
@@ -97,16 +112,13 @@ func (l *loops) Observe(pass *Pass, event *Event) {
 	if request == nil {
 		return
 	}
-	opens, admitted := request.Stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED, false
+	opens, admitted := request.Stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED, pass.NoCopies
+	own := class.Of(request)
 	for index, pattern := range l.spec.Patterns {
 		switch {
-		case pattern.Opening && !opens, !pattern.Opening && !request.Counted:
+		case l.wanted[index]&own == 0, pattern.Opening && !opens, !pattern.Opening && !request.Counted:
 		case pattern.takes(request):
-			if !admitted && !l.Table.Admit(event) {
-				return
-			}
-			admitted = true
-			if l.count(pass, event, index); !pattern.Also {
+			if admitted = l.count(pass, event, index, admitted); !admitted || !pattern.Also {
 				return
 			}
 		case pattern.Unless.Matches(request):
@@ -117,7 +129,8 @@ func (l *loops) Observe(pass *Pass, event *Event) {
 	}
 }
 
-func (l *loops) count(pass *Pass, event *Event, index int) {
+// count reports false for a copy. With admitted, the event is known to be none.
+func (l *loops) count(pass *Pass, event *Event, index int, admitted bool) bool {
 	request, pattern := event.Request, l.spec.Patterns[index]
 	component, kind := request.Component, request.ComponentKind
 	if pattern.blamesOther() {
@@ -128,9 +141,13 @@ func (l *loops) count(pass *Pass, event *Event, index int) {
 	key := xxh3.Hash(l.key)
 
 	loop := l.Table.Find(key)
+	if !admitted && !l.Table.Admit(loop, event) {
+		return false
+	}
 	if loop == nil {
 		subject := tally.Subject{Key: key, Group: l.groupKey(index, request), Pattern: index, Component: component, Kind: kind, Excuses: pattern.Excuses}
-		for _, field := range pattern.fields() {
+		subject.Values = append(make([]string, 0, 1+len(pattern.Object)), request.Verb)
+		for _, field := range pattern.Object {
 			subject.Values = append(subject.Values, field.read(request))
 		}
 		loop = l.Table.Open(subject, clockOf(pass))
@@ -149,6 +166,7 @@ func (l *loops) count(pass *Pass, event *Event, index int) {
 		loop.AddDetail(event.TimeMicros, pattern.Detail(request))
 	}
 	l.Table.Add(loop, event, content, clockOf(pass))
+	return true
 }
 
 func (l *loops) groupKey(index int, request *Request) uint64 {

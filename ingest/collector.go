@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -8,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/fleet"
@@ -98,11 +97,13 @@ type item struct {
 const identityBytes = 8 + 16
 
 // add sorts by a time. Of an event's copies, the one logged in most detail comes first.
-func (c *collector) add(to *spill.Sorter, next item, micros int64) (err error) {
+func (c *collector) add(to *spill.Sorter, next item, micros int64) error {
 	identity := recent.Identity(next.event).Bytes()
 	c.key = append(append(binary.BigEndian.AppendUint64(c.key[:0], uint64(micros)), identity[:]...), ^byte(next.event.Request.GetLevel()))
 	c.value = append(binary.AppendUvarint(binary.AppendUvarint(c.value[:0], uint64(next.origin.Index)), uint64(len(next.whole))), next.whole...)
-	if c.value, err = (proto.MarshalOptions{}).MarshalAppend(c.value, next.event); err != nil {
+	start, size := len(c.value), next.event.SizeVT()
+	c.value = slices.Grow(c.value, size)[:start+size]
+	if _, err := next.event.MarshalToSizedBufferVT(c.value[start:]); err != nil {
 		return err
 	}
 	return to.Add(c.key, c.value)
@@ -113,22 +114,32 @@ func (c *collector) decodeItem(value []byte) (item, error) {
 	value = value[width:]
 	length, width := binary.Uvarint(value)
 	value = value[width:]
-	next := item{c.census.Origins[index], new(auditsiftv1.Event), value[:length]}
-	return next, proto.Unmarshal(value[length:], next.event)
+	next, encoded := item{c.census.Origins[index], new(auditsiftv1.Event), value[:length]}, value[length:]
+	// One copy serves all its strings, unless keeping one of those would keep a body too.
+	const small = 1 << 10
+	if len(encoded) <= small {
+		return next, next.event.UnmarshalVTUnsafe(bytes.Clone(encoded))
+	}
+	return next, next.event.UnmarshalVT(encoded)
 }
 
 // drain visits each cluster's distinct events in order. The origins must have
 // their clusters.
 func (c *collector) drain(visit func(identity []byte, next item) error) error {
-	latest := map[*fleet.Cluster][identityBytes]byte{}
+	// Copies are neighbours, so only the clusters of the latest identity are remembered.
+	var latest [identityBytes]byte
+	var visited []*fleet.Cluster
 	return c.dated.Drain(func(key, value []byte) error {
 		next, err := c.decodeItem(value)
 		if err != nil {
 			return err
 		}
 		cluster := next.origin.Cluster
-		if identity := [identityBytes]byte(key); latest[cluster] != identity {
-			latest[cluster] = identity
+		if identity := [identityBytes]byte(key); identity != latest {
+			latest, visited = identity, visited[:0]
+		}
+		if !slices.Contains(visited, cluster) {
+			visited = append(visited, cluster)
 			return visit(key[:identityBytes], next)
 		}
 		countSkip(cluster.Input, duplicate, 1)

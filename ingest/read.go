@@ -18,7 +18,7 @@ import (
 // The memory in which events are sorted before disk is used: for files, and for
 // each of the many things that a service reads at once.
 const (
-	fileSortBudget = 48 << 20
+	fileSortBudget = 12 << 20
 	liveSortBudget = 8 << 20
 )
 
@@ -58,8 +58,9 @@ func newReader(ctx context.Context, options Options, sortBudget int, selection *
 	r := &reader{options: options, collected: newCollector(sortBudget, selection), beforeLarge: func() {}}
 	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: r.collected.damaged}
 	r.decoder = decode.New(r.collected, decode.Options{
-		DropBodies: options.Config.DropBodies, Whole: selection != nil, BeforeLarge: func() { r.beforeLarge() },
-		Unpack: func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) },
+		DropBodies: options.Config.DropBodies, Whole: selection != nil, Parallel: sortBudget == fileSortBudget,
+		BeforeLarge: func() { r.beforeLarge() },
+		Unpack:      func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) },
 	})
 	r.walker.Visit = r.decoder.Decode
 	return r

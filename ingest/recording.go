@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"hash"
 
-	"google.golang.org/protobuf/proto"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/fleet"
@@ -35,7 +35,33 @@ func (r *Recording) Close() { r.collected.close() }
 // Batches plays the recording. The same events always give the same batches.
 // The cluster is "" for events whose cluster nothing names.
 func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) error) error {
-	return r.play(func(cluster, _ string, next *auditsiftv1.Batch) error { return visit(cluster, next) })
+	type named struct {
+		cluster string
+		*auditsiftv1.Batch
+	}
+	// The next batches are merged and decoded while this one is visited.
+	ahead := make(chan named, 2)
+	both, visiting := errgroup.WithContext(context.Background())
+	both.Go(func() error {
+		defer close(ahead)
+		return r.play(func(cluster, _ string, next *auditsiftv1.Batch) error {
+			select {
+			case ahead <- named{cluster, next}:
+				return nil
+			case <-visiting.Done():
+				return visiting.Err()
+			}
+		})
+	})
+	both.Go(func() error {
+		for next := range ahead {
+			if err := visit(next.cluster, next.Batch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return both.Wait()
 }
 
 // placeBytes is the most that an event's time, source and line can take. Their
@@ -86,7 +112,7 @@ func (r *Recording) play(visit func(cluster, id string, next *auditsiftv1.Batch)
 		return visit(cluster.Name, hex.EncodeToString(full.id.Sum(nil)[:16]), full.Batch)
 	}
 	err := r.collected.drain(func(identity []byte, next item) error {
-		current, size := open[next.origin.Cluster], proto.Size(next.event.Request)+proto.Size(next.event.Log)+placeBytes
+		current, size := open[next.origin.Cluster], next.event.Request.SizeVT()+next.event.Log.SizeVT()+placeBytes
 		if current.bytes > 0 && current.bytes+size > limit {
 			if err := send(next.origin.Cluster); err != nil {
 				return err

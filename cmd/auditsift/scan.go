@@ -85,6 +85,7 @@ func newScanner(shared *settings, selected *selection) (*runner.Scanner, error) 
 }
 
 func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, error) {
+	scanner.NoCopies = true
 	err := recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
 		scanner.Add(cmp.Or(cluster, "local"), next)
 		return nil

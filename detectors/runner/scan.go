@@ -7,7 +7,10 @@ package runner
 
 import (
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
@@ -21,6 +24,9 @@ import (
 
 // Scanner judges a recording with no broker.
 type Scanner struct {
+	// NoCopies spares the search for events that come twice, which those of one recording never do.
+	NoCopies bool
+
 	engine   *engine.Engine
 	clusters map[string][]*engine.Unit
 }
@@ -28,7 +34,7 @@ type Scanner struct {
 // NewScanner fails if the config does not suit the detectors. There must be at least one.
 func NewScanner(all []*detectors.Detector, settings config.Config) (*Scanner, error) {
 	configured, err := engine.New(all, settings)
-	return &Scanner{configured, map[string][]*engine.Unit{}}, err
+	return &Scanner{engine: configured, clusters: map[string][]*engine.Unit{}}, err
 }
 
 // Add judges a cluster's next batch.
@@ -39,9 +45,17 @@ func (s *Scanner) Add(cluster string, next *auditsiftv1.Batch) {
 		}
 	}
 	prepared := s.engine.Prepare(next)
-	for _, unit := range s.clusters[cluster] {
-		unit.Observe(prepared)
+	prepared.NoCopies = s.NoCopies
+	var taken atomic.Int32
+	var cores sync.WaitGroup
+	for units, i := s.clusters[cluster], 0; i < min(runtime.GOMAXPROCS(0), len(units)); i++ {
+		cores.Go(func() {
+			for index := int(taken.Add(1)) - 1; index < len(units); index = int(taken.Add(1)) - 1 {
+				units[index].Observe(prepared)
+			}
+		})
 	}
+	cores.Wait()
 }
 
 // Finish takes the input to be complete.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/proto"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
@@ -37,7 +36,7 @@ var (
 // Encode makes the message for a batch. The stream drops a second message with
 // the same id, unless that is empty.
 func Encode(cluster, id string, batch *auditsiftv1.Batch) (*nats.Msg, error) {
-	plain, err := proto.Marshal(batch)
+	plain, err := batch.MarshalVT()
 	if err != nil {
 		return nil, fmt.Errorf("encoding a batch: %w", err)
 	}
@@ -67,7 +66,7 @@ func Decode(header nats.Header, data []byte) (*auditsiftv1.Batch, error) {
 		return nil, fmt.Errorf("its %s header is %q, not zstd or identity", subject.EncodingHeader, encoding)
 	}
 	batch := new(auditsiftv1.Batch)
-	return batch, proto.Unmarshal(data, batch)
+	return batch, batch.UnmarshalVT(data)
 }
 
 // AddInput adds more's counts to total.

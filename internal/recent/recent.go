@@ -31,49 +31,65 @@ func Identity(event *auditsiftv1.Event) xxh3.Uint128 {
 // Capacity is how many events a Set remembers.
 const Capacity = 1 << 14
 
-// Set remembers the events most recently added. The zero Set is ready to use.
-type Set struct {
+// Ring remembers the identities most recently added, in little memory. A search
+// reads them all. The zero Ring is ready to use.
+type Ring struct {
 	// order is a ring once it is full, with its oldest at next.
-	order   []uint64
-	next    int
+	order []uint64
+	next  int
+}
+
+// Add returns the identity that it pushed out, if the ring has reached its capacity.
+func (r *Ring) Add(identity uint64, capacity int) (oldest uint64, isFull bool) {
+	if len(r.order) < capacity {
+		r.order = append(r.order, identity)
+		return 0, false
+	}
+	oldest = r.order[r.next]
+	r.order[r.next], r.next = identity, (r.next+1)%len(r.order)
+	return oldest, true
+}
+
+// Has reports whether an identity is remembered.
+func (r *Ring) Has(identity uint64) bool { return slices.Contains(r.order, identity) }
+
+// MarshalJSON writes the identities, oldest first, in base64.
+func (r *Ring) MarshalJSON() ([]byte, error) {
+	packed := make([]byte, 0, 8*len(r.order))
+	for i := range r.order {
+		packed = binary.BigEndian.AppendUint64(packed, r.order[(r.next+i)%len(r.order)])
+	}
+	return json.Marshal(packed)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (r *Ring) UnmarshalJSON(data []byte) error {
+	var packed []byte
+	err := json.Unmarshal(data, &packed)
+	for *r = (Ring{}); len(packed) >= 8; packed = packed[8:] {
+		r.order = append(r.order, binary.BigEndian.Uint64(packed))
+	}
+	return err
+}
+
+// Set is a [Ring] with an index, for when every event is searched for.
+type Set struct {
+	ring    Ring
 	members map[uint64]struct{}
 }
 
 // Add reports false if the event is a copy of one that is remembered.
-func (s *Set) Add(event *auditsiftv1.Event) bool { return s.add(Identity(event).Lo) }
-
-func (s *Set) add(identity uint64) bool {
+func (s *Set) Add(event *auditsiftv1.Event) bool {
+	identity := Identity(event).Lo
 	if _, known := s.members[identity]; known {
 		return false
 	}
 	if s.members == nil {
 		s.members = map[uint64]struct{}{}
 	}
-	if len(s.order) < Capacity {
-		s.order = append(s.order, identity)
-	} else {
-		delete(s.members, s.order[s.next])
-		s.order[s.next], s.next = identity, (s.next+1)%Capacity
+	if oldest, isFull := s.ring.Add(identity, Capacity); isFull {
+		delete(s.members, oldest)
 	}
 	s.members[identity] = struct{}{}
 	return true
-}
-
-// MarshalJSON writes the identities, oldest first, in base64.
-func (s *Set) MarshalJSON() ([]byte, error) {
-	var packed []byte
-	for _, identity := range slices.Concat(s.order[s.next:], s.order[:s.next]) {
-		packed = binary.BigEndian.AppendUint64(packed, identity)
-	}
-	return json.Marshal(packed)
-}
-
-// UnmarshalJSON adds what MarshalJSON wrote.
-func (s *Set) UnmarshalJSON(data []byte) error {
-	var packed []byte
-	err := json.Unmarshal(data, &packed)
-	for ; len(packed) >= 8; packed = packed[8:] {
-		s.add(binary.BigEndian.Uint64(packed))
-	}
-	return err
 }

@@ -20,56 +20,97 @@ import (
 const block = 32 << 10
 
 // Sorter holds records in memory up to a budget, and writes sorted runs to a
-// temporary file beyond it. Records with equal keys stay in the order added.
+// temporary file beyond it, one at a time in the background. Records with equal
+// keys stay in the order added.
 type Sorter struct {
-	budget  int
-	arena   []byte
-	spans   []span
+	budget         int
+	filling, spare *heap
+	// writing gives the outcome of the run under way, which owns spare, file and runEnds.
+	writing chan error
 	file    *scratch.File
 	runEnds []int64
 }
 
-// span places a record in the arena: its key, then its value.
-type span struct{ start, middle, end int }
+// heap is records in the order added.
+type heap struct {
+	arena []byte
+	spans []span
+}
 
-const spanBytes = 24
+// span places a record in the arena: its key, then its value. The key's first
+// bytes are repeated, since they decide nearly every comparison.
+type span struct {
+	prefix             uint64
+	start, middle, end int
+}
 
-// NewSorter takes its budget in bytes.
-func NewSorter(budget int) *Sorter { return &Sorter{budget: budget} }
+const spanBytes = 32
+
+// NewSorter takes its budget in bytes. It holds up to twice that.
+func NewSorter(budget int) *Sorter {
+	return &Sorter{budget: budget, filling: new(heap), spare: new(heap)}
+}
 
 // Add copies a record. It fails only if the temporary file cannot be written.
 func (s *Sorter) Add(key, value []byte) error {
-	start := len(s.arena)
-	s.arena = append(append(s.arena, key...), value...)
-	s.spans = append(s.spans, span{start, start + len(key), len(s.arena)})
-	if len(s.arena)+spanBytes*len(s.spans) < s.budget {
+	h, start := s.filling, len(s.filling.arena)
+	var prefix [8]byte
+	copy(prefix[:], key)
+	if need := len(key) + len(value); cap(h.arena)-start < need {
+		// append's own steps would copy a large arena many times.
+		h.arena = slices.Grow(h.arena, max(need, min(3*start, s.budget-start)))
+	}
+	h.arena = append(append(h.arena, key...), value...)
+	h.spans = append(h.spans, span{binary.BigEndian.Uint64(prefix[:]), start, start + len(key), len(h.arena)})
+	if len(h.arena)+spanBytes*len(h.spans) < s.budget {
 		return nil
 	}
-	if err := s.writeRun(); err != nil {
-		return fmt.Errorf("sorting on disk: %w", err)
+	if err := s.awaitRun(); err != nil {
+		return err
 	}
-	s.arena, s.spans = s.arena[:0], s.spans[:0]
+	// A merge holds a block for each run, so a very large input gets longer ones.
+	const runsPerBudget = 256
+	if len(s.runEnds)%runsPerBudget == runsPerBudget-1 {
+		s.budget *= 2
+	}
+	s.filling, s.spare, s.writing = s.spare, h, make(chan error, 1)
+	go func(outcome chan<- error) { outcome <- s.writeRun(h) }(s.writing)
 	return nil
 }
 
-func (s *Sorter) sort() {
-	slices.SortFunc(s.spans, func(a, b span) int {
-		return cmp.Or(bytes.Compare(s.arena[a.start:a.middle], s.arena[b.start:b.middle]), a.start-b.start, a.end-b.end)
+func (s *Sorter) awaitRun() error {
+	if s.writing == nil {
+		return nil
+	}
+	err := <-s.writing
+	if s.writing = nil; err != nil {
+		return fmt.Errorf("sorting on disk: %w", err)
+	}
+	return nil
+}
+
+func (h *heap) sort() {
+	slices.SortFunc(h.spans, func(a, b span) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Or(bytes.Compare(h.arena[a.start:a.middle], h.arena[b.start:b.middle]), a.start-b.start, a.end-b.end)
 	})
 }
 
-func (s *Sorter) writeRun() (err error) {
+func (s *Sorter) writeRun(h *heap) (err error) {
+	defer func() { h.arena, h.spans = h.arena[:0], h.spans[:0] }()
 	if s.file == nil {
 		if s.file, err = scratch.Create(); err != nil {
 			return err
 		}
 	}
-	s.sort()
+	h.sort()
 	run := s2.NewWriter(s.file, s2.WriterBlockSize(block), s2.WriterConcurrency(1))
 	var framed []byte
-	for _, record := range s.spans {
+	for _, record := range h.spans {
 		framed = binary.AppendUvarint(binary.AppendUvarint(framed[:0], uint64(record.middle-record.start)), uint64(record.end-record.start))
-		framed = append(framed, s.arena[record.start:record.end]...)
+		framed = append(framed, h.arena[record.start:record.end]...)
 		if _, err := run.Write(framed); err != nil {
 			return err
 		}
@@ -82,8 +123,12 @@ func (s *Sorter) writeRun() (err error) {
 	return err
 }
 
-// Drain visits the records in order, once. What visit is given is valid until it returns.
+// Drain visits every record in order of key. Its key and value are valid until visit returns.
 func (s *Sorter) Drain(visit func(key, value []byte) error) error {
+	if err := s.awaitRun(); err != nil {
+		return err
+	}
+	s.spare = new(heap)
 	// waiting is in reverse order, so that the run to take from is at its end.
 	var waiting []*run
 	enqueue := func(r *run) error {
@@ -91,6 +136,11 @@ func (s *Sorter) Drain(visit func(key, value []byte) error) error {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("sorting on disk: %w", err)
+		}
+		// Logs are mostly in order, so one run usually goes on for long.
+		if len(waiting) == 0 || bytes.Compare(r.key, waiting[len(waiting)-1].key) < 0 {
+			waiting = append(waiting, r)
+			return nil
 		}
 		index, _ := slices.BinarySearchFunc(waiting, r, func(a, b *run) int { return cmp.Or(bytes.Compare(b.key, a.key), b.age-a.age) })
 		waiting = slices.Insert(waiting, index, r)
@@ -116,6 +166,7 @@ func (s *Sorter) Drain(visit func(key, value []byte) error) error {
 
 // Close frees the temporary file. Nothing is lost if that fails.
 func (s *Sorter) Close() {
+	_ = s.awaitRun() // Its records are of no further use.
 	if s.file != nil {
 		_ = s.file.Close()
 	}
@@ -134,14 +185,15 @@ func (s *Sorter) runs() (runs []*run) {
 		content := s2.NewReader(io.NewSectionReader(s.file, start, end-start), s2.ReaderMaxBlockSize(block))
 		runs, start = append(runs, diskRun(bufio.NewReader(content), age)), end
 	}
-	s.sort()
+	h := s.filling
+	h.sort()
 	held := &run{age: len(runs)}
 	held.next = func() error {
-		if len(s.spans) == 0 {
+		if len(h.spans) == 0 {
 			return io.EOF
 		}
-		record := s.spans[0]
-		held.key, held.value, s.spans = s.arena[record.start:record.middle], s.arena[record.middle:record.end], s.spans[1:]
+		record := h.spans[0]
+		held.key, held.value, h.spans = h.arena[record.start:record.middle], h.arena[record.middle:record.end], h.spans[1:]
 		return nil
 	}
 	return append(runs, held)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/tally"
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/config"
@@ -69,6 +70,10 @@ type Batch struct {
 	eras clock
 	// requests holds the counted requests, by the minute.
 	requests []tally.Bucket
+	// classes holds each event's.
+	classes []class.Set
+	// NoCopies is set by a driver that never passes one event twice.
+	NoCopies bool
 }
 
 // Prepare folds the batch's component names in place.
@@ -79,7 +84,9 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch) Batch {
 		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
 			event.Request != nil && event.TimeMicros == 0
 	})
-	for _, event := range batch.Events {
+	prepared.classes = make([]class.Set, len(batch.Events))
+	for i, event := range batch.Events {
+		prepared.classes[i] = class.Of(event.Request)
 		e.folder.Fold(event.Request)
 		if event.Request.GetCounted() {
 			prepared.requests = tally.CountByMinute(prepared.requests, event.TimeMicros)

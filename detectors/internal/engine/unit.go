@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/tally"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/finding"
@@ -63,23 +64,28 @@ func (u *Unit) Observe(next Batch) {
 	for _, minute := range next.requests {
 		u.Requests.Add(minute)
 	}
-	for pass, events := u.pass(), next.Events; len(events) > 0; {
-		events = u.observeUntilPanic(pass, events)
+	pass := u.pass()
+	pass.NoCopies = next.NoCopies
+	for done := 0; done < len(next.Events); {
+		done = u.observeUntilPanic(pass, next, done)
 	}
 }
 
 // observeUntilPanic keeps one event from stopping every detector of the shard
 // for good, which a crash and a replay would.
-func (u *Unit) observeUntilPanic(pass *detectors.Pass, events []*detectors.Event) (rest []*detectors.Event) {
+func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (done int) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			u.Panics, u.PanicCause = u.Panics+1, fmt.Sprint(cause)
 		}
 	}()
-	need := u.detector.Need
-	for rest = events; len(rest) > 0; {
-		event := rest[0]
-		rest = rest[1:]
+	need, wanted := u.detector.Need, class.All
+	if choosy, ok := u.State.(interface{ Wants() class.Set }); ok {
+		wanted = choosy.Wants()
+	}
+	for done = from; done < len(next.Events); {
+		event, isWanted := next.Events[done], next.classes[done]&wanted != 0
+		done++
 		// With nothing to miss, one event that meets the need settles it.
 		if need.Met != nil && (u.Met == 0 || need.Missed != nil) && need.Met(event) {
 			u.Met++
@@ -87,9 +93,11 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, events []*detectors.Event
 		if need.Missed != nil && need.Missed(event) {
 			u.Missed++
 		}
-		u.State.Observe(pass, event)
+		if isWanted {
+			u.State.Observe(pass, event)
+		}
 	}
-	return nil
+	return done
 }
 
 // Settle says that no event from before now is still to come, and reports

@@ -80,6 +80,10 @@ func (l *Loop) addSample(event *auditsiftv1.Event) {
 		event.TimeMicros, event.Source, event.Line, r.AuditId, r.Verb,
 		prose.Clip(r.Uri, longestURI), r.Username, r.Code, prose.Clip(r.Message, longestMessage), r.LatencyMicros,
 	}
+	if len(l.Samples) == 2*eachEnd && sample.Time > l.Samples[2*eachEnd-1].Time {
+		l.Samples[eachEnd], l.Samples[eachEnd+1] = l.Samples[eachEnd+1], sample
+		return
+	}
 	switch index, _ := slices.BinarySearchFunc(l.Samples, sample, CompareSamples); {
 	case len(l.Samples) < 2*eachEnd:
 		l.Samples = slices.Insert(l.Samples, index, sample)

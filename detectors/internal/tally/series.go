@@ -26,21 +26,11 @@ func (m Minute) InstancesOr(many int) int {
 	return len(m.Instances)
 }
 
-func (m *Minute) merge(more Minute) {
-	m.Bucket.merge(more.Bucket)
-	for _, hash := range more.Instances {
-		m.Instances = m.Instances.with(hash, minuteSketchSize)
-	}
-	for i, hash := range more.Content {
-		if m.Content[i] != hash {
-			m.Content[i] = 0
-		}
-	}
-}
-
 func findMinute(minutes []Minute, number int64) (int, bool) {
 	if last := len(minutes) - 1; last >= 0 && minutes[last].number() == number {
 		return last, true
+	} else if last < 0 || minutes[last].number() < number {
+		return len(minutes), false
 	}
 	return slices.BinarySearchFunc(minutes, number, func(m Minute, number int64) int { return cmp.Compare(m.number(), number) })
 }
@@ -48,10 +38,24 @@ func findMinute(minutes []Minute, number int64) (int, bool) {
 // Merge adds minutes to a sum, which shares nothing with them.
 func Merge(sum, more []Minute) []Minute {
 	for _, minute := range more {
-		if index, found := findMinute(sum, minute.number()); found {
-			sum[index].merge(minute)
-		} else {
-			sum = slices.Insert(sum, index, Minute{minute.Bucket, slices.Clone(minute.Instances), minute.Content})
+		sum = mergeOne(sum, minute.Bucket, minute.Instances, minute.Content)
+	}
+	return sum
+}
+
+func mergeOne(sum []Minute, more Bucket, instances Sketch, content [2]uint32) []Minute {
+	index, found := findMinute(sum, more.First/minuteMicros)
+	if !found {
+		return slices.Insert(sum, index, Minute{more, append(Sketch(nil), instances...), content})
+	}
+	m := &sum[index]
+	m.merge(more)
+	for _, hash := range instances {
+		m.Instances = m.Instances.with(hash, minuteSketchSize)
+	}
+	for i, hash := range content {
+		if m.Content[i] != hash {
+			m.Content[i] = 0
 		}
 	}
 	return sum

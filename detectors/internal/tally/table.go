@@ -21,6 +21,8 @@ type Limits struct {
 	MaxPause time.Duration
 	// ForgetAfter keeps an ended loop that is no fault, in case it resumes.
 	ForgetAfter time.Duration
+	// Recent is how many of the latest requests are known again.
+	Recent int
 }
 
 // Table is one detector's loops in one cluster.
@@ -38,7 +40,7 @@ type Table struct {
 	recentBreaks map[uint64][]int64
 	ghosts       ghosts
 	sweptAt      int64
-	counted      recent.Set
+	counted      recent.Ring
 }
 
 // NewTable returns an empty table.
@@ -51,9 +53,17 @@ func NewTable(limits Limits, judge Judge) *Table {
 
 func (t *Table) minutesKept() int { return t.limits.Minutes + unsettledMinutes }
 
-// Admit reports false for a request that was counted before, and has been sent
-// again in another batch.
-func (t *Table) Admit(event *auditsiftv1.Event) bool { return t.counted.Add(event) }
+// Admit reports false for a request that its loop, which can be nil, has counted
+// before, and that has been sent again in another batch.
+func (t *Table) Admit(loop *Loop, event *auditsiftv1.Event) bool {
+	identity := recent.Identity(event).Lo
+	// Nearly every request is its loop's latest, which spares the search.
+	if loop != nil && event.TimeMicros <= loop.Last() && t.counted.Has(identity) {
+		return false
+	}
+	t.counted.Add(identity, t.limits.Recent)
+	return true
+}
 
 // Find returns nil for a key that is new.
 func (t *Table) Find(key uint64) *Loop { return t.loops[key] }
@@ -72,13 +82,18 @@ func (t *Table) Open(subject Subject, clock Clock) *Loop {
 func (t *Table) Add(loop *Loop, event *auditsiftv1.Event, content [2]uint64, clock Clock) {
 	at, by := event.TimeMicros, uint32(xxh3.HashString(Instance(event.Request)))
 	loop.Count++
-	loop.Minutes = Merge(loop.Minutes, []Minute{{Bucket{at, at, 1}, Sketch{by}, [2]uint32{uint32(content[0]), uint32(content[1])}}})
+	sender := [1]uint32{by}
+	loop.Minutes = mergeOne(loop.Minutes, Bucket{at, at, 1}, sender[:], [2]uint32{uint32(content[0]), uint32(content[1])})
 	loop.Instances = loop.Instances.with(by, sketchSize)
 	loop.addSample(event)
-	for loop.group.stale = true; len(loop.Minutes) > t.minutesKept(); {
+	// Every steady loop ages, healthy or not, and judging it each minute would cost more than counting it.
+	const agedAtOnce = 8
+	if loop.group.stale = true; len(loop.Minutes) >= t.minutesKept()+agedAtOnce {
 		t.prove(loop, clock)
-		loop.Older.Add(loop.Minutes[0].Bucket)
-		loop.Minutes = slices.Delete(loop.Minutes, 0, 1)
+		for _, minute := range loop.Minutes[:agedAtOnce] {
+			loop.Older.Add(minute.Bucket)
+		}
+		loop.Minutes = slices.Delete(loop.Minutes, 0, agedAtOnce)
 	}
 }
 
@@ -140,7 +155,7 @@ type storedTable struct {
 	RecentBreaks map[uint64][]int64 `json:"recentBreaks,omitempty"`
 	Ghosts       ghosts             `json:"ghosts,omitzero"`
 	SweptAt      int64              `json:"sweptAt,omitempty"`
-	Counted      *recent.Set        `json:"counted"`
+	Counted      *recent.Ring       `json:"counted"`
 }
 
 // MarshalJSON leaves out the limits, which are config, and the indexes.

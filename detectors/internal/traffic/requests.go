@@ -29,7 +29,7 @@ var (
 		detectors.All(detectors.Resource.Is("leases"), detectors.APIGroup.Is("coordination.k8s.io")),
 		detectors.All(detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(
 			detectors.UserAgent.Contains("leader-election"),
-			detectors.Name.Like(`(^|[-._])((lock|leader|election|leaderelection)($|[-._])|lease$)`),
+			detectors.Where(detectors.Name.JQ()+` | test("(^|[-._])((lock|leader|election|leaderelection)($|[-._])|lease$)")`, namesALock),
 			WritesLeaderRecord,
 		)),
 	)
@@ -37,7 +37,7 @@ var (
 		return bytes.Contains(r.RequestBody, []byte(LockAnnotation))
 	})
 
-	ServerError = detectors.Where(".responseStatus.code >= 500", func(r *detectors.Request) bool { return r.Code >= http.StatusInternalServerError })
+	ServerError = detectors.ServerError()
 	// Provoked is a 5xx that the same request would get from any healthy server.
 	Provoked = detectors.All(ServerError, detectors.Any(StuckVersion, TooLarge))
 	// StuckVersion and TooLarge go by the server's words, where the log has them.
@@ -102,4 +102,21 @@ func looksRandom(word string) bool {
 	const digits = "0123456789"
 	first, last := strings.IndexAny(word, digits), strings.LastIndexAny(word, digits)
 	return first < last || len(word) == 8 && strings.Trim(word, "abcdef") == "" || len(word) >= 5 && (first >= 0 || !strings.ContainsAny(word, "aeiouy"))
+}
+
+func namesALock(r *detectors.Request) bool {
+	for name := r.Name; ; {
+		end := strings.IndexAny(name, "-._")
+		if end < 0 {
+			return name == "lease" || isLockWord(name)
+		}
+		if isLockWord(name[:end]) {
+			return true
+		}
+		name = name[end+1:]
+	}
+}
+
+func isLockWord(word string) bool {
+	return word == "lock" || word == "leader" || word == "election" || word == "leaderelection"
 }

@@ -39,39 +39,84 @@ func parse[T any](content []byte, into *T) bool {
 
 // audit reports false, having done nothing, if object is no audit record.
 func (d *Decoder) audit(object []byte, line int64) bool {
-	var record auditRecord
-	if !parse(object, &record) || !record.isAudit() {
+	var found extracted
+	if !found.read(object, &d.options) {
 		return false
 	}
-	d.finishEntry()
-	outer := d.origin
-	d.enter(openShiftCluster(record.OpenShift.ClusterID))
+	d.deliver(&found, line)
+	return true
+}
+
+// extracted is what an audit record gives. Its strings point into the record.
+type extracted struct {
+	event   auditsiftv1.Event
+	request auditsiftv1.Request
+	whole   []byte
+	cluster string
+	// skip is why it gives no event, if it is not merely superseded.
+	skip       string
+	superseded uint64
+}
+
+// read touches nothing but its receiver, so that records can be read side by side.
+func (e *extracted) read(object []byte, options *Options) bool {
+	var record auditRecord
+	if !scanAudit(object, &record) {
+		// Only this way does the record have to live on the heap.
+		parsed := new(auditRecord)
+		if !parse(object, parsed) {
+			return false
+		}
+		record = *parsed
+	}
+	if !record.isAudit() {
+		return false
+	}
 	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
-	at := parseMicros(cmp.Or(record.StageAt, record.ReceivedAt))
-	if record.StageAt+record.ReceivedAt == "" {
+	received, at := parseMicros(record.ReceivedAt), int64(0)
+	switch {
+	case record.StageAt != "":
+		at = parseMicros(record.StageAt)
+	case record.ReceivedAt != "":
+		at = received
+	default:
 		at = jsonTime(record.Timestamp).micros
 	}
+	e.whole, e.cluster, e.skip, e.superseded = nil, record.OpenShift.ClusterID, "", 0
 	switch {
-	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !d.options.Whole:
-		d.barren = 0
-		d.out.Superseded(d.origin, xxh3.Hash(object))
+	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !options.Whole:
+		e.superseded = xxh3.Hash(object) | 1
 	case stage == auditsiftv1.Stage_STAGE_UNSPECIFIED:
-		d.skip(Malformed, line)
+		e.skip = Malformed
 	case at <= 0:
-		d.skip(NoTimestamp, line)
+		e.skip = NoTimestamp
 	default:
-		request := d.request(&record, stage)
-		if received := parseMicros(record.ReceivedAt); received > 0 {
-			request.LatencyMicros = at - received
+		if fill(&e.request, &record, stage, options); received > 0 {
+			e.request.LatencyMicros = at - received
 		}
-		var whole []byte
-		if d.options.Whole {
-			whole = withoutCredentials(object, &record, request)
+		if options.Whole {
+			e.whole = withoutCredentials(object, &record, &e.request)
 		}
-		d.emit(d.origin, &auditsiftv1.Event{TimeMicros: at, Source: d.source, Line: line, Request: request}, whole)
+		e.event = auditsiftv1.Event{TimeMicros: at, Request: &e.request}
 	}
-	d.origin = outer
 	return true
+}
+
+func (d *Decoder) deliver(e *extracted, line int64) {
+	d.finishEntry()
+	outer := d.origin.Cluster
+	d.enter(openShiftCluster(e.cluster))
+	switch {
+	case e.superseded != 0:
+		d.barren = 0
+		d.out.Superseded(d.origin, e.superseded)
+	case e.skip != "":
+		d.skip(e.skip, line)
+	default:
+		e.event.Source, e.event.Line = d.source, line
+		d.emit(d.origin, &e.event, e.whole)
+	}
+	d.origin.Cluster = outer
 }
 
 func openShiftCluster(id string) Cluster {
@@ -89,6 +134,9 @@ func counts(stage auditsiftv1.Stage, code int32) bool {
 }
 
 func parseMicros(stamp string) int64 {
+	if stamp == "" {
+		return 0
+	}
 	at, err := time.Parse(time.RFC3339Nano, stamp)
 	if err != nil {
 		return 0
@@ -96,49 +144,50 @@ func parseMicros(stamp string) int64 {
 	return max(0, at.UnixMicro())
 }
 
-func (d *Decoder) request(record *auditRecord, stage auditsiftv1.Stage) *auditsiftv1.Request {
+func fill(request *auditsiftv1.Request, record *auditRecord, stage auditsiftv1.Stage, options *Options) {
 	object, status := &record.ObjectRef, &record.ResponseStatus
-	request := &auditsiftv1.Request{
-		AuditId:              clean(record.AuditID, maxNameBytes),
+	*request = auditsiftv1.Request{
+		AuditId:              borrow(record.AuditID, maxNameBytes),
 		Stage:                stage,
 		Counted:              counts(stage, status.Code),
 		Level:                auditnames.ParseLevel(cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)),
-		Username:             d.intern(record.User.Username),
-		ImpersonatedUsername: d.intern(record.ImpersonatedUser.Username),
-		UserAgent:            d.intern(record.UserAgent),
-		SourceIp:             d.intern(record.SourceIPs[0]),
-		Pod:                  d.intern(record.User.Extra.Pod[0]),
-		Verb:                 d.intern(record.Verb),
-		Uri:                  clean(record.RequestURI, maxPathBytes),
-		ApiGroup:             d.intern(object.APIGroup),
-		ApiVersion:           d.intern(object.APIVersion),
-		Resource:             d.intern(object.Resource),
-		Subresource:          d.intern(object.Subresource),
-		Namespace:            d.intern(object.Namespace),
-		Name:                 d.intern(object.Name),
-		ResourceVersion:      clean(object.ResourceVersion, maxNameBytes),
+		Username:             name(record.User.Username),
+		ImpersonatedUsername: name(record.ImpersonatedUser.Username),
+		UserAgent:            name(record.UserAgent),
+		SourceIp:             name(record.SourceIPs[0]),
+		Pod:                  name(record.User.Extra.Pod[0]),
+		Verb:                 name(record.Verb),
+		Uri:                  borrow(record.RequestURI, maxPathBytes),
+		ApiGroup:             name(object.APIGroup),
+		ApiVersion:           name(object.APIVersion),
+		Resource:             name(object.Resource),
+		Subresource:          name(object.Subresource),
+		Namespace:            name(object.Namespace),
+		Name:                 name(object.Name),
+		ResourceVersion:      borrow(object.ResourceVersion, maxNameBytes),
 		Code:                 status.Code,
-		Reason:               d.intern(status.Reason),
-		Message:              clean(status.Message, maxMessageBytes),
-		StatusName:           d.intern(status.Details.Name),
+		Reason:               name(status.Reason),
+		Message:              borrow(status.Message, maxMessageBytes),
+		StatusName:           name(status.Details.Name),
 	}
-	request.Annotations = d.annotations(record.Annotations, request)
+	request.Annotations = annotations(record.Annotations, request)
 	request.Component, request.ComponentKind = component.Name(request.Username, request.UserAgent)
-	request.Component = d.intern(request.Component)
 	if request.ApiGroup == "authorization.k8s.io" {
-		request.ReviewPath = d.reviewPath(record.RequestObject)
+		request.ReviewPath = reviewPath(record.RequestObject)
 	}
 	redact(request)
-	if d.keepsBodies(request) && !d.options.Whole {
+	if len(record.RequestObject)+len(record.ResponseObject) > 0 && !options.Whole && options.keepsBodies(request) {
 		request.RequestBody = body(record.RequestObject)
 		if needsResponse(request) {
 			request.ResponseBody = body(record.ResponseObject)
 		}
 	}
-	return request
 }
 
-func (d *Decoder) reviewPath(requestObject []byte) string {
+func reviewPath(requestObject []byte) string {
+	if !bytes.Contains(requestObject, []byte("nonResourceAttributes")) {
+		return ""
+	}
 	var review struct {
 		Spec struct {
 			NonResourceAttributes struct {
@@ -146,25 +195,26 @@ func (d *Decoder) reviewPath(requestObject []byte) string {
 			} `json:"nonResourceAttributes"`
 		} `json:"spec"`
 	}
-	if len(requestObject) == 0 || !parse(requestObject, &review) {
+	if !parse(requestObject, &review) {
 		return ""
 	}
-	return d.intern(review.Spec.NonResourceAttributes.Path)
+	return name(review.Spec.NonResourceAttributes.Path)
 }
 
 // annotations leaves out the usual ones, which only say that all was well.
-func (d *Decoder) annotations(object []byte, request *auditsiftv1.Request) map[string]string {
+func annotations(object []byte, request *auditsiftv1.Request) map[string]string {
 	const most = 32
-	notable := slices.ContainsFunc([]string{`"forbid"`, "k8s.io/deprecated", "failed-open.", "k8s.io/truncated"},
-		func(mark string) bool { return bytes.Contains(object, []byte(mark)) })
+	if !slices.ContainsFunc([]string{`forbid"`, "/deprecated", "failed-open.", "/truncated"}, func(mark string) bool { return bytes.Contains(object, []byte(mark)) }) {
+		return nil
+	}
 	var all map[string]string
-	if !notable || !parse(object, &all) {
+	if !parse(object, &all) {
 		return nil
 	}
 	maps.DeleteFunc(all, func(key, _ string) bool { return !keepsAnnotation(request, key) })
 	kept := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(all))[:min(most, len(all))] {
-		kept[d.intern(key)] = d.intern(all[key])
+		kept[name(key)] = name(all[key])
 	}
 	return kept
 }

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/prose"
@@ -49,8 +50,8 @@ type Cluster struct {
 // Output receives what a stream holds.
 type Output interface {
 	// Event takes an event. A time before 1970 stands for a date whose year the
-	// line does not give. whole is valid during the call, and is set only by
-	// Options.Whole. An error ends the decoding.
+	// line does not give. whole is set only by Options.Whole. The event, its
+	// strings and whole are valid only during the call. An error ends the decoding.
 	Event(origin Origin, event *auditsiftv1.Event, whole []byte) error
 	// Superseded takes an audit record that a later stage of its request
 	// repeats, by a hash of its bytes.
@@ -74,6 +75,9 @@ type Options struct {
 	// BeforeLarge, if set, is called whenever more than LargeBytes of a record are
 	// held. It can wait, to limit how many decoders do that at once.
 	BeforeLarge func()
+	// Parallel reads ahead and uses every core, for one long input. A service has
+	// many short ones, and a core for each.
+	Parallel bool
 }
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
@@ -100,6 +104,7 @@ type Decoder struct {
 	entry       *auditsiftv1.Event
 	entryOrigin Origin
 	partials    partials
+	run         lineRun
 	// barren counts what has been skipped since the last event.
 	barren int
 	err    error
@@ -117,6 +122,9 @@ func (d *Decoder) Decode(source string, content io.Reader) error {
 		return d.stream(&window{content: content, line: d.line})
 	}
 	d.begin(source)
+	if d.options.Parallel && cap(d.buffer) < runBytes {
+		d.buffer = make([]byte, 0, runBytes)
+	}
 	in := &window{content: content, buffer: d.buffer[:0], line: 1}
 	err := d.stream(in)
 	d.abandonPartials()
@@ -183,6 +191,9 @@ func sourceName(source string) string {
 // records reads JSON values and lines of text, in any mixture.
 func (d *Decoder) records(in *window) {
 	for d.err == nil && in.skipPadding() {
+		if d.auditLines(in) {
+			continue
+		}
 		if head, _ := in.peekLine(sniffBytes); startsJSON(head) {
 			d.values(in)
 			continue
@@ -261,10 +272,18 @@ const (
 	maxInterned     = 1 << 15
 )
 
-// clean copies text out of the read buffer as the valid UTF-8 that protobuf demands.
-func clean(text string, limit int) string {
-	return strings.Clone(prose.Clip(strings.ToValidUTF8(text, "\uFFFD"), limit))
+// borrow returns text as the valid UTF-8 that protobuf demands, with no copy if it is.
+func borrow(text string, limit int) string {
+	if len(text) <= limit && utf8.ValidString(text) {
+		return text
+	}
+	return prose.Clip(strings.ToValidUTF8(text, "\uFFFD"), limit)
 }
+
+func name(text string) string { return borrow(text, maxNameBytes) }
+
+// clean copies text out of the read buffer.
+func clean(text string, limit int) string { return strings.Clone(borrow(text, limit)) }
 
 // intern is clean for values that repeat, which then share one copy.
 func (d *Decoder) intern(text string) string {

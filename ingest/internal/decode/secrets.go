@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unsafe"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -81,7 +82,7 @@ func redactURLs(text string) string {
 		text = urlPassword.ReplaceAllString(text, "://")
 	}
 	// Every request has a URI, so the pattern runs only where it might match.
-	if slices.ContainsFunc([]string{"oken=", "assword=", "ecret=", "ignature="}, func(end string) bool { return strings.Contains(text, end) }) {
+	if strings.Contains(text, "=") && slices.ContainsFunc([]string{"oken=", "assword=", "ecret=", "ignature="}, func(end string) bool { return strings.Contains(text, end) }) {
 		text = tokenParameter.ReplaceAllString(text, "${1}"+redacted)
 	}
 	return text
@@ -96,9 +97,9 @@ func keepsAnnotation(r *auditsiftv1.Request, key string) bool {
 }
 
 // keepsBodies is false without a resource too, as the body could be anything.
-func (d *Decoder) keepsBodies(r *auditsiftv1.Request) bool {
+func (o *Options) keepsBodies(r *auditsiftv1.Request) bool {
 	return r.Resource != "" && !holdsCredentials(r) &&
-		!slices.Contains(d.options.DropBodies, r.Resource) && !slices.Contains(d.options.DropBodies, "*")
+		!slices.Contains(o.DropBodies, r.Resource) && !slices.Contains(o.DropBodies, "*")
 }
 
 // embedsSecret spots a Secret's manifest inside another object, as Templates and
@@ -108,12 +109,21 @@ func embedsSecret(object []byte) bool {
 	return (has(`"Secret"`) || has(`\"Secret\"`) || has("kind: Secret")) && (has(`"data`) || has("data:") || has("stringData"))
 }
 
-// body copies a body that can be kept.
+// body returns a body that can be kept, which may point into the record.
 func body(object []byte) []byte {
 	if len(object) > maxBodyBytes || embedsSecret(object) || string(object) == "null" {
 		return nil
 	}
-	return []byte(redactURLs(string(object)))
+	text := unsafe.String(unsafe.SliceData(object), len(object))
+	if safe := redactURLs(text); safe != text {
+		return []byte(safe)
+	}
+	return object
+}
+
+func parseMap(object []byte) (parsed map[string]string) {
+	parse(object, &parsed)
+	return parsed
 }
 
 // withoutCredentials returns a record's JSON. If request had to be redacted, the
@@ -122,7 +132,7 @@ func body(object []byte) []byte {
 func withoutCredentials(object []byte, record *auditRecord, request *auditsiftv1.Request) []byte {
 	var annotations map[string]string
 	if holdsCredentials(request) {
-		parse(record.Annotations, &annotations)
+		annotations = parseMap(record.Annotations)
 	}
 	logged := len(annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return !keepsAnnotation(request, key) })

@@ -83,22 +83,8 @@ func (d *Decoder) value(in *window, depth int) stop {
 		return d.items(in, depth)
 	case in.rest()[0] != '{':
 		return broken
-	case d.auditLine(in):
-		return atEnd
 	}
 	return d.object(in, depth)
-}
-
-// auditLine is the short way for the API server's own format: one pass, with no
-// measuring first.
-func (d *Decoder) auditLine(in *window) bool {
-	const ordinaryLine = 16 << 10
-	line, whole := in.peekLine(ordinaryLine)
-	if !whole || !bytes.HasPrefix(line, auditOpening) || !d.audit(line, in.line) {
-		return false
-	}
-	in.start += len(line)
-	return true
 }
 
 func (d *Decoder) object(in *window, depth int) stop {

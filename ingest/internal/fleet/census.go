@@ -42,7 +42,9 @@ func (o *Origin) Count(event *auditsiftv1.Event) {
 	}
 	// Any client can claim the agent, but not the user.
 	if o.Input.Events++; r.Username == "system:apiserver" && event.TimeMicros >= o.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
-		o.server = serverAgent{r.UserAgent, event.TimeMicros}
+		if o.server.at = event.TimeMicros; o.server.agent != r.UserAgent {
+			o.server.agent = strings.Clone(r.UserAgent)
+		}
 	}
 }
 

@@ -34,6 +34,12 @@ func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, see
 		if err != nil {
 			return err
 		}
+		// Only a file is sure not to keep the other core waiting.
+		if seekable != nil && seekable.Size() > aheadBytes {
+			early := readAhead(plain)
+			defer early.Close()
+			plain = early
+		}
 		return w.unpack(ctx, name, counted{ctx, plain, w.countExpanded}, nil, depth+1)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
 		return w.unzip(ctx, name, buffered, seekable, depth+1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync/atomic"
 )
 
 const (
@@ -28,7 +29,12 @@ var (
 
 // volume is how much of the current file or body has been read, and how much
 // all its layers together have expanded to.
-type volume struct{ read, expanded int64 }
+type volume struct{ read, expanded atomic.Int64 }
+
+func (v *volume) reset() {
+	v.read.Store(0)
+	v.expanded.Store(0)
+}
 
 // counted reports each read, and stops a long one when its context ends.
 type counted struct {
@@ -62,22 +68,22 @@ func (c countedAt) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (w *Walker) countRead(bytes int) error {
-	if w.volume.read += int64(bytes); w.Progress != nil {
+	if w.volume.read.Add(int64(bytes)); w.Progress != nil {
 		w.Progress(bytes)
 	}
 	return nil
 }
 
 func (w *Walker) countExpanded(bytes int) error {
-	w.volume.expanded += int64(bytes)
+	w.volume.expanded.Add(int64(bytes))
 	return w.checkExpansion()
 }
 
 func (w *Walker) checkExpansion() error {
-	if w.volume.expanded > max(freeExpansion, maxExpansionRatio*w.volume.read) {
+	if w.volume.expanded.Load() > max(freeExpansion, maxExpansionRatio*w.volume.read.Load()) {
 		return errExpansion
 	}
-	if w.MaxExpanded > 0 && w.volume.expanded > w.MaxExpanded {
+	if w.MaxExpanded > 0 && w.volume.expanded.Load() > w.MaxExpanded {
 		return LimitError(fmt.Sprintf("it expands past the limit on decompressed size (%d MiB)", w.MaxExpanded>>20))
 	}
 	return nil

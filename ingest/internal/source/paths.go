@@ -87,7 +87,7 @@ func (w *Walker) Path(ctx context.Context, path string) error {
 
 // Stream walks content that has no path, such as a request's body.
 func (w *Walker) Stream(ctx context.Context, name string, content io.Reader) error {
-	w.volume = volume{}
+	w.volume.reset()
 	return bare(w.unpack(ctx, name, counted{ctx, content, w.countRead}, nil, 0))
 }
 
@@ -107,7 +107,7 @@ func (w *Walker) file(ctx context.Context, path string) error {
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		seekable = io.NewSectionReader(countedAt{file, w.countRead}, 0, info.Size())
 	}
-	w.volume = volume{}
+	w.volume.reset()
 	return w.unpack(ctx, path, counted{ctx, file, w.countRead}, seekable, 0)
 }
 

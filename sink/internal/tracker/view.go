@@ -57,7 +57,8 @@ func (v *View) Fleet() *Fleet {
 }
 
 func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Fleet {
-	fleet := &Fleet{Findings: finding.Visible(all), Problems: problem.Group(all, clusters), Clusters: clusters}
+	fleet := &Fleet{Findings: finding.Visible(all), Clusters: clusters}
+	fleet.Problems = problem.Group(fleet.Findings, clusters)
 	seen := map[string]bool{}
 	for _, p := range fleet.Problems {
 		seen[p.Id] = true

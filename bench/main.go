@@ -1,0 +1,87 @@
+// Command bench measures auditsift beside jq and DuckDB on generated logs, and
+// serve under a generated fleet. It prints Markdown.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+type options struct {
+	auditsift, folder          string
+	seed                       uint64
+	megabytes                  int64
+	rounds, jqRounds, clusters int
+	minutes                    int
+	pace                       float64
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.auditsift, "auditsift", "bin/auditsift", "the `binary` to measure")
+	flag.StringVar(&o.folder, "keep", "", "keep the logs in this `folder`")
+	flag.Uint64Var(&o.seed, "seed", 1, "which traffic")
+	flag.Int64Var(&o.megabytes, "size", 1000, "of each log, in MB")
+	flag.IntVar(&o.rounds, "rounds", 5, "runs of each command")
+	flag.IntVar(&o.jqRounds, "jq-rounds", 2, "runs of jq, at most -rounds")
+	flag.IntVar(&o.clusters, "clusters", 1000, "in the fleet")
+	flag.IntVar(&o.minutes, "minutes", 60, "of event time for the fleet")
+	flag.Float64Var(&o.pace, "pace", 0.02, "each of the fleet's clusters, as a share of the one in the logs")
+	parts := flag.String("parts", "plain,gzip,bodies,scale,serve", "what to measure")
+	flag.Parse()
+	if err := run(context.Background(), o, strings.Split(*parts, ",")); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options, parts []string) (err error) {
+	if o.jqRounds < 1 || o.jqRounds > o.rounds || o.megabytes < 100 {
+		return errors.New("-jq-rounds must be from 1 to -rounds, and -size at least 100 for the faults to show")
+	}
+	if o.folder == "" {
+		if o.folder, err = os.MkdirTemp("", "auditsift-bench-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(o.folder)
+	}
+	metadata := sync.OnceValues(func() (logFile, error) {
+		return generate(filepath.Join(o.folder, "metadata.log"), o.seed, false, o.megabytes*1e6)
+	})
+	for _, part := range parts {
+		var file logFile
+		switch part {
+		case "generate":
+			_, err = metadata()
+		case "plain", "gzip":
+			if file, err = metadata(); err == nil {
+				err = compare(ctx, o, file, part == "gzip")
+			}
+		case "bodies":
+			if file, err = generate(filepath.Join(o.folder, "bodies.log"), o.seed, true, o.megabytes*1e6); err == nil {
+				err = compare(ctx, o, file, false)
+			}
+		case "scale":
+			if file, err = metadata(); err == nil {
+				err = scale(ctx, o, file)
+			}
+		case "serve":
+			err = serve(ctx, o)
+		default:
+			err = fmt.Errorf("there is no part %q", part)
+		}
+		if errors.Is(err, exec.ErrNotFound) {
+			return fmt.Errorf("%w; conda-forge has jq and duckdb-cli", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
