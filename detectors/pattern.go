@@ -26,7 +26,8 @@ type Pattern struct {
 	// pattern that matches counts it.
 	Also bool
 	// Excuses marks loops that speak for the others of their group, as deletes do
-	// for creates. Those are never kept without them.
+	// for creates. Those are never kept without them. A Judge must not return
+	// such a loop, and it has no Latest or Target.
 	Excuses bool
 	// Variant, if set, is what [Loop.Variants] counts the different values of.
 	Variant func(*Request) string

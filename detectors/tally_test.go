@@ -13,13 +13,15 @@ import (
 	"github.com/auditsift/auditsift/internal/synth"
 )
 
-func counting(code int32) *detectors.Detector {
+func counting(code int32) *detectors.Detector { return selecting(detectors.Code(code)) }
+
+func selecting(selector detectors.Selector) *detectors.Detector {
 	return &detectors.Detector{
 		Name:       "example",
 		Thresholds: detectors.Persistence{MinRequests: 5, MinDuration: time.Minute, SlowMinutes: 20}.Thresholds(),
 		NewState: func(settings detectors.Settings) detectors.State {
 			describe := func(f *detectors.Finding) { f.Title, f.Actual, f.Expected, f.Fix = "t", "a", "e", "f" }
-			return detectors.CountLoops(settings, describe, detectors.Pattern{Match: detectors.Code(code), Object: []detectors.Field{detectors.Name}})
+			return detectors.CountLoops(settings, describe, detectors.Pattern{Match: selector, Object: []detectors.Field{detectors.Name}})
 		},
 	}
 }
@@ -109,5 +111,42 @@ func TestThresholds(t *testing.T) {
 	for name, value := range map[string]string{"minRequests": "0", "minDuration": "10", "minRequest": "3"} {
 		_, err := detector.Configure(map[string]string{name: value})
 		expect.Contains(t, err, name)
+	}
+}
+
+func TestCountingASteadyLoopAllocatesNothing(t *testing.T) {
+	detector := counting(500)
+	settings, err := detector.Configure(nil)
+	expect.OK(t, err)
+	state, pass := detector.NewState(settings), &detectors.Pass{NoCopies: true}
+	event := &detectors.Event{TimeMicros: synth.Start.UnixMicro(), Request: &detectors.Request{Counted: true, Component: "a/b", Verb: "get", Name: "p", Code: 500}}
+	observe := func() {
+		event.TimeMicros++
+		state.Observe(pass, event)
+	}
+	for range 5 {
+		observe()
+	}
+	expect.Equal(t, "allocations", testing.AllocsPerRun(100, observe), 0)
+}
+
+// A selector's classes only spare work: what it matches must be what is counted.
+func TestNoRequestIsPassedOverByItsClass(t *testing.T) {
+	for _, selector := range []detectors.Selector{
+		detectors.Any(detectors.Verb.Is("get", "proxy"), detectors.Code(422), detectors.Selector{}),
+		detectors.All(detectors.Not(detectors.Succeeded()), detectors.Verb.Is("deletecollection")),
+		detectors.All(detectors.Any(detectors.ServerError(), detectors.Code(401)), detectors.Not(detectors.Verb.Is("get"))),
+		detectors.Succeeded(),
+	} {
+		log, want := new(synth.Log), int64(0)
+		for _, verb := range []string{"get", "proxy", "post", "watch", "deletecollection"} {
+			for _, code := range []int{101, 200, 204, 400, 401, 403, 404, 422, 429, 500, 504} {
+				log.Repeat(0, time.Minute, 5, synth.Call{User: "a/b", Verb: verb, Resource: "pods", Name: fmt.Sprint(code), Code: code})
+				if selector.Matches(&detectors.Request{Verb: verb, Code: int32(code)}) {
+					want += 5
+				}
+			}
+		}
+		expect.Equal(t, "count", detectortest.Run(t, selecting(selector), log.FS("audit.log")).One(t).Count, want)
 	}
 }

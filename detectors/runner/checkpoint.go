@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,14 @@ type checkpoint struct {
 	Snapshot    string `json:"snapshot,omitempty"`
 	// Digest is the snapshot's. A replica that is behind can serve an earlier one of the same name.
 	Digest uint64 `json:"digest,omitempty"`
+	// Announced are the findings that have been published since the snapshot.
+	Announced []announcement `json:"announced,omitempty"`
+}
+
+type announcement struct {
+	Cluster   string `json:"cluster"`
+	ID        string `json:"id"`
+	Component string `json:"component"`
 }
 
 // claim takes a shard over. Writing the key is what makes every later commit of
@@ -54,14 +63,14 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 	if value == nil {
 		last.Covered = expired // A detector misses nothing from before it was added.
 	}
-	last.Owner, c.revision, c.snapshot, c.digest = w.peers.id, revision, last.Snapshot, last.Digest
+	last.Owner, c.revision, c.snapshot = w.peers.id, revision, last.Snapshot
 	c.covered, c.missed = max(last.Position, last.Covered), last.Missed
 	c.coveredInStore = c.covered
 	if err := w.swap(ctx, c, last); err != nil {
 		return nil, err
 	}
 	c.epoch = c.revision
-	saved, err := w.readSnapshot(ctx, c.snapshot, c.digest)
+	saved, err := w.readSnapshot(ctx, c.snapshot, last.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +84,9 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 	}
 	if err != nil {
 		return nil, damagedSnapshot(c.snapshot, err)
+	}
+	for _, each := range last.Announced {
+		c.watch(each.Cluster).Announced[each.ID] = each.Component
 	}
 	return c, w.limitReplay(ctx, c)
 }
@@ -99,8 +111,25 @@ func (w *worker) swap(ctx context.Context, c *claim, next checkpoint) error {
 	if err != nil {
 		return err
 	}
-	c.revision, err = bus.Swap(ctx, w.Bus.Checkpoints, c.key, value, c.revision)
+	if c.revision, err = bus.Swap(ctx, w.Bus.Checkpoints, c.key, value, c.revision); err == nil {
+		c.stored = next
+	}
 	return err
+}
+
+// announce records the claim's new findings, which takes no snapshot while they are few.
+func (w *worker) announce(ctx context.Context, c *claim) error {
+	const most = 100
+	next := c.stored
+	if next.Announced = slices.Concat(next.Announced, c.unannounced); len(c.unannounced) == 0 {
+		return nil
+	}
+	if len(next.Announced) > most {
+		_, err := w.commit(ctx, c)
+		return err
+	}
+	c.unannounced = nil
+	return w.swap(ctx, c, next)
 }
 
 // readSnapshot returns each cluster's saved unit.
@@ -134,27 +163,36 @@ func damagedSnapshot(name string, cause error) error {
 // name that was ever deleted, does not grow with each checkpoint.
 const slotA, slotB = ".a", ".b"
 
-func (w *worker) commit(ctx context.Context, c *claim) error {
+// commit returns how long the state took to encode.
+func (w *worker) commit(ctx context.Context, c *claim) (time.Duration, error) {
 	if !c.unsaved {
-		return nil
+		return 0, nil
 	}
 	if len(c.clusters) == 0 {
-		return w.record(ctx, c, "", 0)
+		return 0, w.record(ctx, c, "", 0)
 	}
+	// Encoding takes as much memory again as the state, so shards take turns.
+	w.encoding.Lock()
+	started := time.Now()
 	content, err := json.Marshal(c.clusters)
-	if err != nil {
-		return fmt.Errorf("%w: its state cannot be written as JSON: %w", bus.ErrUnusable, err)
+	compressed, took := s2.Encode(nil, content), time.Since(started)
+	if w.encoding.Unlock(); err != nil {
+		return 0, fmt.Errorf("%w: its state cannot be written as JSON: %w", bus.ErrUnusable, err)
 	}
+	return took, w.store(ctx, c, compressed)
+}
+
+func (w *worker) store(ctx context.Context, c *claim, compressed []byte) error {
 	stem := fmt.Sprintf("%s.%d", c.key, c.epoch)
 	name := stem + slotA
 	if c.snapshot == name {
 		name = stem + slotB
 	}
-	compressed, before := s2.Encode(nil, content), c.snapshot
+	before := c.snapshot
 	if _, err := w.Bus.Snapshots.PutBytes(ctx, name, compressed); err != nil {
 		return err
 	}
-	err = w.record(ctx, c, name, xxh3.Hash(compressed))
+	err := w.record(ctx, c, name, xxh3.Hash(compressed))
 	if errors.Is(err, bus.ErrChanged) {
 		w.discard(ctx, name)
 	}
@@ -181,7 +219,7 @@ func (w *worker) record(ctx context.Context, c *claim, snapshot string, digest u
 	if err := w.swap(ctx, c, next); err != nil {
 		return err
 	}
-	c.snapshot, c.digest, c.coveredInStore, c.unsaved = snapshot, digest, c.covered, false
+	c.snapshot, c.coveredInStore, c.unsaved, c.unannounced = snapshot, c.covered, false, nil
 	return nil
 }
 

@@ -20,7 +20,10 @@ type claim struct {
 	since           time.Time
 	// snapshot is the committed snapshot's name.
 	snapshot string
-	digest   uint64
+	// stored is the checkpoint as this process last wrote it.
+	stored checkpoint
+	// unannounced are new findings that the store does not know of yet.
+	unannounced []announcement
 	// covered is a position up to which no batch is left to judge, as of the last
 	// audit. missed counts those that expired first.
 	covered, coveredInStore, missed uint64
@@ -50,6 +53,7 @@ type watched struct {
 	verdict     engine.Verdict
 	unjudged    bool
 	unpublished bool
+	hasNews     bool
 	// published holds a hash of what was last sent of each finding.
 	published map[string]uint64
 }
@@ -123,7 +127,8 @@ func (c *claim) judge() (hasNews bool) {
 		for _, f := range unit.verdict.Findings {
 			if _, known := unit.Announced[f.Id]; !known {
 				unit.Announced[f.Id] = f.Component
-				hasNews, c.unsaved = true, true
+				c.unannounced = append(c.unannounced, announcement{f.Cluster, f.Id, f.Component})
+				hasNews, unit.hasNews, c.unsaved = true, true, true
 			}
 		}
 	}

@@ -66,7 +66,8 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 			c.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())
 		}
 		c.judge()
-		expect.OK(t, w.commit(t.Context(), c))
+		_, err = w.commit(t.Context(), c)
+		expect.OK(t, err)
 		return c.clusters["a"].unpublished
 	}
 	expect.Equal(t, "at first", term("one", 1, 2, 3), true)

@@ -18,16 +18,20 @@ import (
 
 // publish sends the findings that have changed, and then what is known of their
 // clusters. It reports whether there was anything to send.
-func (w *worker) publish(ctx context.Context) (bool, error) {
+func (w *worker) publish(ctx context.Context, onlyNews bool) (bool, error) {
 	changed := map[string][]*claim{}
 	for _, claimed := range w.claims {
 		for cluster, unit := range claimed.clusters {
-			if unit.unpublished {
+			if unit.unpublished && (unit.hasNews || !onlyNews) {
 				changed[cluster] = append(changed[cluster], claimed)
 			}
 		}
 	}
 	for cluster, claims := range changed {
+		if onlyNews {
+			// The cluster's record speaks for all its detectors.
+			claims = slices.DeleteFunc(slices.Clone(w.claims), func(c *claim) bool { return c.clusters[cluster] == nil || !c.clusters[cluster].unpublished })
+		}
 		for _, claimed := range claims {
 			if err := w.publishFindings(ctx, claimed, cluster); err != nil {
 				return true, fmt.Errorf("publishing a finding of %s: %w", claimed.Name, err)
@@ -67,7 +71,7 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 		delete(unit.Announced, id)
 		delete(unit.published, id)
 	}
-	unit.unpublished = false
+	unit.unpublished, unit.hasNews = false, false
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,7 @@ func Reloadable(env service.Env, all []*detectors.Detector) (service.Service, Re
 }
 
 type runner struct {
+	encoding sync.Mutex
 	service.Env
 	current atomic.Pointer[engine.Engine]
 	peers   *peers

@@ -14,6 +14,7 @@ import (
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/wirejson"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -218,4 +219,21 @@ func TestPoisonIsCountedAndPassed(t *testing.T) {
 		return cluster.Revision == 2
 	})
 	expect.Contains(t, string(record), `"unreadable-batch":1`, "it failed on 1 event: poisoned")
+}
+
+// Only the checkpoint's list of announced findings can tell the next owner of this one.
+func TestFindingAnnouncedAfterTheLastSnapshotIsWithdrawn(t *testing.T) {
+	p := start(t)
+	p.send("a", "innocent")
+	for shard := range subject.Shards {
+		f := &auditsiftv1.Finding{Component: "c"}
+		finding.Identify(f, "a", "d")
+		value := fmt.Sprintf(`{"announced":[{"cluster":"a","id":%q,"component":"c"}]}`, f.Id)
+		if _, err := p.Bus.Events.GetLastMsgForSubject(t.Context(), subject.Shard(shard)); err == nil {
+			_, err = p.Bus.Checkpoints.PutString(t.Context(), fmt.Sprint("d.", shard), value)
+			expect.OK(t, err)
+		}
+	}
+	p.detect(0, "d")
+	p.await("a", "d", "withdrawn", 0)
 }

@@ -20,13 +20,15 @@ import (
 
 const (
 	// lookInterval is how often a worker looks for new findings, which are
-	// committed and published at once.
+	// published at once.
 	lookInterval = 250 * time.Millisecond
-	// Other changes wait for a checkpoint. Checkpoints take about a twentieth of a
-	// worker's time, within these bounds.
-	shortestCheckpointInterval = time.Second
-	longestCheckpointInterval  = 30 * time.Second
-	checkpointShare            = 20
+	// Other changes are published, and the state is saved, less often the longer
+	// that takes: each gets about a tenth of a core for all shards, within these bounds.
+	shortestPublishInterval    = time.Second
+	shortestCheckpointInterval = 3 * time.Second
+	longestPublishInterval     = 30 * time.Second
+	longestCheckpointInterval  = 2 * time.Minute
+	pauseFactor                = 10 * subject.Shards
 	// prefetchBytes must exceed the largest batch.
 	prefetchBytes = 2 * batch.MaxMessageBytes
 )
@@ -34,12 +36,11 @@ const (
 // worker reads one shard, once, for all the detectors that it has claimed.
 type worker struct {
 	*runner
-	engine *engine.Engine
-	shard  int
-	log    *slog.Logger
-	claims []*claim
-	// nextCheckpoint is the earliest time for one that has no new finding.
-	nextCheckpoint time.Time
+	engine                      *engine.Engine
+	shard                       int
+	log                         *slog.Logger
+	claims                      []*claim
+	nextPublish, nextCheckpoint time.Time
 	// auditedAt is the furthest position at the last audit.
 	auditedAt uint64
 }
@@ -90,7 +91,7 @@ func (w *worker) run(stop context.Context, names []string) error {
 			for _, claimed := range w.claims {
 				claimed.unsaved = claimed.unsaved || claimed.covered > max(claimed.coveredInStore, claimed.position)
 			}
-			if err := w.checkpoint(ctx); err != nil && !errors.Is(err, bus.ErrChanged) {
+			if err := w.finish(ctx); err != nil && !errors.Is(err, bus.ErrChanged) {
 				w.log.Warn("stopped without a last checkpoint; the next start reads those batches again", slog.Any("cause", err))
 			}
 			return nil
@@ -137,7 +138,7 @@ func (w *worker) observe(message jetstream.Msg) error {
 		events = batch.Unreadable()
 	}
 	if events.EndOfInput {
-		w.nextCheckpoint = time.Time{} // Its sender may be waiting for the verdict.
+		w.nextPublish = time.Time{} // Its sender may be waiting for the verdict.
 	}
 	prepared := w.engine.Prepare(events)
 	for _, claimed := range w.claims {
@@ -159,29 +160,54 @@ func (w *worker) look(ctx context.Context) error {
 		}
 		hasNews = claimed.judge() || hasNews
 	}
-	if !hasNews && time.Now().Before(w.nextCheckpoint) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if isDue := !time.Now().Before(w.nextPublish); hasNews || isDue {
+		if err := w.publishChanges(ctx, !isDue); err != nil {
+			return err
+		}
+	}
+	if time.Now().Before(w.nextCheckpoint) {
 		return nil
 	}
 	return w.checkpoint(ctx)
 }
 
-// checkpoint commits, and only then publishes: a finding is never out that a
-// restart, or the shard's next owner, would not know to update or withdraw.
-func (w *worker) checkpoint(ctx context.Context) error {
+// publishChanges records each new finding, and only then publishes it: a finding is
+// never out that a restart, or the shard's next owner, would not know to update or withdraw.
+func (w *worker) publishChanges(ctx context.Context, onlyNews bool) error {
 	started := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	saved := false
 	for _, claimed := range w.claims {
-		claimed.judge()
-		saved = saved || claimed.unsaved
-		if err := w.commit(ctx, claimed); err != nil {
+		if err := w.announce(ctx, claimed); err != nil {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}
-	published, err := w.publish(ctx)
-	if saved || published {
-		w.nextCheckpoint = time.Now().Add(min(max(checkpointShare*time.Since(started), shortestCheckpointInterval), longestCheckpointInterval))
+	published, err := w.publish(ctx, onlyNews)
+	if published && !onlyNews {
+		// Most of this time is spent waiting for the broker.
+		w.nextPublish = time.Now().Add(min(max(pauseFactor/10*time.Since(started), shortestPublishInterval), longestPublishInterval))
 	}
 	return err
+}
+
+func (w *worker) finish(ctx context.Context) error {
+	if err := w.checkpoint(ctx); err != nil {
+		return err
+	}
+	return w.publishChanges(ctx, false)
+}
+
+func (w *worker) checkpoint(ctx context.Context) error {
+	var busy time.Duration
+	for _, claimed := range w.claims {
+		claimed.judge()
+		encoding, err := w.commit(ctx, claimed)
+		if busy += encoding; err != nil {
+			return fmt.Errorf("saving %s: %w", claimed.Name, err)
+		}
+	}
+	if busy > 0 {
+		w.nextCheckpoint = time.Now().Add(min(max(pauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ const (
 // Neither constructor can fail: they have no stream, and their options are fixed.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithWindowSize(1<<20))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithWindowSize(1<<20), zstd.WithEncoderLevel(zstd.SpeedFastest))
 		return encoder
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

@@ -11,21 +11,21 @@ const (
 	maxLoops             = 4096
 	maxLoopsPerComponent = 2048
 	maxRecentBreaks      = 1024
-	// A table below forgetAbove forgets nothing, as there is nothing to gain.
+	// A small table of failures forgets nothing, as there is nothing to gain.
 	forgetAbove   = 256
 	sweepInterval = 10 * minuteMicros
 )
 
 // makeRoom is called before each new loop.
 func (t *Table) makeRoom(component string, clock Clock) {
-	if clock.Now >= t.sweptAt+sweepInterval && len(t.loops) > forgetAbove {
-		t.sweptAt = clock.Now
+	if clock.Now >= t.SweptAt+sweepInterval && (len(t.Loops) > forgetAbove || t.limits.ForgetAfter == 0) {
+		t.SweptAt = clock.Now
 		t.forgetIdle(clock)
 	}
 	if t.byComponent[component] >= maxLoopsPerComponent {
 		t.evictQuarter(clock, func(loop *Loop) bool { return loop.Component == component })
 	}
-	if len(t.loops) >= maxLoops {
+	if len(t.Loops) >= maxLoops {
 		t.evictQuarter(clock, func(*Loop) bool { return true })
 	}
 }
@@ -49,8 +49,8 @@ func (t *Table) forgetIdle(clock Clock) {
 		}
 	}
 	t.remove(idle)
-	if t.ghosts.Latest < idleSince {
-		t.ghosts = ghosts{}
+	if t.Ghosts.Latest < idleSince {
+		t.Ghosts = ghosts{}
 	}
 }
 
@@ -94,7 +94,7 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 	}
 	evicted := slices.SortedFunc(maps.Keys(victims), func(a, b *Loop) int { return cmp.Compare(a.Key, b.Key) })
 	for _, loop := range evicted {
-		t.ghosts.remember(loop.Key, loop.minutesSeen(), clock.Now)
+		t.Ghosts.remember(loop.Key, loop.minutesSeen(), clock.Now)
 	}
 	t.Evicted += int64(len(evicted))
 	t.remove(evicted)
@@ -121,14 +121,14 @@ func (t *Table) worth(loop *Loop, isFault bool, clock Clock) int {
 }
 
 func (t *Table) trimRecentBreaks() {
-	if len(t.recentBreaks) < maxRecentBreaks {
+	if len(t.RecentBreaks) < maxRecentBreaks {
 		return
 	}
-	oldestFirst := slices.SortedFunc(maps.Keys(t.recentBreaks), func(a, b uint64) int {
-		return cmp.Or(cmp.Compare(slices.Max(t.recentBreaks[a]), slices.Max(t.recentBreaks[b])), cmp.Compare(a, b))
+	oldestFirst := slices.SortedFunc(maps.Keys(t.RecentBreaks), func(a, b uint64) int {
+		return cmp.Or(cmp.Compare(slices.Max(t.RecentBreaks[a]), slices.Max(t.RecentBreaks[b])), cmp.Compare(a, b))
 	})
 	for _, object := range oldestFirst[:maxRecentBreaks/2] {
-		delete(t.recentBreaks, object)
+		delete(t.RecentBreaks, object)
 	}
 }
 

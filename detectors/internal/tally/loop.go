@@ -31,7 +31,7 @@ type Loop struct {
 
 // Subject says what a loop is of.
 type Subject struct {
-	Key uint64 `json:"key"`
+	Key uint64 `json:"-"`
 	// Group is the key of the loops that are judged together.
 	Group     uint64                    `json:"group"`
 	Pattern   int                       `json:"pattern"`

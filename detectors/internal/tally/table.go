@@ -3,7 +3,6 @@ package tally
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -25,29 +24,29 @@ type Limits struct {
 	Recent int
 }
 
-// Table is one detector's loops in one cluster.
+// Table is one detector's loops in one cluster. Its exported fields are stored.
 type Table struct {
+	Loops map[uint64]*Loop `json:"loops,omitempty"`
 	// Evicted counts the loops that a cap pushed out.
-	Evicted int64
+	Evicted int64 `json:"evicted,omitempty"`
+	// RecentBreaks are when a group's object changed, kept for loops whose first
+	// request arrives later.
+	RecentBreaks map[uint64][]int64 `json:"recentBreaks,omitempty"`
+	Ghosts       ghosts             `json:"ghosts,omitzero"`
+	SweptAt      int64              `json:"sweptAt,omitempty"`
+	Counted      recent.Ring        `json:"counted"`
 
 	limits      Limits
 	judge       Judge
-	loops       map[uint64]*Loop
 	groups      map[uint64]*group
 	byComponent map[string]int
-	// recentBreaks are when a group's object changed, kept for
-	// loops whose first request arrives later.
-	recentBreaks map[uint64][]int64
-	ghosts       ghosts
-	sweptAt      int64
-	counted      recent.Ring
 }
 
 // NewTable returns an empty table.
 func NewTable(limits Limits, judge Judge) *Table {
 	return &Table{
-		limits: limits, judge: judge, loops: map[uint64]*Loop{}, groups: map[uint64]*group{},
-		byComponent: map[string]int{}, recentBreaks: map[uint64][]int64{},
+		limits: limits, judge: judge, Loops: map[uint64]*Loop{}, groups: map[uint64]*group{},
+		byComponent: map[string]int{}, RecentBreaks: map[uint64][]int64{},
 	}
 }
 
@@ -58,21 +57,21 @@ func (t *Table) minutesKept() int { return t.limits.Minutes + unsettledMinutes }
 func (t *Table) Admit(loop *Loop, event *auditsiftv1.Event) bool {
 	identity := recent.Identity(event).Lo
 	// Nearly every request is its loop's latest, which spares the search.
-	if loop != nil && event.TimeMicros <= loop.Last() && t.counted.Has(identity) {
+	if loop != nil && event.TimeMicros <= loop.Last() && t.Counted.Has(identity) {
 		return false
 	}
-	t.counted.Add(identity, t.limits.Recent)
+	t.Counted.Add(identity, t.limits.Recent)
 	return true
 }
 
 // Find returns nil for a key that is new.
-func (t *Table) Find(key uint64) *Loop { return t.loops[key] }
+func (t *Table) Find(key uint64) *Loop { return t.Loops[key] }
 
 // Open starts a loop. [Table.Add] must be the table's next call.
 func (t *Table) Open(subject Subject, clock Clock) *Loop {
-	loop := &Loop{Subject: subject, Earlier: t.ghosts.minutes(subject.Key)}
-	loop.Lossy = loop.Earlier > 0 || t.ghosts.Rotated
-	loop.Breaks = slices.Clone(t.recentBreaks[loop.Group])
+	loop := &Loop{Subject: subject, Earlier: t.Ghosts.minutes(subject.Key)}
+	loop.Lossy = loop.Earlier > 0 || t.Ghosts.Rotated
+	loop.Breaks = slices.Clone(t.RecentBreaks[loop.Group])
 	t.makeRoom(loop.Component, clock)
 	t.insert(loop)
 	return loop
@@ -85,7 +84,10 @@ func (t *Table) Add(loop *Loop, event *auditsiftv1.Event, content [2]uint64, clo
 	sender := [1]uint32{by}
 	loop.Minutes = mergeOne(loop.Minutes, Bucket{at, at, 1}, sender[:], [2]uint32{uint32(content[0]), uint32(content[1])})
 	loop.Instances = loop.Instances.with(by, sketchSize)
-	loop.addSample(event)
+	// An excuse is never a fault, and so needs no evidence.
+	if !loop.Excuses {
+		loop.addSample(event)
+	}
 	// Every steady loop ages, healthy or not, and judging it each minute would cost more than counting it.
 	const agedAtOnce = 8
 	if loop.group.stale = true; len(loop.Minutes) >= t.minutesKept()+agedAtOnce {
@@ -114,11 +116,11 @@ func (t *Table) Break(key uint64, at int64, remember bool) {
 			loop.addBreak(at, t.minutesKept())
 		}
 	}
-	if known := t.recentBreaks[key]; remember {
+	if known := t.RecentBreaks[key]; remember {
 		if known == nil {
 			t.trimRecentBreaks()
 		}
-		t.recentBreaks[key] = withBreak(known[max(0, len(known)-unsettledMinutes):], at)
+		t.RecentBreaks[key] = withBreak(known[max(0, len(known)-unsettledMinutes):], at)
 	}
 }
 
@@ -128,49 +130,36 @@ func (t *Table) insert(loop *Loop) {
 	}
 	loop.group = t.groups[loop.Group]
 	loop.group.loops, loop.group.stale = append(loop.group.loops, loop), true
-	t.loops[loop.Key] = loop
+	t.Loops[loop.Key] = loop
 	t.byComponent[loop.Component]++
 }
 
 func (t *Table) remove(loops []*Loop) {
 	touched := map[uint64]*group{}
 	for _, loop := range loops {
-		delete(t.loops, loop.Key)
+		delete(t.Loops, loop.Key)
 		touched[loop.Group] = loop.group
 		if t.byComponent[loop.Component]--; t.byComponent[loop.Component] == 0 {
 			delete(t.byComponent, loop.Component)
 		}
 	}
 	for key, g := range touched {
-		g.loops, g.stale = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.loops[loop.Key] == nil }), true
+		g.loops, g.stale = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.Loops[loop.Key] == nil }), true
 		if len(g.loops) == 0 {
 			delete(t.groups, key)
 		}
 	}
 }
 
-type storedTable struct {
-	Evicted      int64              `json:"evicted,omitempty"`
-	Loops        []*Loop            `json:"loops,omitempty"`
-	RecentBreaks map[uint64][]int64 `json:"recentBreaks,omitempty"`
-	Ghosts       ghosts             `json:"ghosts,omitzero"`
-	SweptAt      int64              `json:"sweptAt,omitempty"`
-	Counted      *recent.Ring       `json:"counted"`
-}
-
-// MarshalJSON leaves out the limits, which are config, and the indexes.
-func (t *Table) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedTable{t.Evicted, slices.Collect(maps.Values(t.loops)), t.recentBreaks, t.ghosts, t.sweptAt, &t.counted})
-}
-
-// UnmarshalJSON loads into a table from [NewTable].
+// UnmarshalJSON loads into a table from [NewTable]. There is no MarshalJSON to
+// match, as encoding/json would read all that it wrote a second time.
 func (t *Table) UnmarshalJSON(data []byte) error {
-	stored := storedTable{RecentBreaks: t.recentBreaks, Counted: &t.counted}
-	if err := json.Unmarshal(data, &stored); err != nil {
+	type stored Table
+	if err := json.Unmarshal(data, (*stored)(t)); err != nil {
 		return err
 	}
-	t.Evicted, t.ghosts, t.sweptAt = stored.Evicted, stored.Ghosts, stored.SweptAt
-	for _, loop := range stored.Loops {
+	for key, loop := range t.Loops {
+		loop.Key = key
 		t.insert(loop)
 	}
 	return nil
