@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -57,15 +58,20 @@ func ReadArchive(content []byte) (archive Archive, err error) {
 		return archive, fmt.Errorf("it has format %d and this release reads formats up to %d; upgrade auditsift", archive.Format, bus.Format)
 	}
 	for key, value := range archive.Findings {
-		if archive.Findings[key], err = tracker.Restored(value); err != nil {
+		if archive.Findings[key], err = tracker.Restored(key, value); err != nil {
 			return archive, fmt.Errorf("its finding %s is damaged: %w", key, err)
 		}
 	}
 	return archive, errors.Join(checkRecords[delivery.Record](archive.Deliveries), checkRecords[delivery.Mute](archive.Mutes))
 }
 
+var storeKey = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+
 func checkRecords[T any](records map[string]json.RawMessage) error {
 	for key, value := range records {
+		if !storeKey.MatchString(key) {
+			return fmt.Errorf("its key %q is damaged", key)
+		}
 		if err := json.Unmarshal(value, new(T)); err != nil {
 			return fmt.Errorf("its record %s is damaged: %w", key, err)
 		}

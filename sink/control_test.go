@@ -203,3 +203,51 @@ func TestOrdersFromAnotherSiteAreRefused(t *testing.T) {
 	response.Body.Close()
 	expect.Equal(t, "status", response.StatusCode, http.StatusForbidden)
 }
+
+func TestRefusedProblemsHoldUpNoOther(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	jira.Require("components")
+	f := startWith(t, config.Config{
+		Sinks: []config.Sink{{Name: "bugs", Jira: jira.Config}}, Notify: config.Notify{MaxNewPerHour: 2},
+		Routes: []config.Route{{Match: config.Match{Component: "sound"}, Sinks: []string{"bugs"}, Jira: config.Filing{Components: []string{"c"}}}, {Sinks: []string{"bugs"}}},
+	})
+	for i := range 30 {
+		refused := loop(fmt.Sprint("refused-", i))
+		refused.Severity = "critical"
+		f.publish("a", refused)
+	}
+	f.publish("a", loop("sound"))
+	f.awaitDelivered(1)
+}
+
+func TestEachSinkOnOneSiteHasItsOwnTicket(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	other := *jira.Config
+	other.Project = "NET"
+	f := startWith(t, config.Config{
+		Sinks:  []config.Sink{{Name: "ops", Jira: jira.Config}, {Name: "net", Jira: &other}},
+		Routes: []config.Route{{Match: config.Match{Severity: "critical"}, Sinks: []string{"net"}, Continue: true}, {Sinks: []string{"ops"}}},
+	})
+	rising := loop("one")
+	f.publish("a", rising)
+	f.awaitDelivered(1)
+	rising.Severity = "critical"
+	f.publish("a", rising)
+	f.awaitMention("NET-2")
+}
+
+func TestRetryAfterHoldsAcrossARestart(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	var refusedAt time.Time
+	jira.Next("issue", func(w http.ResponseWriter, _ func()) {
+		refusedAt = time.Now()
+		fake.Refuse(429, "", "Retry-After", "4")(w, nil)
+	})
+	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
+	f.publish("a", loop("one"))
+	f.awaitMention("429")
+	expect.OK(t, f.Stop())
+	f.Running = f.another()
+	f.awaitDelivered(1)
+	expect.Equal(t, "it waited", f.problems()[0].Deliveries[0].SentAt.AsTime().Sub(refusedAt) >= 4*time.Second, true)
+}

@@ -134,3 +134,53 @@ func TestDeletedTicketIsNamedAndCanBeFiledAnew(t *testing.T) {
 	expect.OK(t, err)
 	f.awaitMention("OPS-2")
 }
+
+func TestOwnCloseWhoseAnswerIsLostIsUndoneByAReturn(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	jira.Config.Close, jira.Config.SearchLag = true, time.Second
+	jira.Next("transitions", fake.HangUp)
+	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
+	f.publish("a", loopOn("4.13.8", "active"))
+	f.awaitDelivered(1)
+	f.publish("a", loopOn("4.13.8", "ended"))
+	f.awaitMention(`"ticketState":"closed"`)
+	f.publish("a", loopOn("4.13.8", "active"))
+	awaitComments(t, jira, "stopped", "come back")
+}
+
+func TestRefusedCloseGivesWayToAReturn(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	jira.Config.Close, jira.Config.CloseTransition = true, "No such thing"
+	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
+	f.publish("a", loopOn("", "active"))
+	f.awaitDelivered(1)
+	f.publish("a", loopOn("", "ended"))
+	f.awaitMention("closeTransition")
+	f.publish("a", loopOn("", "active"))
+	awaitComments(t, jira, "stopped", "It is back")
+}
+
+func TestMuteIsNoCure(t *testing.T) {
+	jira := fake.NewJira(t, config.JiraCloud, 0)
+	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
+	f.publish("a", loopOn("", "active"))
+	f.publish("b", loopOn("", "active"))
+	f.awaitDelivered(1)
+	_, err := client.Server(f.URL).Mute(t.Context(), &auditsiftv1.Mute{Cluster: "b", Reason: "r", Expires: timestamppb.New(time.Now().Add(time.Hour))})
+	expect.OK(t, err)
+	f.publish("a", loopOn("", "ended"))
+	f.awaitRound(jira)
+	f.awaitRound(jira)
+	awaitComments(t, jira)
+}
+
+func TestMessageMovesWhenItsChannelIsOutOfReach(t *testing.T) {
+	chat := fake.NewSlack(t)
+	f := start(t, config.Sink{Name: "chat", Slack: chat.Webhook})
+	f.publish("a", loop("one"))
+	f.awaitDelivered(1)
+	expect.OK(t, f.Stop())
+	f.settings.Sinks[0].Slack = chat.Bot
+	f.Running = f.another()
+	f.awaitMention(`"key":"C1/`)
+}

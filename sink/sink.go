@@ -73,7 +73,7 @@ func newDesk(view *tracker.View, settings config.Config) *delivery.Desk {
 	for _, each := range settings.Sinks {
 		switch {
 		case each.Jira != nil:
-			desk.Sinks = append(desk.Sinks, jira.Sink(each, settings.Routes))
+			desk.Sinks = append(desk.Sinks, jira.Sink(each, settings))
 		case each.Slack != nil:
 			desk.Sinks = append(desk.Sinks, slack.Sink(each))
 		default:

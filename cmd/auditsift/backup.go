@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,9 @@ func backupCommand(shared *settings) *cobra.Command {
 
 // replaceFile leaves the last backup whole if this one fails.
 func replaceFile(path string, archive sink.Archive) error {
+	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !bytes.Contains(old, []byte(`"auditsiftBackup"`)) {
+		return fmt.Errorf("%s exists and is no backup", path)
+	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err

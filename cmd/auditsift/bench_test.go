@@ -11,7 +11,9 @@ import (
 // BenchmarkScan is for profiles: AUDITSIFT_TEST_LOG names a log, such as one that `task bench -- -keep` left.
 func BenchmarkScan(b *testing.B) { benchmarkCommand(b, "scan", os.Getenv("AUDITSIFT_TEST_LOG")) }
 
-func BenchmarkQuery(b *testing.B) { benchmarkCommand(b, "query", "-otop", "-f", os.Getenv("AUDITSIFT_TEST_LOG")) }
+func BenchmarkQuery(b *testing.B) {
+	benchmarkCommand(b, "query", "-otop", "-f", os.Getenv("AUDITSIFT_TEST_LOG"))
+}
 
 func benchmarkCommand(b *testing.B, args ...string) {
 	b.Helper()

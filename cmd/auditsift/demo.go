@@ -121,7 +121,7 @@ func showDemo(ctx context.Context, cmd *cobra.Command, server *client.Client, cl
 	if server.Address != "http://"+defaultListen {
 		flag = " --server " + server.Address
 	}
-	text.Paragraph(fmt.Sprintf("Serving on %[1]s until Ctrl-C. In another terminal, try:\n"+
+	text.Paragraph(fmt.Sprintf("The dashboard is at %[1]s until Ctrl-C, with a preview of each ticket and Slack message. In another terminal, try:\n"+
 		"  auditsift problems %[2]s%[3]s   # one problem as a bug report\n  curl %[1]s/v1/findings", server.Address, problems[0].Id, flag))
 	return text.Flush(cmd.OutOrStdout())
 }

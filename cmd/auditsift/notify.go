@@ -73,6 +73,9 @@ func notifyScan(cmd *cobra.Command, shared *settings, result report.Scan) error 
 			what, unfiled = strings.TrimSpace("failed: "+each.Error+". "+each.Remedy), unfiled+1
 		case each.Known:
 			what = strings.TrimSpace("known already " + each.Url)
+			if each.TicketState != "" {
+				what += " (" + each.TicketState + ")"
+			}
 		case each.State == auditsiftv1.DeliveryQueued:
 			what, unfiled = "not filed, as notify.maxNewPerHour was reached", unfiled+1
 		case each.State != auditsiftv1.DeliveryDelivered:

@@ -29,9 +29,9 @@ func serveOn(t *testing.T, folder string, more ...string) *daemon {
 	return launch(t, append([]string{"serve", "--data-dir", folder, "--nats-listen", "127.0.0.1:0"}, more...)...)
 }
 
-func post(t *testing.T, server *daemon, cluster, log string) {
+func post(t *testing.T, server *daemon, log string) {
 	t.Helper()
-	response, err := http.Post(server.http+"/v1/ingest/"+cluster, "application/json", strings.NewReader(log))
+	response, err := http.Post(server.http+"/v1/ingest/prod", "application/json", strings.NewReader(log))
 	expect.OK(t, err)
 	response.Body.Close()
 	expect.Equal(t, "status", response.StatusCode, http.StatusOK)
@@ -50,7 +50,7 @@ func awaitOutput(t *testing.T, server *daemon, command string, parts ...string) 
 // fillStore leaves a problem with a ticket and a mute.
 func fillStore(t *testing.T, server *daemon) {
 	t.Helper()
-	post(t, server, "prod", absentLoop(200))
+	post(t, server, absentLoop(200))
 	awaitOutput(t, server, "problems", "200 requests", "OPS-1")
 	output(t, "mute", "--cluster", "ci-*", "--until", "2999-01-01", "--reason", "load tests", "--server", server.http)
 }
@@ -88,7 +88,7 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 		awaitOutput(t, server, "problems", "ops/driver", "200 requests", "OPS-1")
 		awaitOutput(t, server, "mute list", "load tests")
 		// Only the detector's stored state can add to the count, as the events have long expired.
-		post(t, server, "prod", strings.TrimPrefix(absentLoop(210), absentLoop(200)))
+		post(t, server, strings.TrimPrefix(absentLoop(210), absentLoop(200)))
 		awaitOutput(t, server, "problems", "210 requests")
 		expect.Equal(t, "tickets", len(jira.Tickets()), 1)
 	}
@@ -110,9 +110,9 @@ func TestBackupSurvivesATotalLoss(t *testing.T) {
 	awaitOutput(t, server, "problems", "200 requests", "OPS-1", "active")
 	awaitOutput(t, server, "mute list", "load tests")
 
-	post(t, server, "prod", new(synth.Log).Repeat(time.Hour, time.Minute, 90, synth.Call{User: "a/b", Verb: "get", Path: "/version"}).String())
+	post(t, server, new(synth.Log).Repeat(time.Hour, time.Minute, 90, synth.Call{User: "a/b", Verb: "get", Path: "/version"}).String())
 	awaitOutput(t, server, "problems", "ended")
-	post(t, server, "prod", (&synth.Log{Origin: synth.Start.Add(3 * time.Hour)}).
+	post(t, server, (&synth.Log{Origin: synth.Start.Add(3 * time.Hour)}).
 		Repeat(0, 5*time.Second, 150, synth.Call{User: "ops/driver", Verb: "get", Resource: "configmaps", Name: "cloud", Code: 404}).String())
 	awaitOutput(t, server, "problems", "150 requests", "active")
 	expect.Equal(t, "tickets", len(jira.Tickets()), 1)
@@ -135,13 +135,13 @@ func TestStatusTellsOfSilenceLagAndGaps(t *testing.T) {
 		return launch(t, append(args, "--nats", broker.URL, "--config", settings)...)
 	}
 	intake, notifier, detector := start("ingest"), start("notify"), start("detect", "not-found-loop")
-	post(t, intake, "prod", "no event\n"+absentLoop(200))
+	post(t, intake, "no event\n"+absentLoop(200))
 	awaitOutput(t, notifier, "status", "1 cluster silent", "not-found-loop", "The events take")
 	expect.Eventually(t, "the silence is announced", func() bool { return strings.Contains(fmt.Sprint(chat.Messages()), "1 cluster: prod") })
 	expect.Lacks(t, output(t, "status", "--server", notifier.http), "Nothing was dropped")
 
 	detector.terminate()
-	post(t, intake, "prod", strings.TrimPrefix(absentLoop(210), absentLoop(200)))
+	post(t, intake, strings.TrimPrefix(absentLoop(210), absentLoop(200)))
 	awaitOutput(t, notifier, "status -o json", `"lagSeconds"`)
 	awaitOutput(t, notifier, "status", "1 detector with a gap")
 	detector = start("detect", "not-found-loop")

@@ -52,7 +52,7 @@ func showProblem(cmd *cobra.Command, p *auditsiftv1.Problem, err error) error {
 
 func needArgs(what string, count int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != count {
+		if len(args) != count || slices.Contains(args, "") {
 			return fmt.Errorf("%s needs %s", cmd.CommandPath(), what)
 		}
 		return nil

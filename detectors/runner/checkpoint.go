@@ -64,7 +64,7 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 		last.Covered = expired // A detector misses nothing from before it was added.
 	}
 	last.Owner, c.revision, c.snapshot = w.peers.id, revision, last.Snapshot
-	c.covered, c.missed = max(last.Position, last.Covered), last.Missed
+	c.covered, c.missed, c.missedAt = max(last.Position, last.Covered), last.Missed, last.MissedAt
 	c.coveredInStore = c.covered
 	if err := w.swap(ctx, c, last); err != nil {
 		return nil, err
@@ -211,7 +211,7 @@ func (w *worker) store(ctx context.Context, c *claim, compressed []byte) error {
 func (w *worker) record(ctx context.Context, c *claim, snapshot string, digest uint64) error {
 	next := checkpoint{
 		Owner: w.peers.id, StateVersion: c.StateVersion, Definition: c.Basis(), Snapshot: snapshot, Digest: digest,
-		Progress: bus.Progress{Position: c.position, Covered: c.covered, Missed: c.missed},
+		Progress: bus.Progress{Position: c.position, Covered: c.covered, Missed: c.missed, MissedAt: c.missedAt},
 	}
 	if c.isReplaying() {
 		next.ReplayUntil = c.replayUntil

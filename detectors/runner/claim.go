@@ -27,6 +27,7 @@ type claim struct {
 	// covered is a position up to which no batch is left to judge, as of the last
 	// audit. missed counts those that expired first.
 	covered, coveredInStore, missed uint64
+	missedAt                        time.Time
 	// position is the last batch observed.
 	position uint64
 	// replayUntil is the last batch that an earlier state of the detector observed.

@@ -27,6 +27,7 @@ func (w *worker) countMissed(state jetstream.StreamState) {
 		if expired := expiredIn(state); expired > claimed.covered {
 			names, most = append(names, claimed.Name), max(most, expired-claimed.covered)
 			claimed.missed, claimed.covered, claimed.unsaved = claimed.missed+expired-claimed.covered, expired, true
+			claimed.missedAt = time.Now()
 		}
 	}
 	if names != nil {
@@ -58,7 +59,7 @@ func (w *worker) audit(ctx context.Context) {
 	}
 	w.auditedAt = furthest
 	for _, claimed := range w.claims {
-		if claimed.position == furthest {
+		if max(claimed.position, claimed.covered) >= furthest {
 			claimed.covered = max(claimed.covered, done)
 		}
 		claimed.covered = max(claimed.covered, claimed.position)

@@ -172,7 +172,7 @@ func TestPausedOwnerCannotOverwriteItsSuccessor(t *testing.T) {
 	}
 	p.send("a", "x")
 	p.await("a", "d", "active", 2)
-	expect.Equal(t, "restarts from the checkpoint", running.Counter("auditsift_detect_restarts_total"), 1)
+	expect.Eventually(t, "it starts again from the checkpoint", func() bool { return running.Counter("auditsift_detect_restarts_total") == 1 })
 }
 
 func TestBrokerRestartChangesNoCount(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -35,7 +36,8 @@ type Progress struct {
 	// Covered is a later position up to which the shard had no other batch.
 	Covered uint64 `json:"covered,omitempty"`
 	// Missed is how many batches of any shard expired before this one had got to them.
-	Missed uint64 `json:"missed,omitempty"`
+	Missed   uint64    `json:"missed,omitempty"`
+	MissedAt time.Time `json:"missedAt,omitzero"`
 }
 
 // EventsState reads the events stream afresh. Stream.Info would change a value
@@ -61,11 +63,12 @@ func Entries(ctx context.Context, bucket jetstream.KeyValue) (map[string][]byte,
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case entry, open := <-watcher.Updates():
-			if !open {
+			switch {
+			case !open:
 				return nil, fmt.Errorf("reading %s was cut short", bucket.Bucket())
-			} else if entry == nil {
+			case entry == nil:
 				return entries, nil
-			} else if len(entry.Value()) > 0 {
+			case len(entry.Value()) > 0:
 				entries[entry.Key()] = entry.Value()
 			}
 		}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/client"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/fake"
 	"github.com/auditsift/auditsift/internal/wirejson"
@@ -71,12 +72,12 @@ type server struct {
 
 var readyLine = regexp.MustCompile(`msg=ready http=(\S+) nats=(\S+)\n`)
 
-func serve(t *testing.T, config string) *server {
+func serve(t *testing.T, settings string) *server {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	expect.OK(t, err)
 	defer log.Close()
-	command := exec.CommandContext(t.Context(), binary, "serve", "--config", save(t, "config.yaml", []byte(config)),
+	command := exec.CommandContext(t.Context(), binary, "serve", "--config", save(t, "config.yaml", []byte(settings)),
 		"--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0")
 	command.Stderr = log
 	expect.OK(t, command.Start())
@@ -93,7 +94,7 @@ func serve(t *testing.T, config string) *server {
 	s.bus, err = bus.Connect(bus.Options{URL: s.nats, Log: slog.New(slog.DiscardHandler)})
 	expect.OK(t, err)
 	t.Cleanup(s.bus.Close)
-	expect.OK(t, s.bus.Prepare(t.Context()))
+	expect.OK(t, s.bus.Prepare(t.Context(), config.Store{}))
 	s.url = s.proxy("/tools/sift") + "/"
 	return s
 }
@@ -176,9 +177,9 @@ func (s *server) publish(findings ...*auditsiftv1.Finding) {
 }
 
 // smallFleet has a critical problem, a warning in two clusters, and one that has ended.
-func smallFleet(t *testing.T, config string) *server {
+func smallFleet(t *testing.T, settings string) *server {
 	t.Helper()
-	s := serve(t, config)
+	s := serve(t, settings)
 	east, west, lab, quiet := cluster("east", "aws", "4.13.2"), cluster("west", "aws", "4.13.9"), cluster("lab", "gcp", "4.9.1"), cluster("quiet", "gcp", "4.9.1")
 	lab.BlindSpots = []*auditsiftv1.BlindSpot{{Detector: "storm", Reason: "it needs reads, and the input has none", Advice: "Log the verb list."}}
 	quiet.FirstEvent, quiet.LastEvent, quiet.LastArrival = ago(5*time.Hour), ago(3*time.Hour+20*time.Minute), ago(3*time.Hour)

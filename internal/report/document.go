@@ -85,7 +85,7 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	if len(findings) > limits.Rows {
 		where.Text += fmt.Sprintf(" The worst %d are listed.", limits.Rows)
 	}
-	seen := Section{Heading: headingSeen, Text: Seen(problem) + Waste(worst) + caveats(worst)}
+	seen := Section{Heading: headingSeen, Text: Seen(problem) + FleetWaste(problem, worst) + caveats(worst)}
 	document := build(worst, limits, []Section{seen, where})
 	document.Sections = append(document.Sections, Section{
 		Heading: headingAbout,
@@ -168,6 +168,15 @@ func Waste(f *auditsiftv1.Finding) string {
 		return ""
 	}
 	return " While it lasts, that is " + strings.Join(parts, ", and ") + "."
+}
+
+// FleetWaste is [Waste] for a problem, of which a finding is the worst.
+func FleetWaste(p *auditsiftv1.Problem, worst *auditsiftv1.Finding) string {
+	if len(p.Clusters) < 2 || p.RequestsPerDay == 0 {
+		return Waste(worst)
+	}
+	text := " Across the fleet it now costs about " + prose.Count(p.RequestsPerDay, "request") + " a day."
+	return text + strings.Replace(Waste(&auditsiftv1.Finding{Cluster: worst.Cluster, Waste: &auditsiftv1.Waste{Share: worst.Waste.GetShare()}}), "While it lasts, that is", "It is", 1)
 }
 
 // fix sets apart the indented lines that a fix can end with, such as YAML.

@@ -66,7 +66,9 @@ func verdict(status *auditsiftv1.Status) string {
 	const longestLag = 5 * 60
 	var behind, gapped, failing int
 	for _, d := range status.Detectors {
-		behind, gapped = behind+int(min(1, d.LagSeconds/longestLag)), gapped+int(min(1, d.MissedBatches))
+		if behind += int(min(1, d.LagSeconds/longestLag)); d.MissedRecently {
+			gapped++
+		}
 	}
 	for _, s := range status.Sinks {
 		failing += min(1, len(s.Error))

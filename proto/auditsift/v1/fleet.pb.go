@@ -514,8 +514,10 @@ type DetectorStatus struct {
 	LagSeconds int64 `protobuf:"varint,2,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
 	// At most this many batches expired before it had judged them.
 	MissedBatches int64 `protobuf:"varint,3,opt,name=missed_batches,json=missedBatches,proto3" json:"missed_batches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The last of those was in the past day.
+	MissedRecently bool `protobuf:"varint,4,opt,name=missed_recently,json=missedRecently,proto3" json:"missed_recently,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DetectorStatus) Reset() {
@@ -567,6 +569,13 @@ func (x *DetectorStatus) GetMissedBatches() int64 {
 		return x.MissedBatches
 	}
 	return 0
+}
+
+func (x *DetectorStatus) GetMissedRecently() bool {
+	if x != nil {
+		return x.MissedRecently
+	}
+	return false
 }
 
 // SinkStatus is how one sink is doing.
@@ -1038,12 +1047,13 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\x05error\x18\t \x01(\tR\x05error\x1a:\n" +
 	"\fDroppedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"l\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x95\x01\n" +
 	"\x0eDetectorStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vlag_seconds\x18\x02 \x01(\x03R\n" +
 	"lagSeconds\x12%\n" +
-	"\x0emissed_batches\x18\x03 \x01(\x03R\rmissedBatches\"\xc6\x01\n" +
+	"\x0emissed_batches\x18\x03 \x01(\x03R\rmissedBatches\x12'\n" +
+	"\x0fmissed_recently\x18\x04 \x01(\bR\x0emissedRecently\"\xc6\x01\n" +
 	"\n" +
 	"SinkStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +

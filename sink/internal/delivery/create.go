@@ -47,6 +47,9 @@ func (q *queue) create(ctx context.Context, c Case, stored row) error {
 		news.ID = record.Pending.ID
 	}
 	record.State, record.Pending, record.CreatedAt = auditsiftv1.DeliverySending, news, time.Now()
+	if q.Slack != nil {
+		record.Channel = q.Slack.Channel
+	}
 	record.Shown, record.ShownAt = showing(c.heard), time.Now()
 	stored, err := q.intend(ctx, stored)
 	if err != nil {

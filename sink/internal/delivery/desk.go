@@ -108,6 +108,9 @@ func (d *Desk) newCase(p problem.Problem, mutes []*auditsiftv1.Mute, room map[st
 	default:
 		c.heard = problem.Of(unmuted)[0]
 		c.heard.Scope, c.heard.MayBeOutage = p.Scope, p.MayBeOutage
+		if d.goesOn(p) {
+			c.heard.State = auditsiftv1.StateActive
+		}
 	}
 
 	c.filings = d.Config.RoutesOf(c.heard.Findings, false)
@@ -125,10 +128,22 @@ func (d *Desk) newCase(p problem.Problem, mutes []*auditsiftv1.Mute, room map[st
 	return c
 }
 
+// goesOn reports whether a problem is active in a cluster that is still heard from,
+// so that a mute passes for a cure only where its cluster is gone.
+func (d *Desk) goesOn(p problem.Problem) bool {
+	clusters := d.casesOf.fleet.Clusters
+	return slices.ContainsFunc(p.Findings, func(f *auditsiftv1.Finding) bool {
+		index, found := slices.BinarySearchFunc(clusters, f.Cluster, func(c *auditsiftv1.Cluster, name string) int { return cmp.Compare(c.Name, name) })
+		return f.State == auditsiftv1.StateActive && (!found || time.Since(clusters[index].LastArrival.AsTime()) <= d.Config.Notify.WithDefaults().SilentAfter)
+	})
+}
+
 // stateOf is empty if the sink has nothing to do with the problem. It takes from room.
 func (d *Desk) stateOf(c Case, to Sink, record Record, room map[string]int) string {
 	_, routed := c.filings[to.Name]
 	switch {
+	case record.Gone && len(c.Findings) == 0: // A false alarm, and its ticket was deleted.
+		return ""
 	case record.isDelivered(), record.State == auditsiftv1.DeliverySending:
 		return record.State
 	case !routed || len(c.Findings) == 0:
@@ -141,7 +156,7 @@ func (d *Desk) stateOf(c Case, to Sink, record Record, room map[string]int) stri
 	case to.Webhook != nil:
 	case room[to.Name] <= 0:
 		return auditsiftv1.DeliveryQueued
-	default:
+	case record.Remedy == "": // One that is refused must not keep another waiting.
 		room[to.Name]--
 	}
 	return cmp.Or(record.State, auditsiftv1.DeliveryWaiting)
@@ -178,6 +193,11 @@ func (d *Desk) sinkStatus(of Sink) *auditsiftv1.SinkStatus {
 		if own.Error != "" && c.Mute == nil && (worst == nil ||
 			cmp.Or(cmp.Compare(min(1, len(own.Remedy)), min(1, len(worst.Remedy))), own.SentAt.AsTime().Compare(worst.SentAt.AsTime())) > 0) {
 			worst = own
+		}
+	}
+	for _, kind := range []string{queuedKey, silentKey} {
+		if notice := d.Records.Get(recordKey(kind, of.Name)).Value; worst == nil && notice.Error != "" && time.Since(notice.LookedAt) < 2*longestRefusalPause {
+			worst = notice.delivery("")
 		}
 	}
 	status.Error, status.Remedy = worst.GetError(), worst.GetRemedy()

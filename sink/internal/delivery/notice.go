@@ -14,11 +14,11 @@ import (
 )
 
 // These stand where a problem's id does in other keys, and are no such ids.
-const queuedKey, silentKey = "queued", "silent"
+const queuedKey, silentKey, pauseKey = "queued", "silent", "pause"
 
 // notice returns the step that announces something about auditsift itself, or nil.
 func (q *queue) notice(now time.Time) func(context.Context) error {
-	if _, ok := q.Notifier.(Announcer); !ok {
+	if _, ok := q.Notifier.(Announcer); !ok || now.Before(q.noNoticeBefore) {
 		return nil
 	}
 	if step := q.noticeOfSilence(now); step != nil {
@@ -36,7 +36,7 @@ func (q *queue) noticeOfQueue(now time.Time) func(context.Context) error {
 	var backlogs []string
 	for _, status := range q.desk.Status().Sinks {
 		// Until the others have gone out, the count is still moving.
-		if status.Queued > 0 && status.Pending == 0 {
+		if status.Queued > 0 && q.desk.room(now)[status.Name] <= 0 {
 			backlogs = append(backlogs, prose.Count(status.Queued, "problem")+" for "+status.Name)
 		}
 	}
@@ -74,7 +74,9 @@ func (q *queue) announce(before row, next Record, kind, text string) func(contex
 		}
 		id := fmt.Sprint("auditsift-", kind, "-", strconv.FormatUint(xxh3.HashString(fmt.Sprint(before.Value.SentAt.Unix(), text)), 16))
 		if err = q.Notifier.(Announcer).Announce(ctx, id, kind, text); err != nil {
-			taken.Value = before.Value
+			taken.Value, q.noNoticeBefore = before.Value, time.Now().Add(longestPause)
+			taken.Value.failed(err)
+			taken.Value.LookedAt = time.Now()
 			_, _ = q.desk.Records.Swap(ctx, taken) // Otherwise this notice is lost, and status still has it.
 		}
 		return err

@@ -30,6 +30,8 @@ type Notifier interface {
 type Tracker interface {
 	// Find returns the zero Receipt if the problem has no ticket.
 	Find(context.Context, problem.Problem) (Receipt, error)
+	// Label lets Find find a ticket that someone else wrote.
+	Label(ctx context.Context, key string, p problem.Problem) error
 	// Inspect fails with [ErrGone] if there is no such ticket.
 	Inspect(ctx context.Context, key string) (Ticket, error)
 }

@@ -60,6 +60,9 @@ func (d *Desk) Link(ctx context.Context, id, sinkName, key string) error {
 		return err
 	}
 	ticket, err := to.Notifier.(Tracker).Inspect(ctx, key)
+	if err == nil {
+		err = to.Notifier.(Tracker).Label(ctx, ticket.Key, c.Problem)
+	}
 	if errors.Is(err, ErrGone) {
 		return Refusal{http.StatusNotFound, fmt.Sprintf("%s: %v", key, ErrGone)}
 	} else if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"time"
 
@@ -27,18 +28,19 @@ const (
 	// A finding can be withdrawn for a moment, and the rest of an outage takes minutes to show.
 	withdrawalGather, outageGather = 20, 40
 	headStart                      = 5 * time.Second
+	longestRefusalPause            = 30 * time.Second
 	longestPause                   = 15 * time.Second
 )
 
 // queue is one sink's memory of the problems that it has yet to act on.
 type queue struct {
 	Sink
-	desk    *Desk
-	notify  config.Notify
-	log     *slog.Logger
-	metrics *metrics.Set
-	waiting map[string]*waiting
-	started time.Time
+	desk                    *Desk
+	notify                  config.Notify
+	log                     *slog.Logger
+	metrics                 *metrics.Set
+	waiting                 map[string]*waiting
+	started, noNoticeBefore time.Time
 	// silentOn names problems to leave alone.
 	silentOn func(Case) bool
 }
@@ -88,17 +90,34 @@ func (q *queue) run(ctx context.Context, done func(error) bool) {
 			continue
 		}
 		failure, _ := errors.AsType[*remote.Failure](err)
-		if !errors.Is(err, ErrGone) {
+		if !concernsOneProblem(err) {
 			rest = max(rest, outage.Next())
 		}
-		if failure != nil {
+		if failure != nil && failure.RetryAfter > 0 {
 			rest = max(rest, failure.RetryAfter)
+			q.sharePause(draining, failure.RetryAfter)
 		}
 		q.metrics.GetOrCreateCounter(q.metric("failures_total")).Inc()
 		if err.Error() != lastCause {
 			lastCause = err.Error()
 			q.log.Warn("a call failed; it will be tried until it succeeds", slog.String("cause", lastCause), slog.String("remedy", cmp.Or(failure, new(remote.Failure)).Remedy))
 		}
+	}
+}
+
+// concernsOneProblem tells a refusal of what was sent from one of the sender.
+func concernsOneProblem(err error) bool {
+	failure, ok := errors.AsType[*remote.Failure](err)
+	return ok && failure.Remedy != "" && failure.Status != http.StatusUnauthorized && failure.Status != http.StatusOK
+}
+
+// sharePause makes other replicas, and this one after a restart, honour a Retry-After.
+func (q *queue) sharePause(ctx context.Context, pause time.Duration) {
+	err := q.desk.Records.Modify(ctx, recordKey(pauseKey, q.Name), func(stored *row) {
+		stored.Exists, stored.Value.SentAt = true, time.Now().Add(pause)
+	})
+	if err != nil {
+		q.log.Warn("cannot tell other replicas of a Retry-After", slog.Any("cause", err))
 	}
 }
 
@@ -125,6 +144,9 @@ type job struct {
 // next returns the step to take now, if any: for the worst problem of those not
 // tried yet, and then for the one that has waited longest.
 func (q *queue) next(now time.Time) func(context.Context) error {
+	if now.Before(q.desk.Records.Get(recordKey(pauseKey, q.Name)).Value.SentAt) {
+		return nil
+	}
 	var step func(context.Context) error
 	var turn *waiting
 	before, cases := q.waiting, q.desk.Cases()
@@ -142,7 +164,7 @@ func (q *queue) next(now time.Time) func(context.Context) error {
 		if due.do == nil {
 			continue
 		}
-		w := cmp.Or(before[c.Id], &waiting{since: now, pause: retry.Backoff{Longest: longestPause}})
+		w := cmp.Or(before[c.Id], &waiting{since: now, pause: retry.Backoff{Longest: longestRefusalPause}})
 		if figures := showing(c.heard); figures.Figures != w.figures.Figures || w.changedAt.IsZero() {
 			w.changedAt, w.figures = now, figures
 		}

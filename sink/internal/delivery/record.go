@@ -24,6 +24,8 @@ type Record struct {
 	State string `json:"state,omitempty"`
 	Key   string `json:"key,omitempty"`
 	URL   string `json:"url,omitempty"`
+	// Channel is the Slack channel that was configured when the message was posted.
+	Channel string `json:"channel,omitempty"`
 	// Ordered is set once someone has asked for it to be filed.
 	Ordered bool `json:"ordered,omitempty"`
 	// CreatedAt counts against the hourly cap.
@@ -48,6 +50,8 @@ type Record struct {
 	Shown   shown     `json:"shown,omitzero"`
 	ShownAt time.Time `json:"shownAt,omitzero"`
 
+	// Closing is the closure that the pending news is to bring about.
+	Closing *life.Closure `json:"closing,omitempty"`
 	// Closure and Sightings are a ticket's, as of LookedAt.
 	Closure   *life.Closure  `json:"closure,omitempty"`
 	Sightings life.Sightings `json:"sightings,omitempty"`
@@ -70,7 +74,7 @@ func (r *Record) arrived(now time.Time) {
 	if r.Pending != nil {
 		r.Told, r.ToldID, r.ToldAt = &r.Pending.Told, r.Pending.ID, now
 	}
-	r.Pending, r.SentAt = nil, now
+	r.Pending, r.Closing, r.SentAt = nil, nil, now
 	r.succeeded()
 }
 

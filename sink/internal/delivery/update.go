@@ -26,6 +26,8 @@ func (q *queue) planUpdate(c Case, record Record, now time.Time) job {
 	_, isTracker := q.Notifier.(Tracker)
 	lookIsDue := now.Sub(record.LookedAt) >= min(lookInterval, q.notify.Digest)
 	switch {
+	case q.Slack != nil && record.Channel != q.Slack.Channel && (record.Remedy != "" || record.Key == "" && q.Slack.Token().IsSet()):
+		return job{do: q.startOver}
 	case record.Gone && !lookIsDue:
 		return job{}
 	case record.Pending != nil:
@@ -71,6 +73,13 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 		return nil
 	}
 	err := q.look(ctx, c, record)
+	// The close worked though its answer was lost, or it was refused and is no longer wanted.
+	if err == nil && record.Closing != nil && (record.Closure != nil || c.heard.State == auditsiftv1.StateActive) {
+		if record.Closure != nil {
+			record.Closure.Unfixed = record.Closing.Unfixed && len(record.Closure.FixVersions) == 0
+		}
+		record.arrived(time.Now())
+	}
 	// News that has waited through an outage gives way to whoever closed the ticket meanwhile.
 	if record.Pending != nil && record.Closure != nil && (record.Closure.Declined || record.Pending.Kind != life.Returned) {
 		record.Pending = nil
@@ -87,6 +96,9 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 	}
 
 	news := *record.Pending
+	if q.Jira != nil && q.Jira.Close && news.Kind == life.Stopped {
+		record.Closing = &life.Closure{At: time.Now(), Unfixed: !life.StoppedByUpgrade(c.heard, q.desk.View.Fleet().Clusters)}
+	}
 	if stored, err = q.intend(ctx, stored); err != nil {
 		return err
 	}
@@ -99,17 +111,25 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 			record.SentAt, record.InFlight = time.Now(), isUnsure(err)
 			return
 		}
+		closing := record.Closing
 		record.arrived(time.Now())
 		if q.Jira != nil && news.Kind == life.Returned {
 			record.Closure, record.Sightings = nil, record.Sightings.With(c.heard, nil)
-		} else if q.Jira != nil && q.Jira.Close && news.Kind == life.Stopped {
-			record.Closure = &life.Closure{At: time.Now(), Unfixed: !life.StoppedByUpgrade(c.heard, q.desk.View.Fleet().Clusters)}
+		} else if closing != nil {
+			record.Closure = closing
 		}
 	})
 	if err == nil {
 		q.log.Info("sent an update", slog.String("problem", c.Id), slog.String("news", string(news.Kind)), slog.String("key", record.Key))
 		q.metrics.GetOrCreateCounter(q.metric("updates_total")).Inc()
 	}
+	return err
+}
+
+// startOver has a problem posted anew, as its message is out of the sink's reach now.
+func (q *queue) startOver(ctx context.Context, _ Case, stored row) error {
+	stored.Value = Record{Sink: q.Name, Ordered: stored.Value.Ordered}
+	_, err := q.desk.Records.Swap(ctx, stored)
 	return err
 }
 

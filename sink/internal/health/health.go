@@ -107,6 +107,7 @@ func (m *Monitor) readStore(ctx context.Context, status *auditsiftv1.Status) err
 		missed := progress.Missed + max(stream.State.FirstSeq, at.position+1) - (at.position + 1)
 		detector := cmp.Or(byName[name], &auditsiftv1.DetectorStatus{Name: name})
 		detector.LagSeconds, detector.MissedBatches = max(detector.LagSeconds, lags[at]), max(detector.MissedBatches, int64(missed))
+		detector.MissedRecently = detector.MissedRecently || missed > progress.Missed || time.Since(progress.MissedAt) < 24*time.Hour
 		byName[name] = detector
 	}
 	status.Detectors = slices.SortedFunc(maps.Values(byName), func(a, b *auditsiftv1.DetectorStatus) int { return strings.Compare(a.Name, b.Name) })

@@ -48,7 +48,7 @@ func read[Result any](answer remote.Answer, result *Result, redact *strings.Repl
 	}
 	if answer.Status/100 != 2 {
 		explanation, remedy := explain(answer)
-		return answer.Failure(fmt.Errorf("the answer from Jira is %d %s%s", answer.Status, http.StatusText(answer.Status), redact.Replace(explanation)), redact.Replace(remedy))
+		return answer.Failure(fmt.Errorf("the answer from Jira is %d %s%s", answer.Status, http.StatusText(answer.Status), redact.Replace(explanation)), remedy)
 	}
 	if result != nil && json.Unmarshal(answer.Body, result) != nil {
 		return answer.Failure(errors.New("the answer from Jira is not the JSON that its API gives"), "Check the sink's url and edition.")

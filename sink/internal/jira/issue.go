@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/auditsift/auditsift/internal/problem"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/life"
@@ -42,6 +43,11 @@ type issue struct {
 const doneCategory = "done"
 
 func (i issue) isDone() bool { return i.Fields.Status.Category.Key == doneCategory }
+
+func (i issue) project() string {
+	project, _, _ := strings.Cut(i.Key, "-")
+	return project
+}
 
 func issuePath(key string) string { return "/issue/" + url.PathEscape(key) }
 
@@ -96,17 +102,20 @@ func sameName(a, b string) bool {
 	return strings.EqualFold(notLetter.ReplaceAllString(a, ""), notLetter.ReplaceAllString(b, ""))
 }
 
-// Update can be repeated: each step first looks whether it has been taken.
-func (s *site) Update(ctx context.Context, receipt delivery.Receipt, r delivery.Report) error {
-	current, err := s.get(ctx, receipt.Key, "status,labels,description")
-	if err != nil {
+func (s *site) Label(ctx context.Context, key string, p problem.Problem) error {
+	current, err := s.get(ctx, key, "labels")
+	if err != nil || slices.Contains(current.Fields.Labels, label(p)) {
 		return err
 	}
-	if r.News.Kind == life.Found && !slices.Contains(current.Fields.Labels, label(r.Problem)) {
-		edit := remote.JSON(map[string]map[string][]map[string]string{"update": {"labels": {{"add": label(r.Problem)}}}})
-		if err := call[struct{}](ctx, s, http.MethodPut, issuePath(receipt.Key), edit, nil); err != nil {
-			return err
-		}
+	edit := remote.JSON(map[string]map[string][]map[string]string{"update": {"labels": {{"add": label(p)}}}})
+	return call[struct{}](ctx, s, http.MethodPut, issuePath(key), edit, nil)
+}
+
+// Update can be repeated: each step first looks whether it has been taken.
+func (s *site) Update(ctx context.Context, receipt delivery.Receipt, r delivery.Report) error {
+	current, err := s.get(ctx, receipt.Key, "status,description")
+	if err != nil {
+		return err
 	}
 	if !bytes.Contains(current.Fields.Description, []byte(r.News.ID)) {
 		if err := s.comment(ctx, receipt.Key, r); err != nil {

@@ -25,20 +25,31 @@ import (
 const defaultSearchLag = 2 * time.Minute
 
 // Sink returns a sink that files in its own project and in those that routes name.
-func Sink(settings config.Sink, routes []config.Route) delivery.Sink {
-	s := &site{Jira: settings.Jira, timeout: settings.CallTimeout(), projects: []string{settings.Jira.Project}}
-	for _, route := range routes {
-		if project := route.Jira.Project; project != "" && slices.Contains(route.Sinks, settings.Name) && !slices.Contains(s.projects, project) {
-			s.projects = append(s.projects, project)
+func Sink(settings config.Sink, all config.Config) delivery.Sink {
+	s := &site{Jira: settings.Jira, timeout: settings.CallTimeout(), projects: projectsOf(settings, all.Routes)}
+	for _, other := range all.Sinks {
+		if other.Jira != nil && other.Jira.URL == s.URL {
+			s.foreign = append(s.foreign, slices.DeleteFunc(projectsOf(other, all.Routes), func(project string) bool { return slices.Contains(s.projects, project) })...)
 		}
 	}
 	return delivery.Sink{Sink: settings, Notifier: s, FindLag: cmp.Or(s.SearchLag, defaultSearchLag)}
 }
 
+func projectsOf(of config.Sink, routes []config.Route) []string {
+	projects := []string{of.Jira.Project}
+	for _, route := range routes {
+		if project := route.Jira.Project; project != "" && slices.Contains(route.Sinks, of.Name) && !slices.Contains(projects, project) {
+			projects = append(projects, project)
+		}
+	}
+	return projects
+}
+
 type site struct {
 	*config.Jira
-	timeout  time.Duration
-	projects []string
+	timeout time.Duration
+	// foreign are the projects of other sinks on the same site, whose tickets are theirs.
+	projects, foreign []string
 }
 
 func (s *site) isCloud() bool { return s.Edition == config.JiraCloud }
@@ -90,12 +101,13 @@ func (s *site) Find(ctx context.Context, p problem.Problem) (delivery.Receipt, e
 	// A ticket can be moved or linked to any project. Without fields, Cloud leaves out the key too.
 	const most = 20
 	err := call(ctx, s, http.MethodPost, path, remote.JSON(search{"labels = " + quote(label(p)), []string{"status"}, most}), &found)
+	found.Issues = slices.DeleteFunc(found.Issues, func(i issue) bool { return slices.Contains(s.foreign, i.project()) })
 	if err != nil || len(found.Issues) == 0 {
 		return delivery.Receipt{}, err
 	}
 	// Of several, one in this sink's projects is best, and then one that is open.
 	rank := func(i issue) (rank int) {
-		if project, _, _ := strings.Cut(i.Key, "-"); !slices.Contains(s.projects, project) {
+		if !slices.Contains(s.projects, i.project()) {
 			rank += 2
 		}
 		if i.isDone() {

@@ -47,8 +47,8 @@ func (s Sightings) With(p problem.Problem, closure *Closure) Sightings {
 		now := Sighting{Version: release.Of(f.Labels), Stopped: f.State != auditsiftv1.StateActive}
 		known, isKnown := s[f.Cluster]
 		switch {
-		// Of a ticket that was closed when first seen, all is taken to have been known.
-		case closure == nil, !isKnown && (len(s) == 0 || f.FirstSeen.AsTime().Before(closure.At)):
+		// Of a ticket that was closed when first seen, all is taken to have been known but what a fix version covers.
+		case closure == nil, !isKnown && (len(s) == 0 && !closure.claims(now.Version) || f.FirstSeen.AsTime().Before(closure.At)):
 			next[f.Cluster] = now
 		case isKnown:
 			if known.Stopped = known.Stopped || now.Stopped; known.Version != now.Version && known.Upgraded.IsZero() {
@@ -78,14 +78,23 @@ func Relapse(closure Closure, sightings Sightings, told Told, previous string, p
 	return &News{ID: reference(previous, text), Kind: Returned, Text: text, Told: tell(p, told)}
 }
 
+// sameProduct allows for a new major release. Versions further apart are another product's.
+func sameProduct(a, b release.Version) bool {
+	return a != nil && b != nil && max(a[0]-b[0], b[0]-a[0]) <= 1
+}
+
+// claims reports whether the ticket names a fix version that a cluster's can be compared with.
+func (c *Closure) claims(version string) bool {
+	return slices.ContainsFunc(c.FixVersions, func(fix string) bool { return sameProduct(release.Parse(fix), release.Parse(version)) })
+}
+
 // despiteFix reports whether a finding's cluster should have had the fix.
 func (s Sightings) despiteFix(closure Closure, f *auditsiftv1.Finding) bool {
 	known, isKnown := s[f.Cluster]
 	version := release.Parse(release.Of(f.Labels))
-	// Versions of another major are another product's.
 	var affected, fixes []release.Version
 	related := func(list []release.Version, text string) []release.Version {
-		if other := release.Parse(text); version != nil && other != nil && other[0] <= version[0]+1 && other[0] >= version[0]-1 {
+		if other := release.Parse(text); sameProduct(version, other) {
 			return append(list, other)
 		}
 		return list

@@ -84,3 +84,11 @@ func TestWhatIsNews(t *testing.T) {
 		expect.Equal(t, name, cmp.Or(life.Since(first.Told, first.ID, c.now), new(life.News)).Kind, c.want)
 	}
 }
+
+func TestWithNoHistoryOnlyAFixVersionReopens(t *testing.T) {
+	p := of(on("a", "4.15.3", "active", 9))
+	for fix, reopens := range map[string]bool{"4.13.20": true, "4.16": false, "1.2": false, "next": false} {
+		closure := life.Closure{At: closedAt, FixVersions: []string{fix}}
+		expect.Equal(t, fix, life.Relapse(closure, life.Sightings(nil).With(p, &closure), life.Told{}, "", p) != nil, reopens)
+	}
+}

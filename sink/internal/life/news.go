@@ -99,7 +99,7 @@ func compare(told Told, p problem.Problem) (Kind, string) {
 	case p.State == auditsiftv1.StateWithdrawn:
 		return "", ""
 	case p.State == auditsiftv1.StateEnded && told.State == auditsiftv1.StateActive:
-		return Stopped, strings.TrimSpace("It has stopped in every cluster: each has since logged an hour or more without it. " + text)
+		return Stopped, strings.TrimSpace("It has stopped in every cluster that still reports: each has since logged an hour or more without it. " + text)
 	case p.State == auditsiftv1.StateActive && told.State != p.State:
 		return Returned, "It is back, in " + clusterList(activeClusters(p)) + "."
 	}

@@ -74,7 +74,7 @@ func compose(p problem.Problem) message {
 		add(block{Type: "section", Fields: []text{
 			plain("Severity: "+p.Severity, fieldBytes),
 			plain("Component: "+p.Component, fieldBytes),
-			plain("Seen: "+report.Seen(p)+report.Waste(worst), fieldBytes),
+			plain("Seen: "+report.Seen(p)+report.FleetWaste(p.Problem, worst), fieldBytes),
 			plain("In "+prose.Count(len(p.Clusters), "cluster")+": "+prose.List(p.Clusters, 5), fieldBytes),
 		}})
 		section("Where: ", p.Scope.GetText())

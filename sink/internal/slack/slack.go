@@ -152,6 +152,10 @@ func remedy(status int, code string) string {
 	case "restricted_action", "action_prohibited":
 		return "Ask the workspace's admin to let the app post in the channel."
 	}
+	passing := []string{"", "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+	if status == http.StatusOK && !slices.Contains(passing, code) {
+		return "Look up " + code + " in Slack's documentation of chat.postMessage."
+	}
 	if status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone || status/100 == 3 {
 		return "Check the sink's address, or make a new webhook."
 	}

@@ -1,20 +1,25 @@
 package tracker
 
 import (
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/auditsift/auditsift/internal/finding"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
 // Restored turns a stored finding into one for a store whose positions start
 // again, where any new revision must replace it.
-func Restored(value []byte) ([]byte, error) {
+func Restored(id string, value []byte) ([]byte, error) {
 	known, err := decodeTracked(value)
 	if err != nil {
 		return nil, err
+	}
+	if finding.Identify(known.finding, known.finding.Cluster, known.finding.Detector); known.finding.Id != id {
+		return nil, errors.New("it is not the finding that its key names")
 	}
 	known.finding.Revision, known.sequence = 0, 0
 	return known.encode(), nil
