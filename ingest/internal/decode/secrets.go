@@ -82,10 +82,27 @@ func redactURLs(text string) string {
 		text = urlPassword.ReplaceAllString(text, "://")
 	}
 	// Every request has a URI, so the pattern runs only where it might match.
-	if strings.Contains(text, "=") && slices.ContainsFunc([]string{"oken=", "assword=", "ecret=", "ignature="}, func(end string) bool { return strings.Contains(text, end) }) {
+	if mayHaveTokenParameter(text) {
 		text = tokenParameter.ReplaceAllString(text, "${1}"+redacted)
 	}
 	return text
+}
+
+// mayHaveTokenParameter looks before each = for the end of a name that
+// tokenParameter knows, in any case.
+func mayHaveTokenParameter(text string) bool {
+	for {
+		name, rest, found := strings.Cut(text, "=")
+		if !found {
+			return false
+		}
+		for _, end := range [...]string{"token", "password", "secret", "signature"} {
+			if len(name) >= len(end) && strings.EqualFold(name[len(name)-len(end):], end) {
+				return true
+			}
+		}
+		text = rest
+	}
 }
 
 // keepsAnnotation allows only known ones on a credential: a mutating webhook's
