@@ -1,4 +1,5 @@
-# Give this file to kube-apiserver with:
+# Change the URL, and put auditsift's CA and the cluster's ingest token at the paths
+# below, where the API server can read them. Give this file to kube-apiserver with:
 #
 #   --audit-policy-file=audit-policy.yaml
 #   --audit-webhook-config-file=audit-webhook.yaml
@@ -13,8 +14,14 @@ kind: Config
 clusters:
   - name: auditsift
     cluster:
-      server: http://auditsift.example.com:8080/v1/ingest/my-cluster
+      # The API server sends its token only over https.
+      server: https://auditsift.example.com:8080/v1/ingest/my-cluster
+      certificate-authority: /etc/kubernetes/auditsift/ca.crt
+users:
+  - name: auditsift
+    user:
+      tokenFile: /etc/kubernetes/auditsift/token
 contexts:
   - name: auditsift
-    context: {cluster: auditsift}
+    context: {cluster: auditsift, user: auditsift}
 current-context: auditsift

@@ -6,11 +6,12 @@ Parameters:
     Description: The EKS cluster's name. Its audit logging must be on.
   Endpoint:
     Type: String
-    Description: https://HOST of a proxy in front of auditsift. Firehose needs HTTPS on port 443.
+    AllowedPattern: "https://.+"
+    Description: https://HOST of auditsift or its load balancer. Firehose needs port 443, and a certificate from a public CA.
   AccessKey:
     Type: String
     NoEcho: true
-    Description: Sent in X-Amz-Firehose-Access-Key, for the proxy to check.
+    Description: The cluster's ingest token, which Firehose sends in X-Amz-Firehose-Access-Key.
 
 Resources:
   # What could not be delivered within the retries lands here.

@@ -1,4 +1,5 @@
-# Fluent Bit 3.2 or later, on each control-plane node. Set AUDITSIFT_HOST and CLUSTER.
+# Fluent Bit 3.2 or later, on each control-plane node. Set AUDITSIFT_HOST, CLUSTER and
+# AUDITSIFT_TOKEN, the cluster's ingest token, and put auditsift's CA at tls.ca_file.
 service:
   flush: 1
   # Chunks wait on disk, through a restart and an outage.
@@ -26,6 +27,13 @@ pipeline:
       host: ${AUDITSIFT_HOST}
       port: 8080
       uri: /v1/ingest/${CLUSTER}
+      # The password is the token. Any user name will do.
+      http_user: fluent-bit
+      http_passwd: ${AUDITSIFT_TOKEN}
+      tls: on
+      tls.ca_file: /etc/auditsift/ca.crt
+      # By default it takes a certificate for any name.
+      tls.verify_hostname: on
       format: json_lines
       compress: gzip
       # By default it drops a chunk after one retry.

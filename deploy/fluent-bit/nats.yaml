@@ -1,6 +1,6 @@
 # Prefer http.yaml. This output has no acknowledgement, retry, TLS or
 # authentication, and no setting adds them: what it sends while NATS or
-# `auditsift ingest` is down is lost.
+# `auditsift ingest` is down is lost, and a broker that asks for a token refuses it.
 #
 # A chunk passes 2 MB, and NATS drops one that is over max_payload. The broker in
 # `auditsift serve` takes 8 MiB; give your own `max_payload: 8MB`.

@@ -1,4 +1,6 @@
-# Vector 0.49 or later, on each control-plane node. Set NATS_URL and CLUSTER.
+# Vector 0.49 or later, on each control-plane node. Set NATS_URL (tls://HOST:4222),
+# CLUSTER and AUDITSIFT_TOKEN, the cluster's ingest token, and put auditsift's CA at
+# tls.ca_file.
 data_dir: /var/lib/vector
 
 sources:
@@ -16,6 +18,14 @@ sinks:
     inputs: [audit]
     url: ${NATS_URL}
     subject: auditsift.raw.${CLUSTER}
+    auth:
+      strategy: token
+      token:
+        value: "${AUDITSIFT_TOKEN}"
+    tls:
+      # Without this it ignores the CA.
+      enabled: true
+      ca_file: /etc/auditsift/ca.crt
     encoding: {codec: text}
     # By default it forgets an event once it is written to the socket. With these it
     # waits for auditsift to answer that the event is stored. Make no stream for the
