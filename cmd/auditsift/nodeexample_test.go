@@ -115,3 +115,19 @@ func TestNodeExampleOutlastsBadBatchesAndAFloodOfNames(t *testing.T) {
 	expect.Equal(t, "skipped batches", strings.Count(detector.logged(), "skipped the batch"), 6)
 	expect.Contains(t, detector.logged(), `Schema is "2"`, `Encoding is "gzip"`, "expands to over", `"Unescaped" is not an escaped cluster name`)
 }
+
+func TestNodeExampleLogsInOverTLS(t *testing.T) {
+	s := serveSecured(t)
+	plain := launch(t, "serve", "--data-dir", t.TempDir(), "--nats-listen", "127.0.0.1:0")
+	for _, attempt := range []struct{ address, role, says string }{
+		{s.nats, "service", execPolling + ": ready"},
+		{s.nats, "unknown", "Authorization Violation"},
+		{plain.nats, "service", "cannot reach NATS"},
+	} {
+		d := spawn(t, "env", "AUDITSIFT_NATS="+attempt.address, "AUDITSIFT_NATS_CA="+s.certFile, "AUDITSIFT_NATS_TOKEN="+tokenOf(attempt.role),
+			"node", "../../examples/node-detector/main.js")
+		expect.Eventually(t, "node has said something", func() bool { return strings.Contains(d.logged(), execPolling+": ") })
+		expect.Contains(t, d.logged(), attempt.says)
+		expect.Lacks(t, d.logged(), canary)
+	}
+}

@@ -13,8 +13,8 @@ const PREFETCH_BYTES = 4 << 20;
 
 /** @param {string} address */
 async function run(address) {
-  const connection = await connect({ servers: address.split(","), name: NAME, maxReconnectAttempts: -1 }).catch((error) => {
-    throw new Error(`cannot reach NATS (is auditsift serve running, and AUDITSIFT_NATS right?): ${causeOf(error)}`);
+  const connection = await connect({ servers: address.split(","), name: NAME, maxReconnectAttempts: -1, ...login(address) }).catch((error) => {
+    throw new Error(`cannot reach NATS (is auditsift serve running, and are AUDITSIFT_NATS and its _TOKEN and _CA right?): ${causeOf(error)}`);
   });
   const client = jetstream(connection);
   // Without a name this is an ordered consumer: it starts at the oldest batch and
@@ -45,6 +45,19 @@ async function run(address) {
     }
   }
   await connection.close();
+}
+
+/** @param {string} address */
+function login(address) {
+  const token = process.env.AUDITSIFT_NATS_TOKEN?.trim();
+  const caFile = process.env.AUDITSIFT_NATS_CA;
+  // The client checks an IP address's certificate against "localhost", unless it is given the host.
+  const host = address.match(/^(?:\w+:\/\/)?([\d.]+)(?::\d+)?$/)?.[1];
+  return {
+    ...(token ? { token } : {}),
+    // The client ignores the scheme, and without this would give the token to a broker with no TLS.
+    ...(caFile || address.includes("tls://") ? { tls: { caFile, host } } : {}),
+  };
 }
 
 /**
