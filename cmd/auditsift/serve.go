@@ -67,5 +67,6 @@ func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, u
 		return err
 	}
 	defer process.Env.Bus.Close()
+	process.Env.Metrics.RegisterMetricsWriter(embedded.WriteMetrics)
 	return use(process)
 }

@@ -4,6 +4,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -29,6 +31,7 @@ const handshakeSeconds = 10
 type Broker struct {
 	*server.Server
 	lock      *flock.Flock
+	gate      *gate
 	closeGate func()
 }
 
@@ -73,7 +76,7 @@ func Start(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	broker, fatal := &Broker{embedded, lock, door.open(embedded)}, make(chan string, 1)
+	broker, fatal := &Broker{embedded, lock, door, door.open(embedded)}, make(chan string, 1)
 	embedded.SetLogger(serverLog{log, fatal}, false, false)
 	embedded.Start()
 	for !embedded.ReadyForConnections(50 * time.Millisecond) {
@@ -99,6 +102,15 @@ func lockFolder(dataDir string) (*flock.Flock, error) {
 		return nil, fmt.Errorf("another auditsift is using the data folder %s", dataDir)
 	}
 	return lock, nil
+}
+
+// WriteMetrics writes Prometheus text. No series names a credential, since anyone may
+// read them, and a credential is often named for its cluster.
+func (b *Broker) WriteMetrics(w io.Writer) {
+	refused, dropped := b.gate.relays.losses()
+	metrics.WriteCounterUint64(w, "auditsift_nats_logins_refused_total", b.gate.refused.Load())
+	metrics.WriteCounterUint64(w, "auditsift_nats_relay_refused_total", refused)
+	metrics.WriteCounterUint64(w, "auditsift_nats_relay_dropped_total", dropped)
 }
 
 // Stop returns once the store is flushed and closed.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -21,6 +22,8 @@ type gate struct {
 	server  *server.Server
 	relays  *relays
 	log     *slog.Logger
+	// refused counts logins.
+	refused atomic.Uint64
 
 	mutex sync.Mutex
 	// admitted is keyed by the server's id for a client.
@@ -41,6 +44,14 @@ func (g *gate) open(embedded *server.Server) (shut func()) {
 
 // Check implements [server.Authentication].
 func (g *gate) Check(client server.ClientAuthentication) bool {
+	admitted := g.admit(client)
+	if !admitted {
+		g.refused.Add(1)
+	}
+	return admitted
+}
+
+func (g *gate) admit(client server.ClientAuthentication) bool {
 	given, peer := client.GetOpts(), client.RemoteAddress()
 	if peer == nil || client.Kind() != server.CLIENT {
 		return false

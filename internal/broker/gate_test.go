@@ -1,10 +1,12 @@
 package broker_test
 
 import (
+	"bytes"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,7 +31,9 @@ type guarded struct {
 	service *bus.Bus
 }
 
-func startGuarded(t *testing.T) guarded {
+func startGuarded(t *testing.T) guarded { return startLogging(t, quiet) }
+
+func startLogging(t *testing.T, log *slog.Logger) guarded {
 	t.Parallel()
 	g := guarded{t: t, folder: t.TempDir()}
 	credentials := []config.Credential{
@@ -42,7 +46,7 @@ func startGuarded(t *testing.T) guarded {
 	}
 	keyring, err := auth.NewKeyring(config.Auth{Credentials: credentials}, quiet)
 	expect.OK(t, err)
-	g.Broker, err = broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Policy: auth.Policy{Keyring: keyring}, Log: quiet})
+	g.Broker, err = broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Policy: auth.Policy{Keyring: keyring}, Log: log})
 	expect.OK(t, err)
 	t.Cleanup(g.Stop)
 	g.service = g.connect("service")
@@ -76,6 +80,12 @@ func (g guarded) next(subscription *nats.Subscription) *nats.Msg {
 	return message
 }
 
+func (g guarded) metrics() string {
+	var text strings.Builder
+	g.WriteMetrics(&text)
+	return text.String()
+}
+
 func TestOnlyIngestAndServiceTokensConnect(t *testing.T) {
 	g := startGuarded(t)
 	for _, login := range []nats.Option{nats.Name("none"), nats.Token("guess"), nats.Token("reader"), nats.Token("writer"), nats.UserInfo("service", "")} {
@@ -85,6 +95,7 @@ func TestOnlyIngestAndServiceTokensConnect(t *testing.T) {
 	withPassword, err := nats.Connect(g.ClientURL(), nats.UserInfo("anyone", "own"))
 	expect.OK(t, err)
 	withPassword.Close()
+	expect.Contains(t, g.metrics(), "auditsift_nats_logins_refused_total 5\n")
 }
 
 func TestIngestPublishesOnlyAsItsClusters(t *testing.T) {
@@ -116,6 +127,29 @@ func TestIngestPublishesOnlyAsItsClusters(t *testing.T) {
 	}
 	_, err := own.PublishBatch(t.Context(), "b", "", new(auditsiftv1.Batch))
 	expect.Contains(t, err, `"own" may not send as the cluster "b"`)
+	expect.Contains(t, g.metrics(), "auditsift_nats_relay_refused_total 13\n", "auditsift_nats_relay_dropped_total 0\n")
+}
+
+// stallingLog holds up a relay that logs a refusal, until it is closed.
+type stallingLog chan struct{}
+
+func (s stallingLog) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("refused a NATS message")) {
+		<-s
+	}
+	return len(line), nil
+}
+
+func TestEachMessageLostToTheBacklogIsCounted(t *testing.T) {
+	stall := make(stallingLog)
+	defer close(stall)
+	g := startLogging(t, slog.New(slog.NewTextHandler(stall, nil)))
+	own, large := g.connect("own"), make([]byte, 7<<20)
+	expect.OK(t, own.Conn.Publish("auditsift.raw.b", nil))
+	for range 6 { // Four fit.
+		expect.OK(t, own.Conn.Publish("auditsift.raw.a", large))
+	}
+	expect.Eventually(t, "two are lost", func() bool { return strings.Contains(g.metrics(), "auditsift_nats_relay_dropped_total 2\n") })
 }
 
 func TestIngestReadsOnlyItsOwnAcknowledgements(t *testing.T) {

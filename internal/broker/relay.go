@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -75,6 +76,22 @@ func (all *relays) connect(credential string) (*nats.Conn, error) {
 		}))
 }
 
+// losses are the messages that all the relays have refused, and had no room for.
+func (all *relays) losses() (refused, dropped uint64) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	for _, r := range all.byCredential {
+		refused += r.refused.Load()
+		for _, backlog := range r.backlogs {
+			// The error handler hears once of a whole run of them. This fails only after close.
+			if count, err := backlog.Dropped(); err == nil {
+				dropped += uint64(count)
+			}
+		}
+	}
+	return refused, dropped
+}
+
 func (all *relays) close() {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
@@ -94,6 +111,8 @@ type relay struct {
 	log     *slog.Logger
 	// logRefusal keeps a sender from flooding the log.
 	logRefusal rate.Sometimes
+	refused    atomic.Uint64
+	backlogs   []*nats.Subscription
 }
 
 func (r *relay) listen() error {
@@ -111,6 +130,7 @@ func (r *relay) listen() error {
 		if err != nil {
 			return err
 		}
+		r.backlogs = append(r.backlogs, subscription)
 	}
 	_, err := r.store.Subscribe(r.answers+">", func(answer *nats.Msg) {
 		// A sender that gets no answer sends again.
@@ -129,6 +149,7 @@ func (r *relay) forward(clean *nats.Msg, reply string, refusal error) {
 		_ = r.store.PublishMsg(clean) // A sender that gets no answer sends again.
 		return
 	}
+	r.refused.Add(1)
 	r.logRefusal.Do(func() {
 		r.log.Warn("refused a NATS message", slog.String("credential", r.caller.Name), slog.Any("cause", refusal))
 	})
