@@ -153,6 +153,24 @@ func TestEachCredentialIsRefusedOutsideItsScope(t *testing.T) {
 	expect.Equal(t, "clusters", s.read("/v1/clusters"), `{"clusters":[]}`+"\n")
 }
 
+func TestMetricsNameClustersOnlyToReaders(t *testing.T) {
+	s := serveSecured(t)
+	const named = `auditsift_cluster_silent{cluster="prod-1"} 0`
+	s.call("POST /v1/ingest/prod-1", absentLoop(10), "Authorization", "Bearer "+tokenOf("ingest"))
+	expect.Eventually(t, "the cluster is known", func() bool { return strings.Contains(s.read("/metrics"), named) })
+	for role, reads := range map[string]bool{"": false, "unknown": false, "ingest": false, "read": true, "write": true, "service": true} {
+		var header []string
+		if role != "" {
+			header = []string{"Authorization", "Bearer " + tokenOf(role)}
+		}
+		status, _, served := s.call("GET /metrics", "", header...)
+		expect.Equal(t, "status as "+role, status, http.StatusOK)
+		expect.Equal(t, "names as "+role, strings.Contains(served, "prod-1"), reads)
+		expect.Contains(t, served, "auditsift_clusters 1\n", "auditsift_clusters_silent 0\n", "auditsift_ready 1\n", "go_goroutines ")
+		expect.Contains(t, served, "auditsift_nats_logins_refused_total 0\n")
+	}
+}
+
 func TestCommandsUseTLSAndTokensAndCertificatesRenew(t *testing.T) {
 	s := serveSecured(t)
 	log := save(t, "audit.log", absentLoop(10))

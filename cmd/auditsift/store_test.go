@@ -151,7 +151,8 @@ func TestStatusTellsOfSilenceLagAndGaps(t *testing.T) {
 	defer response.Body.Close()
 	gauges, err := io.ReadAll(response.Body)
 	expect.OK(t, err)
-	expect.Contains(t, string(gauges), `auditsift_cluster_silent{cluster="prod"} 1`, `auditsift_detector_missed_batches{detector="not-found-loop"} `, "auditsift_store_used_ratio")
+	expect.Contains(t, string(gauges), `auditsift_cluster_silent{cluster="prod"} 1`, "auditsift_clusters_silent 1\n",
+		`auditsift_detector_missed_batches{detector="not-found-loop"} `, "auditsift_store_used_ratio")
 
 	detector.terminate()
 	output(t, "detectors", "forget", "not-found-loop", "--server", notifier.http)

@@ -20,11 +20,12 @@ groups:
           action: Read its /readyz and its log. Most often it cannot reach NATS, or NATS refuses its credential.
 
       - alert: AuditsiftClusterSilent
-        expr: max by (cluster) (auditsift_cluster_silent) == 1
+        # A scrape with no read token gets only the count.
+        expr: max by (cluster) (auditsift_cluster_silent) == 1 or (max(auditsift_clusters_silent) > 0 unless on () auditsift_cluster_silent)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Nothing arrives from the cluster {{ $labels.cluster }}."
+          summary: "Nothing arrives from {{ if $labels.cluster }}the cluster {{ $labels.cluster }}{{ else }}{{ $value }} of the clusters; auditsift status says which{{ end }}."
           action: Check its shipper's log, and that its API servers still write an audit log. If it is gone for good, run auditsift mute --cluster NAME.
 
       - alert: AuditsiftDetectorLagging

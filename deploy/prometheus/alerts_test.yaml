@@ -41,6 +41,7 @@ tests:
       - {series: 'auditsift_cluster_silent{cluster="eu",instance="a"}', values: 0x9 1x10}
       - {series: 'auditsift_cluster_silent{cluster="eu",instance="b"}', values: 0x9 1x10}
       - {series: 'auditsift_cluster_silent{cluster="us",instance="a"}', values: 0x20}
+      - {series: 'auditsift_clusters_silent{instance="a"}', values: 0x9 1x10}
     alert_rule_test:
       - {alertname: AuditsiftClusterSilent, eval_time: 14m}
       - alertname: AuditsiftClusterSilent
@@ -49,6 +50,21 @@ tests:
           - exp_labels: {severity: warning, cluster: eu}
             exp_annotations:
               summary: Nothing arrives from the cluster eu.
+              action: Check its shipper's log, and that its API servers still write an audit log. If it is gone for good, run auditsift mute --cluster NAME.
+
+  - name: silent clusters raise an alert without a read token
+    interval: 1m
+    input_series:
+      - {series: 'auditsift_clusters_silent{instance="a"}', values: 0x9 2x10}
+      - {series: 'auditsift_clusters_silent{instance="b"}', values: 0x9 2x10}
+    alert_rule_test:
+      - {alertname: AuditsiftClusterSilent, eval_time: 14m}
+      - alertname: AuditsiftClusterSilent
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Nothing arrives from 2 of the clusters; auditsift status says which.
               action: Check its shipper's log, and that its API servers still write an audit log. If it is gone for good, run auditsift mute --cluster NAME.
 
   - name: a detector stops

@@ -45,6 +45,16 @@ func (p Policy) Admit(r *http.Request) (caller Caller, status int, err error) {
 	return caller, http.StatusOK, nil
 }
 
+// MayRead is for a GET route that answers anyone, but tells a reader more. Where no
+// credential is asked for, everyone is a reader.
+func (p Policy) MayRead(r *http.Request) bool {
+	if !p.Keyring.GuardsHTTP() {
+		return true
+	}
+	_, _, err := p.Admit(r)
+	return err == nil
+}
+
 // cannotBeRebound is false for a name that a hostile site could point at
 // loopback, which would make its pages same-origin with this server.
 func cannotBeRebound(host string) bool {

@@ -1,17 +1,21 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 
 	"github.com/VictoriaMetrics/metrics"
 )
 
 var errStarting = errors.New("starting")
+
+var clusterLabel = regexp.MustCompile(`[{,] *cluster="`)
 
 func (p *Process) handler() http.Handler {
 	mux := http.NewServeMux()
@@ -23,11 +27,7 @@ func (p *Process) handler() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		p.Env.Metrics.WritePrometheus(w)
-		metrics.WriteProcessMetrics(w)
-	})
+	mux.HandleFunc("GET /metrics", p.serveMetrics)
 	p.Env.Metrics.NewGauge("auditsift_ready", func() float64 {
 		if p.readiness() != nil {
 			return 0
@@ -40,6 +40,22 @@ func (p *Process) handler() http.Handler {
 		}
 	}
 	return mux
+}
+
+// serveMetrics keeps the fleet's names from a caller who may not read. It goes by the
+// label, so that a new series is guarded from the start.
+func (p *Process) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	var all bytes.Buffer
+	p.Env.Metrics.WritePrometheus(&all)
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	mayRead := p.Policy.MayRead(r)
+	for series := range bytes.Lines(all.Bytes()) {
+		if mayRead || !clusterLabel.Match(series) {
+			_, _ = w.Write(series) // The client has gone, and there is nobody to tell.
+		}
+	}
+	metrics.WriteProcessMetrics(w)
 }
 
 func (p *Process) guard(stage Service, route http.HandlerFunc) http.HandlerFunc {

@@ -123,7 +123,11 @@ func (m *Monitor) Measure() {
 			value = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
 			metrics.WriteGaugeFloat64(w, "auditsift_"+name+"{"+label+`="`+value+`"}`, number)
 		}
-		for _, cluster := range m.Desk.View.Fleet().Clusters {
+		clusters := m.Desk.View.Fleet().Clusters
+		// These two name no cluster, so a scrape with no credential gets them too.
+		metrics.WriteGaugeFloat64(w, "auditsift_clusters", float64(len(clusters)))
+		metrics.WriteGaugeFloat64(w, "auditsift_clusters_silent", float64(len(status.SilentClusters)))
+		for _, cluster := range clusters {
 			_, isSilent := slices.BinarySearch(status.SilentClusters, cluster.Name)
 			gauge("cluster_silent", "cluster", cluster.Name, map[bool]float64{true: 1}[isSilent])
 			gauge("cluster_last_arrival_seconds", "cluster", cluster.Name, float64(cluster.LastArrival.GetSeconds()))
