@@ -12,15 +12,16 @@ import (
 type logFile struct {
 	path          string
 	bytes, events int64
+	source        *plane
 }
 
 // stream writes at least size bytes of one cluster's log.
 func stream(to io.Writer, seed uint64, bodies bool, size int64) (written logFile, err error) {
-	source := newPlane(seed, bodies, 1)
+	written.source = newPlane(seed, bodies, 1)
 	for chunk := []byte(nil); written.bytes < size && err == nil; {
 		for chunk = chunk[:0]; len(chunk) < 1<<20; {
 			var records int
-			chunk, records = source.next(chunk)
+			chunk, records = written.source.next(chunk)
 			written.events += int64(records)
 		}
 		_, err = to.Write(chunk)

@@ -20,7 +20,7 @@ type options struct {
 	megabytes                  int64
 	rounds, jqRounds, clusters int
 	minutes                    int
-	pace                       float64
+	pace, rate                 float64
 }
 
 func main() {
@@ -34,7 +34,8 @@ func main() {
 	flag.IntVar(&o.clusters, "clusters", 1000, "in the fleet")
 	flag.IntVar(&o.minutes, "minutes", 60, "of event time for the fleet")
 	flag.Float64Var(&o.pace, "pace", 0.02, "each of the fleet's clusters, as a share of the one in the logs")
-	parts := flag.String("parts", "plain,gzip,bodies,scale,serve", "what to measure")
+	flag.Float64Var(&o.rate, "rate", 20000, "events a second, for the part delay")
+	parts := flag.String("parts", "plain,gzip,bodies,scale,serve", "what to measure; also generate, and delay without the rest of serve")
 	flag.Parse()
 	if err := run(context.Background(), o, strings.Split(*parts, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -74,6 +75,8 @@ func run(ctx context.Context, o options, parts []string) (err error) {
 			}
 		case "serve":
 			err = serve(ctx, o)
+		case "delay":
+			err = delay(ctx, o, o.rate)
 		default:
 			err = fmt.Errorf("there is no part %q", part)
 		}

@@ -10,16 +10,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 func trimmed(output []byte) (string, error) { return strings.TrimSpace(string(output)), nil }
 
-// duckdb is given only the two columns that the question needs, and both cores.
+// duckdb is given only the two columns that the question needs. Like auditsift, it takes every core.
 func duckdb(path string) []string {
-	return []string{"duckdb", "-noheader", "-list", "-separator", " ", "-c", `SET threads = 2;
-		SELECT count(*), "user".username FROM read_json('` + strings.ReplaceAll(path, "'", "''") + `', format = 'newline_delimited',
+	return []string{"duckdb", "-noheader", "-list", "-separator", " ", "-c", `SELECT count(*), "user".username FROM read_json('` + strings.ReplaceAll(path, "'", "''") + `', format = 'newline_delimited',
 			columns = {stage: 'VARCHAR', "user": 'STRUCT(username VARCHAR)'})
 		WHERE stage = 'ResponseComplete' GROUP BY 2`}
 }
@@ -38,25 +36,33 @@ func ranking(output []byte) (string, error) {
 	return strings.Join(slices.Sorted(slices.Values(rows)), "\n"), nil
 }
 
-// scanned is a report's findings, with the count of the one that jq counts too.
+// scanned is how many events a report has read, and each finding's count.
 func scanned(output []byte) (string, error) {
 	var report struct {
+		Input    struct{ Events int64 }
 		Findings []struct {
-			Detector, Component string
-			Count               int
+			Detector string
+			Count    int64
 		}
 	}
-	var found []string
 	err := json.Unmarshal(output, &report)
+	found := []string{fmt.Sprint(report.Input.Events)}
 	for _, f := range report.Findings {
-		if found = append(found, f.Detector); f.Detector == "create-conflict-loop" {
-			found = append(found, strconv.Itoa(f.Count))
-		}
+		found = append(found, fmt.Sprint(f.Detector, "=", f.Count))
 	}
 	return strings.Join(slices.Sorted(slices.Values(found)), " "), err
 }
 
-// compare races auditsift and its peers on one file. DuckDB and jq say what is right.
+// scanOf must find what was planted in a file, and nothing else.
+func scanOf(o options, name, path string, file logFile) *contestant {
+	want := []string{fmt.Sprint(file.events)}
+	for _, detector := range slices.Sorted(maps.Keys(faults)) {
+		want = append(want, fmt.Sprint(detector, "=", file.source.planted(detector)))
+	}
+	return &contestant{name: name, command: []string{o.auditsift, "scan", "-o", "json", path}, answer: scanned, want: strings.Join(want, " ")}
+}
+
+// compare races auditsift and its peers on one file. The generator says what is right, and DuckDB how users rank.
 func compare(ctx context.Context, o options, file logFile, zipped bool) error {
 	path, conflicts := file.path, `jq -c 'select(.responseStatus.code == 409) | 1' "$0" | wc -l`
 	floor := &contestant{name: "`wc -l`", command: []string{"sh", "-c", `wc -l < "$0"`, path}, answer: trimmed, want: fmt.Sprint(file.events)}
@@ -64,33 +70,24 @@ func compare(ctx context.Context, o options, file logFile, zipped bool) error {
 		path, conflicts = path+".gz", `gzip -dc "$0" | jq -c 'select(.responseStatus.code == 409) | 1' | wc -l`
 		floor.name, floor.command = "`gzip -dc` into `wc -l`", []string{"sh", "-c", `gzip -dc "$0" | wc -l`, path}
 	}
-	filter := &contestant{name: "jq, one filter", command: []string{"sh", "-c", conflicts, path}, answer: trimmed}
+	filter := &contestant{name: "jq, one filter", command: []string{"sh", "-c", conflicts, path}, answer: trimmed, want: fmt.Sprint(file.source.planted("create-conflict-loop"))}
 	grouping := &contestant{name: "DuckDB, one group-by", command: duckdb(path), answer: ranking}
-	for _, peer := range []*contestant{filter, grouping} {
-		first, err := runCommand(exec.CommandContext(ctx, peer.command[0], peer.command[1:]...))
-		if err != nil {
-			return err
-		}
-		if peer.want, err = peer.answer(first.output); err != nil {
-			return fmt.Errorf("%s: %w", peer.name, err)
-		}
-		// jq is slow enough that its first run, from the page cache like all others, is one of its turns.
-		if peer == filter {
-			peer.seconds, peer.megabytes = []float64{first.seconds}, []float64{first.megabytes}
-		}
+	first, err := runCommand(exec.CommandContext(ctx, grouping.command[0], grouping.command[1:]...))
+	if err == nil {
+		grouping.want, err = ranking(first.output)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", grouping.name, err)
 	}
 	all := []*contestant{
 		floor, grouping,
 		{name: "`query -otop --by=user`", command: []string{o.auditsift, "query", "-f", path, "-otop=1000", "--by=user"}, answer: ranking, want: grouping.want},
-		{
-			name: "`scan`, all detectors", command: []string{o.auditsift, "scan", "-o", "json", path}, answer: scanned,
-			want: strings.Join(append([]string{filter.want}, slices.Sorted(maps.Keys(faults))...), " "),
-		},
+		scanOf(o, "`scan`, all detectors", path, file),
 	}
-	if err := race(ctx, o.jqRounds-1, append(all, filter)); err != nil {
+	if err := race(ctx, o.jqRounds, append(all, filter)); err != nil {
 		return err
 	}
-	if err := race(ctx, o.rounds-o.jqRounds+1, all); err != nil {
+	if err := race(ctx, o.rounds-o.jqRounds, all); err != nil {
 		return err
 	}
 	fmt.Printf("\n%s: %.0f MB, %d events\n\n| | median, s | range, s | peak MB |\n|---|---|---|---|\n", filepath.Base(path), float64(file.bytes)/1e6, file.events)
@@ -108,12 +105,7 @@ func scale(ctx context.Context, o options, whole logFile) error {
 	}
 	fmt.Print("\n| `scan` of | median, s | range, s | peak MB |\n|---|---|---|---|\n")
 	for _, file := range []logFile{tenth, whole} {
-		events := func(output []byte) (string, error) {
-			var report struct{ Input struct{ Events int64 } }
-			err := json.Unmarshal(output, &report)
-			return fmt.Sprint(report.Input.Events), err
-		}
-		each := &contestant{name: fmt.Sprint(file.bytes/1e6, " MB"), command: []string{o.auditsift, "scan", "-o", "json", file.path}, answer: events, want: fmt.Sprint(file.events)}
+		each := scanOf(o, fmt.Sprint(file.bytes/1e6, " MB"), file.path, file)
 		if err := race(ctx, o.rounds, []*contestant{each}); err != nil {
 			return err
 		}

@@ -24,17 +24,16 @@ import (
 
 	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/retry"
-	"github.com/auditsift/auditsift/internal/synth"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // server is `auditsift serve`, as a process of its own.
 type server struct {
 	*exec.Cmd
-	address, folder string
+	address, broker, folder string
 }
 
-var readyLine = regexp.MustCompile(`msg=ready http=(\S+)`)
+var readyLine = regexp.MustCompile(`msg=ready http=(\S+) nats=(\S+)`)
 
 func startServer(ctx context.Context, o options) (*server, error) {
 	folder, err := os.MkdirTemp(o.folder, "data-")
@@ -51,7 +50,7 @@ func startServer(ctx context.Context, o options) (*server, error) {
 	}
 	for lines := bufio.NewScanner(logged); lines.Scan(); {
 		if match := readyLine.FindStringSubmatch(lines.Text()); match != nil {
-			s.address = match[1]
+			s.address, s.broker = match[1], match[2]
 			go func() { _, _ = io.Copy(os.Stderr, logged) }() // It ends with the process.
 			return s, nil
 		}
@@ -95,40 +94,59 @@ func (s *server) post(cluster string, body []byte) error {
 	return err
 }
 
-// postMinutes is how much event time one post holds: about the 400 events of the audit webhook's batch.
-const postMinutes = 4
+// postInterval is the event time in one post. That makes 250 to 400 events, as in a batch of the audit webhook.
+func postInterval(o options) time.Duration { return time.Duration(4.8 * float64(time.Second) / o.pace) }
+
+// sent is what a fleet has posted.
+type sent struct {
+	events, bytes int64
+	planes        []*plane
+}
+
+func clusterName(number int) string { return fmt.Sprint("cluster-", number) }
 
 // load posts the fleet's logs, all clusters abreast, at no more than limit events a
 // second. afterRound is called with the event time reached.
-func (s *server) load(ctx context.Context, o options, minutes int, limit float64, afterRound func(minute int)) (events, size int64, err error) {
+func (s *server) load(ctx context.Context, o options, span time.Duration, limit float64, afterRound func(reached time.Duration)) (sent, error) {
 	planes := make([]*plane, o.clusters)
 	for i := range planes {
 		planes[i] = newPlane(o.seed+uint64(i), false, o.pace)
 	}
-	var sent, sentBytes atomic.Int64
+	var events, size atomic.Int64
+	buffers := sync.Pool{New: func() any { return new([]byte) }}
 	started := time.Now()
-	for minute := postMinutes; minute <= minutes; minute += postMinutes {
+	for reached := postInterval(o); reached <= span; reached += postInterval(o) {
 		senders := new(errgroup.Group)
 		senders.SetLimit(4)
 		for i, source := range planes {
-			retry.Sleep(ctx, time.Duration(float64(sent.Load())/limit*float64(time.Second))-time.Since(started))
+			retry.Sleep(ctx, time.Duration(float64(events.Load())/limit*float64(time.Second))-time.Since(started))
 			senders.Go(func() error {
-				body := make([]byte, 0, 1<<20)
-				for source.now.Before(origin.Add(time.Duration(minute) * time.Minute)) {
+				body, _ := buffers.Get().(*[]byte)
+				defer buffers.Put(body)
+				for *body = (*body)[:0]; source.now.Before(origin.Add(reached)); {
 					var records int
-					body, records = source.next(body)
-					sent.Add(int64(records))
+					*body, records = source.next(*body)
+					events.Add(int64(records))
 				}
-				sentBytes.Add(int64(len(body)))
-				return s.post(fmt.Sprint("cluster-", i), body)
+				size.Add(int64(len(*body)))
+				return s.post(clusterName(i), *body)
 			})
 		}
 		if err := senders.Wait(); err != nil {
-			return 0, 0, err
+			return sent{}, err
 		}
-		afterRound(minute)
+		afterRound(reached)
 	}
-	return sent.Load(), sentBytes.Load(), nil
+	return sent{events.Load(), size.Load(), planes}, nil
+}
+
+// isExact reports whether a problem is a planted one, with every one of its requests counted once.
+func (s sent) isExact(p *auditsiftv1.Problem) bool {
+	var planted int64
+	for _, each := range s.planes {
+		planted += each.planted(p.Detector)
+	}
+	return len(p.Clusters) == len(s.planes) && p.Count == planted
 }
 
 func ownCPU() float64 {
@@ -145,7 +163,27 @@ func serve(ctx context.Context, o options) error {
 	return delay(ctx, o, rate/2)
 }
 
-// throughput is timed until every detector has judged every event, and every fault has its finding.
+// await waits until every event is judged, and the problems are as many as were planted and all right.
+func (s *server) await(ctx context.Context, events int64, isRight func(*auditsiftv1.Problem) bool) error {
+	for deadline := time.Now().Add(3 * time.Minute); ; {
+		judged, err := s.metric(`auditsift_detect_events_total{detector="not-found-loop"}`)
+		problems, listErr := client.Server(s.address).Problems(ctx, client.Filter{})
+		if err := errors.Join(err, listErr); err != nil {
+			return err
+		}
+		found := len(problems)
+		wrong := len(slices.DeleteFunc(problems, isRight))
+		if int64(judged) == events && found == len(faults) && wrong == 0 {
+			return nil
+		}
+		if time.Now().After(deadline) || !retry.Sleep(ctx, 500*time.Millisecond) {
+			return fmt.Errorf("serve disagrees: it judged %.0f of %d events, and has %d problems, of which %d are not as planted", judged, events, found, wrong)
+		}
+	}
+}
+
+// throughput is timed until every event is judged and every fault has its finding. Their counts, which
+// are published at leisure, must then come to be exact.
 func throughput(ctx context.Context, o options) (float64, error) {
 	s, err := startServer(ctx, o)
 	if err != nil {
@@ -154,83 +192,33 @@ func throughput(ctx context.Context, o options) (float64, error) {
 	defer s.stop()
 	var memory []string
 	started, cpuBefore := time.Now(), ownCPU()
-	events, size, err := s.load(ctx, o, o.minutes, math.Inf(1), func(minute int) {
-		if resident, err := s.metric("process_resident_memory_bytes"); err == nil && minute%(3*postMinutes) == 0 {
-			memory = append(memory, fmt.Sprintf("%.0f MB at %d min", resident/1e6, minute))
+	span := time.Duration(o.minutes) * time.Minute
+	posted, err := s.load(ctx, o, span, math.Inf(1), func(reached time.Duration) {
+		if reached < span/5*time.Duration(len(memory)+1) {
+			return
+		}
+		if resident, err := s.metric("process_resident_memory_bytes"); err == nil {
+			memory = append(memory, fmt.Sprintf("%.0f MB at %.0f min", resident/1e6, reached.Minutes()))
 		}
 	})
 	if err != nil {
 		return 0, err
 	}
-	generator := ownCPU() - cpuBefore
-	for deadline := time.Now().Add(3 * time.Minute); ; {
-		judged, err := s.metric(`auditsift_detect_events_total{detector="not-found-loop"}`)
-		problems, listErr := client.Server(s.address).Problems(ctx, client.Filter{})
-		if err := errors.Join(err, listErr); err != nil {
-			return 0, err
-		}
-		everywhere := slices.DeleteFunc(slices.Clone(problems), func(p *auditsiftv1.Problem) bool {
-			return len(p.Clusters) != o.clusters || faults[p.Detector].verb == ""
-		})
-		if int64(judged) == events && len(everywhere) == len(faults) && len(problems) == len(faults) {
-			break
-		}
-		if time.Now().After(deadline) || !retry.Sleep(ctx, 500*time.Millisecond) {
-			return 0, fmt.Errorf("serve disagrees: it judged %.0f of %d events, and has %d problems, of which %d are the planted ones in every cluster", judged, events, len(problems), len(everywhere))
-		}
+	events, size, generator := posted.events, posted.bytes, ownCPU()-cpuBefore
+	everywhere := func(p *auditsiftv1.Problem) bool { return len(p.Clusters) == o.clusters }
+	if err := s.await(ctx, events, everywhere); err != nil {
+		return 0, err
 	}
 	seconds := time.Since(started).Seconds()
 	status, err := client.Server(s.address).Status(ctx)
 	used, cpuErr := s.metric("process_cpu_seconds_total")
 	peak, peakErr := s.metric("process_resident_memory_peak_bytes")
-	if err := errors.Join(err, cpuErr, peakErr); err != nil {
+	if err := errors.Join(err, cpuErr, peakErr, s.await(ctx, events, posted.isExact)); err != nil {
 		return 0, err
 	}
-	fmt.Printf("\nserve: %d clusters, %d min of event time, %d events, %.0f MB\n\n| measure | result |\n|---|---|\n", o.clusters, o.minutes, events, float64(size)/1e6)
+	fmt.Printf("\nserve: %d clusters at pace %g, %d min of event time, %d events, %.0f MB\n\n| measure | result |\n|---|---|\n", o.clusters, o.pace, o.minutes, events, float64(size)/1e6)
 	fmt.Printf("| events a second | %.0f, over %.0f s |\n| CPU, s | %.0f for `serve`, %.0f for the load generator |\n", float64(events)/seconds, seconds, used, generator)
 	fmt.Printf("| memory | %s; peak %.0f MB |\n", strings.Join(memory, ", "), peak/1e6)
 	fmt.Printf("| events on the wire and on disk | %.0f bytes each, 1/%.0f of the JSON |\n", float64(status.StoreBytes)/float64(events), float64(size)/float64(status.StoreBytes))
 	return float64(events) / seconds, nil
-}
-
-// delay posts, beside the load, one fault after another that is whole in its post.
-func delay(ctx context.Context, o options, limit float64) error {
-	const probes, loadMinutes = 200, 4 * postMinutes
-	s, err := startServer(ctx, o)
-	if err != nil {
-		return err
-	}
-	defer s.stop()
-	loading, stop := context.WithCancel(ctx)
-	defer stop()
-	var delays []float64
-	var mutex sync.Mutex
-	probers := new(errgroup.Group)
-	probe := func(number int) error {
-		name, cluster := fmt.Sprint("probe/number-", number), fmt.Sprint("cluster-", number%o.clusters)
-		call := synth.Call{User: name, Verb: "update", Resource: "pods", Name: "p", Code: http.StatusConflict}
-		started := time.Now()
-		err := s.post(cluster, []byte((&synth.Log{Origin: origin}).Repeat(0, 30*time.Second, 10, call).String()))
-		for found := false; err == nil && !found && retry.Sleep(ctx, 50*time.Millisecond); {
-			var problems []*auditsiftv1.Problem
-			problems, err = client.Server(s.address).Problems(ctx, client.Filter{Detector: "update-conflict-loop", Cluster: cluster})
-			found = slices.ContainsFunc(problems, func(p *auditsiftv1.Problem) bool { return p.Component == name })
-		}
-		mutex.Lock()
-		defer mutex.Unlock()
-		delays = append(delays, time.Since(started).Seconds())
-		return err
-	}
-	probers.Go(func() error {
-		for number := 0; number < probes && retry.Sleep(loading, 200*time.Millisecond); number++ {
-			probers.Go(func() error { return probe(number) })
-		}
-		return nil
-	})
-	_, _, err = s.load(ctx, o, loadMinutes, limit, func(int) {})
-	if stop(); errors.Join(err, probers.Wait()) != nil {
-		return errors.Join(err, probers.Wait())
-	}
-	fmt.Printf("| delay to a finding, at %.0f events a second | median %.2f s, 99th percentile %.2f s, of %d |\n", limit, quantile(delays, 0.5), quantile(delays, 0.99), len(delays))
-	return nil
 }

@@ -90,6 +90,14 @@ func newPlane(seed uint64, bodies bool, pace float64) *plane {
 	return p
 }
 
+// planted is how many requests a detector's fault has made so far.
+func (p *plane) planted(detector string) int64 {
+	if index := slices.Index(p.habits, faults[detector]); index >= 0 {
+		return int64(p.turns[index])
+	}
+	return 0
+}
+
 // next appends the next request's one or two records, and says how many.
 func (p *plane) next(out []byte) ([]byte, int) {
 	index := 0

@@ -10,7 +10,6 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/recent"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -60,10 +59,10 @@ func (t Tally) NewState() State {
 	}
 	limits := tally.Limits{
 		Minutes:  max(t.Rule.SlowMinutes, int(t.Rule.window()/time.Minute)+1),
-		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour, Recent: recent.Capacity,
+		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour,
 	}
 	if t.Ordinary {
-		limits.ForgetAfter, limits.Recent = 0, recent.Capacity/16
+		limits.ForgetAfter = 0
 	}
 	state.Table = tally.NewTable(limits, state.judge)
 	return state

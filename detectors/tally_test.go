@@ -9,8 +9,11 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/detectortest"
+	"github.com/auditsift/auditsift/detectors/internal/engine"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 func counting(code int32) *detectors.Detector { return selecting(detectors.Code(code)) }
@@ -69,6 +72,31 @@ func TestEachRequestCountsOnce(t *testing.T) {
 
 	unauthenticated := synth.Call{Agent: "agent/1", Verb: "get", Resource: "pods", Name: "p", Code: 401, Stage: "ResponseStarted"}
 	expect.Equal(t, "count", detectortest.Run(t, counting(401), new(synth.Log).Repeat(0, time.Minute, 8, unauthenticated).FS("audit.log")).One(t).Count, 8)
+}
+
+func TestLongResendOfOrdinaryRequestsCountsOnce(t *testing.T) {
+	var counted int64
+	tally := detectors.Tally{
+		Patterns: []*detectors.Pattern{{Match: detectors.Code(200)}}, Ordinary: true, Describe: func(*detectors.Finding, []detectors.Loop) {},
+		Judge: func(group detectors.Group) []detectors.Loop {
+			counted = group.Loops[0].Count()
+			return nil
+		},
+	}
+	detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return tally.NewState() }}
+	configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
+	expect.OK(t, err)
+	unit := configured.Detectors[0].NewUnit("a")
+	for _, requests := range []int64{16000, 16100} {
+		sent := new(auditsiftv1.Batch)
+		for i := range requests {
+			request := &detectors.Request{Counted: true, Component: "a/b", Verb: "get", Code: 200}
+			sent.Events = append(sent.Events, &detectors.Event{TimeMicros: synth.Start.UnixMicro() + i, Request: request})
+		}
+		unit.Observe(configured.Prepare(sent))
+	}
+	unit.Judge()
+	expect.Equal(t, "count", counted, 16100)
 }
 
 func TestStrayTimestampsMoveNoTimes(t *testing.T) {

@@ -124,11 +124,13 @@ func (w *worker) announce(ctx context.Context, c *claim) error {
 	if next.Announced = slices.Concat(next.Announced, c.unannounced); len(c.unannounced) == 0 {
 		return nil
 	}
-	if len(next.Announced) > most {
+	// A replay does not repeat what silence has settled.
+	if len(next.Announced) > most || c.settled {
 		_, err := w.commit(ctx, c)
 		return err
 	}
-	c.unannounced = nil
+	// The next owner must not judge by less than these findings rest on.
+	next.ReplayUntil, c.unannounced = max(next.ReplayUntil, c.position), nil
 	return w.swap(ctx, c, next)
 }
 
@@ -219,7 +221,7 @@ func (w *worker) record(ctx context.Context, c *claim, snapshot string, digest u
 	if err := w.swap(ctx, c, next); err != nil {
 		return err
 	}
-	c.snapshot, c.coveredInStore, c.unsaved, c.unannounced = snapshot, c.covered, false, nil
+	c.snapshot, c.coveredInStore, c.unsaved, c.settled, c.unannounced = snapshot, c.covered, false, false, nil
 	return nil
 }
 

@@ -34,6 +34,10 @@ type claim struct {
 	replayUntil uint64
 	clusters    map[string]*watched
 	unsaved     bool
+	// settled is set if a silent cluster has been settled since the snapshot.
+	settled bool
+	// hasNews is set while a new finding waits to be published.
+	hasNews bool
 }
 
 // watched is a unit with what the service adds to it. Exported fields are saved.
@@ -113,13 +117,13 @@ func (c *claim) settleSilent(now time.Time) {
 	for _, unit := range c.clusters {
 		silence := now.Sub(unit.ArrivedAt)
 		if (silence > detectors.Disorder || unit.Closed && silence > closedSilence) && unit.Settle() {
-			unit.unjudged, c.unsaved = true, true
+			unit.unjudged, c.unsaved, c.settled = true, true, true
 		}
 	}
 }
 
-// judge brings the verdicts up to date, and reports whether one has a new finding.
-func (c *claim) judge() (hasNews bool) {
+// judge brings the verdicts up to date.
+func (c *claim) judge() {
 	for _, unit := range c.clusters {
 		if !unit.unjudged || c.isReplaying() {
 			continue
@@ -129,9 +133,8 @@ func (c *claim) judge() (hasNews bool) {
 			if _, known := unit.Announced[f.Id]; !known {
 				unit.Announced[f.Id] = f.Component
 				c.unannounced = append(c.unannounced, announcement{f.Cluster, f.Id, f.Component})
-				hasNews, unit.hasNews, c.unsaved = true, true, true
+				c.hasNews, unit.hasNews, c.unsaved = true, true, true
 			}
 		}
 	}
-	return hasNews
 }

@@ -31,9 +31,11 @@ func TestVerdictFromAbsenceWaitsForSilence(t *testing.T) {
 			{TimeMicros: 1e15 + 1e6, Request: &detectors.Request{Counted: true, Verb: "delete", Resource: "machines", ApiGroup: "machine.openshift.io", Name: "x-master-0", Code: 200}},
 		}}), 1, arrival)
 		c.settleSilent(arrival.Add(wait - time.Second))
-		expect.Equal(t, "found early", c.judge(), false)
+		c.judge()
+		expect.Equal(t, "found early", c.hasNews, false)
 		c.settleSilent(arrival.Add(wait + time.Second))
-		expect.Equal(t, "found once settled", c.judge(), true)
+		c.judge()
+		expect.Equal(t, "found once settled", c.hasNews, true)
 	}
 }
 
@@ -42,7 +44,9 @@ type accuser struct{}
 func (*accuser) Observe(*detectors.Pass, *detectors.Event) {}
 func (*accuser) Report(pass *detectors.Pass)               { pass.Report(&detectors.Finding{Component: "c"}) }
 
-func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
+// workerOfThreeBatches is for the shard of the cluster a.
+func workerOfThreeBatches(t *testing.T) *worker {
+	t.Helper()
 	store := brokertest.Start(t).Bus
 	for range 3 {
 		_, err := store.PublishBatch(t.Context(), "a", "", new(auditsiftv1.Batch))
@@ -53,8 +57,31 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 	shard, err := strconv.Atoi(first.Subject[strings.LastIndex(first.Subject, ".")+1:])
 	expect.OK(t, err)
 	log := slog.New(slog.DiscardHandler)
-	w := &worker{runner: &runner{Env: service.Env{Bus: store, Metrics: metrics.NewSet()}, peers: new(peers)}, shard: shard, log: log}
+	return &worker{runner: &runner{Env: service.Env{Bus: store, Metrics: metrics.NewSet()}, peers: new(peers)}, shard: shard, log: log}
+}
 
+func TestNextOwnerDoesNotJudgeByLessThanAnAnnouncedFinding(t *testing.T) {
+	w := workerOfThreeBatches(t)
+	detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
+	configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
+	expect.OK(t, err)
+	first, err := w.claim(t.Context(), configured.Detectors[0], 0)
+	expect.OK(t, err)
+	first.observe("a", configured.Prepare(new(auditsiftv1.Batch)), 3, time.Now())
+	first.unannounced = []announcement{{"a", "id", "c"}}
+	expect.OK(t, w.announce(t.Context(), first))
+
+	next, err := w.claim(t.Context(), configured.Detectors[0], 0)
+	expect.OK(t, err)
+	for _, position := range []uint64{2, 3} {
+		next.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())
+		next.judge()
+		expect.Equal(t, "has a verdict", next.clusters["a"].unpublished, position == 3)
+	}
+}
+
+func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
+	w := workerOfThreeBatches(t)
 	// term claims the shard, reads some batches, and reports whether it has a verdict to publish.
 	term := func(definition string, positions ...uint64) bool {
 		detector := &detectors.Detector{Name: "d", Definition: definition, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}

@@ -32,7 +32,7 @@ type Replace func([]*detectors.Detector) error
 
 // Reloadable is [Service] for detectors that can change while it runs.
 func Reloadable(env service.Env, all []*detectors.Detector) (service.Service, Replace, error) {
-	r := &runner{Env: env}
+	r := &runner{saving: make(chan struct{}, 1), Env: env}
 	if err := r.replace(all); err != nil {
 		return service.Service{}, nil, err
 	}
@@ -47,7 +47,10 @@ func Reloadable(env service.Env, all []*detectors.Detector) (service.Service, Re
 }
 
 type runner struct {
+	// encoding is held while a state is encoded.
 	encoding sync.Mutex
+	// saving has room for the one shard whose turn it is to write checkpoints.
+	saving chan struct{}
 	service.Env
 	current atomic.Pointer[engine.Engine]
 	peers   *peers

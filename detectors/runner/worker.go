@@ -78,7 +78,15 @@ func (w *worker) run(stop context.Context, names []string) error {
 	audits := time.NewTicker(auditInterval)
 	defer audits.Stop()
 	for closed := subscription.Closed(); err == nil; {
+		// A shard goes on judging while it waits for its turn.
+		var turn chan<- struct{}
+		if w.wantsCheckpoint() {
+			turn = w.saving
+		}
 		select {
+		case turn <- struct{}{}:
+			err = w.checkpoint(ctx)
+			<-w.saving
 		case message := <-messages:
 			err = w.observe(message)
 		case <-ticker.C:
@@ -158,19 +166,19 @@ func (w *worker) look(ctx context.Context) error {
 		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > 10*time.Second {
 			claimed.settleSilent(time.Now())
 		}
-		hasNews = claimed.judge() || hasNews
+		claimed.judge()
+		hasNews = hasNews || claimed.hasNews
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if isDue := !time.Now().Before(w.nextPublish); hasNews || isDue {
-		if err := w.publishChanges(ctx, !isDue); err != nil {
-			return err
-		}
+		return w.publishChanges(ctx, !isDue)
 	}
-	if time.Now().Before(w.nextCheckpoint) {
-		return nil
-	}
-	return w.checkpoint(ctx)
+	return nil
+}
+
+func (w *worker) wantsCheckpoint() bool {
+	return !time.Now().Before(w.nextCheckpoint) && slices.ContainsFunc(w.claims, func(c *claim) bool { return c.unsaved })
 }
 
 // publishChanges records each new finding, and only then publishes it: a finding is
@@ -178,6 +186,7 @@ func (w *worker) look(ctx context.Context) error {
 func (w *worker) publishChanges(ctx context.Context, onlyNews bool) error {
 	started := time.Now()
 	for _, claimed := range w.claims {
+		claimed.hasNews = false
 		if err := w.announce(ctx, claimed); err != nil {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
@@ -198,6 +207,8 @@ func (w *worker) finish(ctx context.Context) error {
 }
 
 func (w *worker) checkpoint(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	var busy time.Duration
 	for _, claimed := range w.claims {
 		claimed.judge()
@@ -206,8 +217,6 @@ func (w *worker) checkpoint(ctx context.Context) error {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}
-	if busy > 0 {
-		w.nextCheckpoint = time.Now().Add(min(max(pauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
-	}
+	w.nextCheckpoint = time.Now().Add(min(max(pauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
 	return nil
 }

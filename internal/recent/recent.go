@@ -28,7 +28,7 @@ func Identity(event *auditsiftv1.Event) xxh3.Uint128 {
 	return xxh3.Hash128(parts)
 }
 
-// Capacity is how many events a Set remembers.
+// Capacity is how many events a Ring or a Set remembers.
 const Capacity = 1 << 14
 
 // Ring remembers the identities most recently added, in little memory. A search
@@ -39,9 +39,9 @@ type Ring struct {
 	next  int
 }
 
-// Add returns the identity that it pushed out, if the ring has reached its capacity.
-func (r *Ring) Add(identity uint64, capacity int) (oldest uint64, isFull bool) {
-	if len(r.order) < capacity {
+// Add returns the identity that it pushed out, if the ring is full.
+func (r *Ring) Add(identity uint64) (oldest uint64, isFull bool) {
+	if len(r.order) < Capacity {
 		r.order = append(r.order, identity)
 		return 0, false
 	}
@@ -87,7 +87,7 @@ func (s *Set) Add(event *auditsiftv1.Event) bool {
 	if s.members == nil {
 		s.members = map[uint64]struct{}{}
 	}
-	if oldest, isFull := s.ring.Add(identity, Capacity); isFull {
+	if oldest, isFull := s.ring.Add(identity); isFull {
 		delete(s.members, oldest)
 	}
 	s.members[identity] = struct{}{}

@@ -20,13 +20,11 @@ type Limits struct {
 	MaxPause time.Duration
 	// ForgetAfter keeps an ended loop that is no fault, in case it resumes.
 	ForgetAfter time.Duration
-	// Recent is how many of the latest requests are known again.
-	Recent int
 }
 
 // Table is one detector's loops in one cluster. Its exported fields are stored.
 type Table struct {
-	Loops map[uint64]*Loop `json:"loops,omitempty"`
+	Loops loopsByKey `json:"loops,omitempty"`
 	// Evicted counts the loops that a cap pushed out.
 	Evicted int64 `json:"evicted,omitempty"`
 	// RecentBreaks are when a group's object changed, kept for loops whose first
@@ -40,6 +38,24 @@ type Table struct {
 	judge       Judge
 	groups      map[uint64]*group
 	byComponent map[string]int
+}
+
+type loopsByKey map[uint64]*Loop
+
+// UnmarshalJSON also reads a list of loops with their keys, which stores of format 1 hold.
+func (l *loopsByKey) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*map[uint64]*Loop)(l))
+	}
+	var listed []struct {
+		Loop
+		Key uint64 `json:"key"`
+	}
+	err := json.Unmarshal(data, &listed)
+	for i := range listed {
+		(*l)[listed[i].Key] = &listed[i].Loop
+	}
+	return err
 }
 
 // NewTable returns an empty table.
@@ -60,7 +76,7 @@ func (t *Table) Admit(loop *Loop, event *auditsiftv1.Event) bool {
 	if loop != nil && event.TimeMicros <= loop.Last() && t.Counted.Has(identity) {
 		return false
 	}
-	t.Counted.Add(identity, t.limits.Recent)
+	t.Counted.Add(identity)
 	return true
 }
 
