@@ -62,7 +62,7 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	for i, a := range writers {
 		for j, b := range writers {
 			// Kubernetes' own components share some fields by design, such as a quota's usage.
-			rivals := i != j && a.Caller() != b.Caller() && !(traffic.IsStock(a.Caller()) && traffic.IsStock(b.Caller()))
+			rivals := i != j && a.Caller() != b.Caller() && (!traffic.IsStock(a.Caller()) || !traffic.IsStock(b.Caller()))
 			if rivals && min(a.Count(), b.Count()) >= int64(r.MinRequests) && r.fight(writers[min(i, j)], writers[max(i, j)]) {
 				faults = append(faults, a)
 				break

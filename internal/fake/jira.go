@@ -176,7 +176,7 @@ func (j *Jira) create(w http.ResponseWriter, r *http.Request) {
 			err = errors.Join(err, json.Unmarshal(value, &issueType))
 		case "assignee":
 			if err = errors.Join(err, json.Unmarshal(value, &assignee)); (assignee.AccountID != "") != j.isCloud() {
-				err = errors.New("Cloud knows an assignee by accountId, and Data Center by name")
+				err = errors.New("an assignee is known to Cloud by accountId, and to Data Center by name")
 			}
 		}
 		ticket.Fields[id] = string(value)

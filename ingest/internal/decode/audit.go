@@ -73,7 +73,8 @@ func (e *extracted) read(object []byte, options *Options) bool {
 		return false
 	}
 	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
-	received, at := parseMicros(record.ReceivedAt), int64(0)
+	received := parseMicros(record.ReceivedAt)
+	var at int64
 	switch {
 	case record.StageAt != "":
 		at = parseMicros(record.StageAt)

@@ -32,8 +32,10 @@ func readAhead(content io.Reader) *ahead {
 			select {
 			case buffer := <-a.spare:
 				filled := 0
-				for n := 0; filled < len(buffer) && err == nil; filled += n {
+				for filled < len(buffer) && err == nil {
+					var n int
 					n, err = content.Read(buffer[filled:])
+					filled += n
 				}
 				a.chunks <- chunk{buffer[:filled], err}
 			case <-a.stop:
@@ -62,6 +64,6 @@ func (a *ahead) Read(p []byte) (int, error) {
 
 func (a *ahead) Close() {
 	close(a.stop)
-	for range a.chunks { //nolint:revive // Draining is how it waits for the reader to end.
+	for range a.chunks { // Draining is how it waits for the reader to end.
 	}
 }

@@ -138,7 +138,7 @@ func (d *Desk) Measure(of Sink, set *metrics.Set) {
 type job struct {
 	do func(context.Context, Case, row) error
 	// gather is in multiples of the configured time.
-	gather time.Duration
+	gather int
 }
 
 // next returns the step to take now, if any: for the worst problem of those not
@@ -190,7 +190,7 @@ func (q *queue) hasGathered(c Case, due job, w *waiting, now time.Time) bool {
 	if due.gather == 0 {
 		return true
 	}
-	gathered := max(now.Sub(w.changedAt)-due.gather*q.notify.Gather, now.Sub(w.since)-max(due.gather, longestGather)*q.notify.Gather)
+	gathered := max(now.Sub(w.changedAt)-time.Duration(due.gather)*q.notify.Gather, now.Sub(w.since)-time.Duration(max(due.gather, longestGather))*q.notify.Gather)
 	ticketOnItsWay := q.Jira == nil && slices.ContainsFunc(q.desk.Sinks, func(other Sink) bool {
 		ticket := c.Delivery(other.Name)
 		return other.Jira != nil && ticket.GetError() == "" && (ticket.GetState() == auditsiftv1.DeliveryWaiting || ticket.GetState() == auditsiftv1.DeliverySending)
@@ -218,9 +218,9 @@ func (q *queue) plan(c Case, record Record, now time.Time) job {
 
 // inDoubt reports whether an earlier call may yet turn out to have worked. One with
 // no error on record may still be under way in another process.
-func (q *queue) inDoubt(record Record, calls time.Duration, lag time.Duration) bool {
+func (q *queue) inDoubt(record Record, calls int, lag time.Duration) bool {
 	if record.Error == "" {
-		lag += calls*q.CallTimeout() + bus.CallTimeout
+		lag += time.Duration(calls)*q.CallTimeout() + bus.CallTimeout
 	}
 	return record.InFlight && time.Since(record.SentAt) < lag
 }
@@ -235,8 +235,8 @@ func (q *queue) intend(ctx context.Context, stored row) (row, error) {
 
 // withinIntent ends when others stop waiting for the call, so that a process which
 // was paused after it stored its intent does not make the call late.
-func (q *queue) withinIntent(ctx context.Context, intended row, calls time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithDeadline(ctx, intended.Value.SentAt.Add(calls*q.CallTimeout()+bus.CallTimeout))
+func (q *queue) withinIntent(ctx context.Context, intended row, calls int) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, intended.Value.SentAt.Add(time.Duration(calls)*q.CallTimeout()+bus.CallTimeout))
 }
 
 // conclude holds on to an outcome through a broker outage, as it is the only record

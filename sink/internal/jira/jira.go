@@ -141,7 +141,7 @@ func (s *site) Check(ctx context.Context) error {
 	for _, project := range s.projects {
 		err := call(ctx, s, http.MethodGet, "/project/"+url.PathEscape(project), nil, new(struct{}))
 		if isNotFound(err) {
-			return &remote.Failure{Cause: fmt.Errorf("Jira shows the account no project %s", project), Remedy: "Correct the project's key, or give the account Browse Projects in it."}
+			return &remote.Failure{Cause: fmt.Errorf("the account sees no project %s in Jira", project), Remedy: "Correct the project's key, or give the account Browse Projects in it."}
 		} else if err != nil {
 			return err
 		}
