@@ -139,6 +139,8 @@ func (b *browser) click(label string) {
 	b.t.Helper()
 	var centre []float64
 	expect.Eventually(b.t, "there is a link or button "+label, func() bool {
+		// A control that has moved since the last look was on a page that has been replaced.
+		before := centre
 		centre = evaluate[[]float64](b, `{
 			const controls = (document.querySelector("dialog") ?? document).querySelectorAll("a, button");
 			const control = [...controls].find((e) => (e.ariaLabel ?? e.innerText.replace(/\n[\d,]+$/, "")) === %s);
@@ -146,7 +148,7 @@ func (b *browser) click(label string) {
 			const box = control?.getClientRects()[0];
 			box ? [box.x + box.width / 2, box.y + box.height / 2] : [];
 		}`, label)
-		return len(centre) > 0
+		return len(centre) > 0 && slices.Equal(before, centre)
 	})
 	b.do(chromedp.MouseClickXY(centre[0], centre[1]))
 }

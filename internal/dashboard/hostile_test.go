@@ -76,6 +76,7 @@ func TestScanAsOneFile(t *testing.T) {
 	b.expectInert("configmaps ops/"+hostile, "Rate over time", "this prints 200 lines")
 	b.awaitAll(".actions button")
 	b.click("Clusters")
+	b.await("main", "1 cluster, most urgent first")
 	b.click("local")
 	b.expectInert("Blind spots", "watch-leak")
 }
