@@ -51,6 +51,15 @@ type waiting struct {
 	// notBefore and pause keep one refused problem from starving the others.
 	notBefore time.Time
 	pause     retry.Backoff
+	// unfiled is set if the problem is neither delivered nor refused.
+	unfiled bool
+}
+
+func (w *waiting) goesBefore(other *waiting) bool {
+	if w.unfiled != other.unfiled {
+		return w.unfiled
+	}
+	return w.notBefore.Before(other.notBefore)
 }
 
 func (d *Desk) newQueue(to Sink, log *slog.Logger, set *metrics.Set) *queue {
@@ -141,8 +150,8 @@ type job struct {
 	gather int
 }
 
-// next returns the step to take now, if any: for the worst problem of those not
-// tried yet, and then for the one that has waited longest.
+// next returns the step to take now, if any. Filing goes before updating. Within each, it
+// is for the worst problem of those not tried yet, and then for the one that has waited longest.
 func (q *queue) next(now time.Time) func(context.Context) error {
 	if now.Before(q.desk.Records.Get(recordKey(pauseKey, q.Name)).Value.SentAt) {
 		return nil
@@ -168,12 +177,12 @@ func (q *queue) next(now time.Time) func(context.Context) error {
 		if figures := showing(c.heard); figures.Figures != w.figures.Figures || w.changedAt.IsZero() {
 			w.changedAt, w.figures = now, figures
 		}
-		q.waiting[c.Id] = w
-		if q.hasGathered(c, due, w, now) && !now.Before(w.notBefore) && (turn == nil || w.notBefore.Before(turn.notBefore)) {
+		q.waiting[c.Id], w.unfiled = w, !stored.Value.isDelivered() && stored.Value.Remedy == ""
+		if q.hasGathered(c, due, w, now) && !now.Before(w.notBefore) && (turn == nil || w.goesBefore(turn)) {
 			turn, step = w, func(ctx context.Context) error {
 				stored.Value.Sink, stored.Exists = q.Name, true
 				err := due.do(ctx, c, stored)
-				w.notBefore = time.Now().Add(max(time.Second, w.pause.Next()))
+				w.notBefore = time.Now().Add(q.pauseAfter(w, stored.Value, err))
 				return err
 			}
 		}
@@ -182,6 +191,18 @@ func (q *queue) next(now time.Time) func(context.Context) error {
 		return notice
 	}
 	return step
+}
+
+// pauseAfter grows only with failures, so that waiting out a doubt does not put off the call that follows it.
+func (q *queue) pauseAfter(w *waiting, before Record, err error) time.Duration {
+	const looksInDoubt = 10
+	switch {
+	case err != nil:
+		return max(time.Second, w.pause.Next())
+	case before.InFlight:
+		return min(max(time.Second, q.FindLag/looksInDoubt), longestRefusalPause)
+	}
+	return time.Second
 }
 
 // hasGathered lets a problem come to rest first, so that what is said of a
