@@ -25,9 +25,8 @@ type contestant struct {
 
 // outcome is one run of a command.
 type outcome struct {
-	output       []byte
-	seconds, cpu float64
-	megabytes    float64
+	output             []byte
+	seconds, megabytes float64
 }
 
 func runCommand(command *exec.Cmd) (outcome, error) {
@@ -37,10 +36,8 @@ func runCommand(command *exec.Cmd) (outcome, error) {
 	if err := command.Run(); err != nil {
 		return outcome{}, fmt.Errorf("%s: %w: %s", command.Args[0], err, &complaints)
 	}
-	return outcome{output.Bytes(), time.Since(started).Seconds(), cpuOf(command.ProcessState), peakOf(command.ProcessState)}, nil
+	return outcome{output.Bytes(), time.Since(started).Seconds(), peakOf(command.ProcessState)}, nil
 }
-
-func cpuOf(state *os.ProcessState) float64 { return (state.UserTime() + state.SystemTime()).Seconds() }
 
 // peakOf is the largest resident size, in MB.
 func peakOf(state *os.ProcessState) float64 {
