@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -10,38 +11,52 @@ import (
 
 // logFile is a generated log.
 type logFile struct {
-	path          string
+	// paths has one for each API server.
+	paths         []string
 	bytes, events int64
 	source        *plane
 }
 
-// stream writes at least size bytes of one cluster's log.
-func stream(to io.Writer, seed uint64, bodies bool, size int64) (written logFile, err error) {
-	written.source = newPlane(seed, bodies, 1)
-	for chunk := []byte(nil); written.bytes < size && err == nil; {
-		for chunk = chunk[:0]; len(chunk) < 1<<20; {
-			var records int
-			chunk, records = written.source.next(chunk)
-			written.events += int64(records)
-		}
-		_, err = to.Write(chunk)
-		written.bytes += int64(len(chunk))
-	}
-	return written, err
+// recipe says which log to generate.
+type recipe struct {
+	bodies, zipped bool
+	servers        int
+	bytes          int64
 }
 
-// generate writes a log, and the same gzipped beside it.
-func generate(path string, seed uint64, bodies bool, size int64) (logFile, error) {
-	plain, err := os.Create(path)
-	if err != nil {
-		return logFile{}, err
+// generate writes at least as many bytes as the recipe says, before any compression.
+func generate(stem string, seed uint64, r recipe) (written logFile, err error) {
+	var outputs []io.WriteCloser
+	for server := range r.servers {
+		path := stem + ".log"
+		if r.servers > 1 {
+			path = fmt.Sprint(stem, "-", server, ".log")
+		}
+		if r.zipped {
+			path += ".gz"
+		}
+		var output io.WriteCloser
+		if output, err = os.Create(path); err != nil {
+			return logFile{}, err
+		}
+		defer func(file io.Closer) { err = errors.Join(err, file.Close()) }(output)
+		if r.zipped {
+			output = gzip.NewWriter(output)
+			defer func() { err = errors.Join(err, output.Close()) }()
+		}
+		written.paths, outputs = append(written.paths, path), append(outputs, output)
 	}
-	zipped, err := os.Create(path + ".gz")
-	if err != nil {
-		return logFile{}, errors.Join(err, plain.Close())
+	written.source = newPlane(seed, r.bodies, 1)
+	for chunks := make([][]byte, r.servers); written.bytes < r.bytes; {
+		for len(chunks[0]) < 1<<20 {
+			written.events += int64(written.source.next(chunks))
+		}
+		for server, chunk := range chunks {
+			if _, err := outputs[server].Write(chunk); err != nil {
+				return logFile{}, err
+			}
+			written.bytes, chunks[server] = written.bytes+int64(len(chunk)), chunk[:0]
+		}
 	}
-	compressor := gzip.NewWriter(zipped)
-	written, err := stream(io.MultiWriter(plain, compressor), seed, bodies, size)
-	written.path = path
-	return written, errors.Join(err, compressor.Close(), zipped.Close(), plain.Close())
+	return written, nil
 }

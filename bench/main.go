@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 )
 
 type options struct {
@@ -19,7 +18,7 @@ type options struct {
 	seed                       uint64
 	megabytes                  int64
 	rounds, jqRounds, clusters int
-	minutes                    int
+	minutes, servers           int
 	pace, rate                 float64
 }
 
@@ -33,9 +32,10 @@ func main() {
 	flag.IntVar(&o.jqRounds, "jq-rounds", 2, "runs of jq, at most -rounds")
 	flag.IntVar(&o.clusters, "clusters", 1000, "in the fleet")
 	flag.IntVar(&o.minutes, "minutes", 60, "of event time for the fleet")
+	flag.IntVar(&o.servers, "servers", 1, "API servers in each of the fleet's clusters, which post apart")
 	flag.Float64Var(&o.pace, "pace", 0.02, "each of the fleet's clusters, as a share of the one in the logs")
 	flag.Float64Var(&o.rate, "rate", 20000, "events a second, for the part delay")
-	parts := flag.String("parts", "plain,gzip,bodies,scale,serve", "what to measure; also generate, and delay without the rest of serve")
+	parts := flag.String("parts", "plain,gzip,bodies,split,scale,serve", "what to measure; also generate, and delay without the rest of serve")
 	flag.Parse()
 	if err := run(context.Background(), o, strings.Split(*parts, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -47,32 +47,33 @@ func run(ctx context.Context, o options, parts []string) (err error) {
 	if o.jqRounds < 1 || o.jqRounds > o.rounds || o.megabytes < 100 {
 		return errors.New("-jq-rounds must be from 1 to -rounds, and -size at least 100 for the faults to show")
 	}
+	if o.clusters < 1 || o.servers < 1 || o.pace <= 0 {
+		return errors.New("-clusters, -servers and -pace must be positive")
+	}
 	if o.folder == "" {
 		if o.folder, err = os.MkdirTemp("", "auditsift-bench-"); err != nil {
 			return err
 		}
 		defer os.RemoveAll(o.folder)
+	} else if err := os.MkdirAll(o.folder, 0o750); err != nil {
+		return err
 	}
-	metadata := sync.OnceValues(func() (logFile, error) {
-		return generate(filepath.Join(o.folder, "metadata.log"), o.seed, false, o.megabytes*1e6)
-	})
+	size := o.megabytes * 1e6
+	logs := map[string]recipe{
+		"plain": {servers: 1, bytes: size}, "gzip": {servers: 1, bytes: size, zipped: true},
+		"bodies": {servers: 1, bytes: size, bodies: true}, "split": {servers: 3, bytes: size},
+	}
 	for _, part := range parts {
-		var file logFile
 		switch part {
 		case "generate":
-			_, err = metadata()
-		case "plain", "gzip":
-			if file, err = metadata(); err == nil {
-				err = compare(ctx, o, file, part == "gzip")
+			for name, each := range logs {
+				_, failure := generate(filepath.Join(o.folder, name), o.seed, each)
+				err = errors.Join(err, failure)
 			}
-		case "bodies":
-			if file, err = generate(filepath.Join(o.folder, "bodies.log"), o.seed, true, o.megabytes*1e6); err == nil {
-				err = compare(ctx, o, file, false)
-			}
+		case "plain", "gzip", "bodies", "split":
+			err = compare(ctx, o, part, logs[part])
 		case "scale":
-			if file, err = metadata(); err == nil {
-				err = scale(ctx, o, file)
-			}
+			err = scale(ctx, o, size/10, size, size*10)
 		case "serve":
 			err = serve(ctx, o)
 		case "delay":

@@ -16,8 +16,12 @@ import (
 func trimmed(output []byte) (string, error) { return strings.TrimSpace(string(output)), nil }
 
 // duckdb is given only the two columns that the question needs. Like auditsift, it takes every core.
-func duckdb(path string) []string {
-	return []string{"duckdb", "-noheader", "-list", "-separator", " ", "-c", `SELECT count(*), "user".username FROM read_json('` + strings.ReplaceAll(path, "'", "''") + `', format = 'newline_delimited',
+func duckdb(paths []string) []string {
+	var quoted []string
+	for _, path := range paths {
+		quoted = append(quoted, "'"+strings.ReplaceAll(path, "'", "''")+"'")
+	}
+	return []string{"duckdb", "-noheader", "-list", "-separator", " ", "-c", `SELECT count(*), "user".username FROM read_json([` + strings.Join(quoted, ", ") + `], format = 'newline_delimited',
 			columns = {stage: 'VARCHAR', "user": 'STRUCT(username VARCHAR)'})
 		WHERE stage = 'ResponseComplete' GROUP BY 2`}
 }
@@ -54,24 +58,29 @@ func scanned(output []byte) (string, error) {
 }
 
 // scanOf must find what was planted in a file, and nothing else.
-func scanOf(o options, name, path string, file logFile) *contestant {
+func scanOf(o options, name string, file logFile) *contestant {
 	want := []string{fmt.Sprint(file.events)}
 	for _, detector := range slices.Sorted(maps.Keys(faults)) {
 		want = append(want, fmt.Sprint(detector, "=", file.source.planted(detector)))
 	}
-	return &contestant{name: name, command: []string{o.auditsift, "scan", "-o", "json", path}, answer: scanned, want: strings.Join(want, " ")}
+	return &contestant{name: name, command: append([]string{o.auditsift, "scan", "-o", "json"}, file.paths...), answer: scanned, want: strings.Join(want, " ")}
 }
 
 // compare races auditsift and its peers on one file. The generator says what is right, and DuckDB how users rank.
-func compare(ctx context.Context, o options, file logFile, zipped bool) error {
-	path, conflicts := file.path, `jq -c 'select(.responseStatus.code == 409) | 1' "$0" | wc -l`
-	floor := &contestant{name: "`wc -l`", command: []string{"sh", "-c", `wc -l < "$0"`, path}, answer: trimmed, want: fmt.Sprint(file.events)}
-	if zipped {
-		path, conflicts = path+".gz", `gzip -dc "$0" | jq -c 'select(.responseStatus.code == 409) | 1' | wc -l`
-		floor.name, floor.command = "`gzip -dc` into `wc -l`", []string{"sh", "-c", `gzip -dc "$0" | wc -l`, path}
+func compare(ctx context.Context, o options, name string, r recipe) error {
+	file, err := generate(filepath.Join(o.folder, name), o.seed, r)
+	if err != nil {
+		return err
 	}
-	filter := &contestant{name: "jq, one filter", command: []string{"sh", "-c", conflicts, path}, answer: trimmed, want: fmt.Sprint(file.source.planted("create-conflict-loop"))}
-	grouping := &contestant{name: "DuckDB, one group-by", command: duckdb(path), answer: ranking}
+	const conflicts = `jq -c 'select(.responseStatus.code == 409) | 1'`
+	shell := func(script string) []string { return append([]string{"sh", "-c", script, "sh"}, file.paths...) }
+	floor := &contestant{name: "`wc -l`", command: shell(`wc -l "$@" | awk 'END {print $1}'`), answer: trimmed, want: fmt.Sprint(file.events)}
+	filter := &contestant{name: "jq, one filter", command: shell(conflicts + ` "$@" | wc -l`), answer: trimmed, want: fmt.Sprint(file.source.planted("create-conflict-loop"))}
+	if r.zipped {
+		floor.name, floor.command = "`gzip -dc` into `wc -l`", shell(`gzip -dc "$@" | wc -l`)
+		filter.command = shell(`gzip -dc "$@" | ` + conflicts + ` | wc -l`)
+	}
+	grouping := &contestant{name: "DuckDB, one group-by", command: duckdb(file.paths), answer: ranking}
 	first, err := runCommand(exec.CommandContext(ctx, grouping.command[0], grouping.command[1:]...))
 	if err == nil {
 		grouping.want, err = ranking(first.output)
@@ -81,8 +90,8 @@ func compare(ctx context.Context, o options, file logFile, zipped bool) error {
 	}
 	all := []*contestant{
 		floor, grouping,
-		{name: "`query -otop --by=user`", command: []string{o.auditsift, "query", "-f", path, "-otop=1000", "--by=user"}, answer: ranking, want: grouping.want},
-		scanOf(o, "`scan`, all detectors", path, file),
+		{name: "`query -otop --by=user`", command: append([]string{o.auditsift, "query", "-otop=1000", "--by=user", "-f"}, file.paths...), answer: ranking, want: grouping.want},
+		scanOf(o, "`scan`, all detectors", file),
 	}
 	if err := race(ctx, o.jqRounds, append(all, filter)); err != nil {
 		return err
@@ -90,25 +99,28 @@ func compare(ctx context.Context, o options, file logFile, zipped bool) error {
 	if err := race(ctx, o.rounds-o.jqRounds, all); err != nil {
 		return err
 	}
-	fmt.Printf("\n%s: %.0f MB, %d events\n\n| | median, s | range, s | peak MB |\n|---|---|---|---|\n", filepath.Base(path), float64(file.bytes)/1e6, file.events)
+	fmt.Printf("\n%s: %.0f MB, %d events\n\n| | median, s | range, s | peak MB |\n|---|---|---|---|\n", name, float64(file.bytes)/1e6, file.events)
 	for _, each := range append(all, filter) {
 		fmt.Println(each.row())
 	}
 	return nil
 }
 
-// scale scans a tenth of the size and then all of it.
-func scale(ctx context.Context, o options, whole logFile) error {
-	tenth, err := generate(filepath.Join(o.folder, "tenth.log"), o.seed, false, whole.bytes/10)
-	if err != nil {
+// scale scans logs of several sizes, in turns.
+func scale(ctx context.Context, o options, sizes ...int64) error {
+	var all []*contestant
+	for _, size := range sizes {
+		file, err := generate(filepath.Join(o.folder, fmt.Sprint("scale-", size)), o.seed, recipe{servers: 1, bytes: size})
+		if err != nil {
+			return err
+		}
+		all = append(all, scanOf(o, fmt.Sprint(size/1e6, " MB"), file))
+	}
+	if err := race(ctx, o.rounds, all); err != nil {
 		return err
 	}
 	fmt.Print("\n| `scan` of | median, s | range, s | peak MB |\n|---|---|---|---|\n")
-	for _, file := range []logFile{tenth, whole} {
-		each := scanOf(o, fmt.Sprint(file.bytes/1e6, " MB"), file.path, file)
-		if err := race(ctx, o.rounds, []*contestant{each}); err != nil {
-			return err
-		}
+	for _, each := range all {
 		fmt.Println(each.row())
 	}
 	return nil

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -81,8 +80,13 @@ func (s *server) metric(name string) (sum float64, err error) {
 	return sum, nil
 }
 
+const concurrentPosts = 4
+
+// poster keeps a connection for each sender, as shippers do.
+var poster = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * concurrentPosts}}
+
 func (s *server) post(cluster string, body []byte) error {
-	response, err := http.Post(s.address+"/v1/ingest/"+cluster, "application/json", bytes.NewReader(body))
+	response, err := poster.Post(s.address+"/v1/ingest/"+cluster, "application/json", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -113,23 +117,34 @@ func (s *server) load(ctx context.Context, o options, span time.Duration, limit 
 		planes[i] = newPlane(o.seed+uint64(i), false, o.pace)
 	}
 	var events, size atomic.Int64
-	buffers := sync.Pool{New: func() any { return new([]byte) }}
+	buffers := make(chan [][]byte, concurrentPosts)
+	for range concurrentPosts {
+		buffers <- make([][]byte, o.servers)
+	}
 	started := time.Now()
 	for reached := postInterval(o); reached <= span; reached += postInterval(o) {
 		senders := new(errgroup.Group)
-		senders.SetLimit(4)
+		senders.SetLimit(concurrentPosts)
 		for i, source := range planes {
 			retry.Sleep(ctx, time.Duration(float64(events.Load())/limit*float64(time.Second))-time.Since(started))
 			senders.Go(func() error {
-				body, _ := buffers.Get().(*[]byte)
-				defer buffers.Put(body)
-				for *body = (*body)[:0]; source.now.Before(origin.Add(reached)); {
-					var records int
-					*body, records = source.next(*body)
-					events.Add(int64(records))
+				bodies := <-buffers
+				defer func() { buffers <- bodies }()
+				count := 0
+				for source.now < reached {
+					count += source.next(bodies)
 				}
-				size.Add(int64(len(*body)))
-				return s.post(clusterName(i), *body)
+				events.Add(int64(count))
+				for server, body := range bodies {
+					size.Add(int64(len(body)))
+					if bodies[server] = body[:0]; len(body) == 0 {
+						continue
+					}
+					if err := s.post(clusterName(i), body); err != nil {
+						return err
+					}
+				}
+				return nil
 			})
 		}
 		if err := senders.Wait(); err != nil {

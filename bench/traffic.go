@@ -20,6 +20,11 @@ type habit struct {
 	code           int
 }
 
+// request says whose turn it is, and on what.
+func (h habit) request(turn int) request {
+	return request{h, turn % h.users, turn / h.users % h.objects}
+}
+
 const (
 	leases    = "leases.coordination.k8s.io"
 	operators = "system:serviceaccount:openshift-operator-%d:operator"
@@ -35,7 +40,8 @@ var healthy = []habit{
 	{360, 40, 12, operators, "config-%d", "get", "configmaps", 200},
 	{240, 40, 10, operators, "serving-cert-%d", "get", "secrets", 200},
 	{160, 40, 6, operators, "role-%d", "get", "clusterroles.rbac.authorization.k8s.io", 200},
-	{300, 60, 1, nodes, "node-%d", "get", "nodes", 200},
+	{240, 60, 1, nodes, "node-%d", "get", "nodes", 200},
+	{60, 60, 1, "system:serviceaccount:openshift-network:agent", "node-%d", "get", "nodes", 200},
 	{120, 40, 20, operators, "", "watch", "kind%d.example.com", 200},
 	{140, 60, 15, nodes, "mounted-%d", "watch", "secrets", 200},
 	{300, 3, 1, "system:serviceaccount:openshift-apiserver:server-%d", "", "create", "subjectaccessreviews.authorization.k8s.io", 201},
@@ -59,23 +65,24 @@ var faults = map[string]habit{
 	"forbidden-loop":       {4, 1, 1, "system:serviceaccount:faulty:denied", "", "list", "secrets", 403},
 }
 
-// plane makes one cluster's log, in time order. The same seed gives the same log.
+// plane makes one cluster's log. The same seed gives the same log.
 type plane struct {
+	seed   uint64
 	random *rand.Rand
-	now    time.Time
+	// now is since the origin.
+	now    time.Duration
 	habits []habit
 	// due is when each habit is next had, and turns how often it has been.
-	due    []time.Time
-	turns  []int
-	bodies bool
-	// pace scales the healthy traffic.
-	pace float64
+	due       []time.Duration
+	turns     []int
+	templates [][]template
 }
 
 var origin = time.Date(2026, time.May, 12, 0, 0, 0, 0, time.UTC)
 
+// newPlane scales the healthy traffic, and the number of its components, by pace.
 func newPlane(seed uint64, bodies bool, pace float64) *plane {
-	p := &plane{random: rand.New(rand.NewPCG(seed, 0)), now: origin, bodies: bodies, pace: pace}
+	p := &plane{seed: seed, random: rand.New(rand.NewPCG(seed, 0))}
 	for _, each := range healthy {
 		each.share *= pace
 		each.users = max(1, int(float64(each.users)*pace))
@@ -84,8 +91,9 @@ func newPlane(seed uint64, bodies bool, pace float64) *plane {
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		p.habits = append(p.habits, faults[name])
 	}
-	for range p.habits {
-		p.due, p.turns = append(p.due, origin.Add(time.Duration(p.random.Int64N(int64(time.Second))))), append(p.turns, 0)
+	for _, each := range p.habits {
+		p.due, p.turns = append(p.due, time.Duration(p.random.Int64N(int64(time.Second)))), append(p.turns, 0)
+		p.templates = append(p.templates, templatesOf(each, bodies))
 	}
 	return p
 }
@@ -98,24 +106,38 @@ func (p *plane) planted(detector string) int64 {
 	return 0
 }
 
-// next appends the next request's one or two records, and says how many.
-func (p *plane) next(out []byte) ([]byte, int) {
-	index := 0
-	for i, due := range p.due {
-		if due.Before(p.due[index]) {
-			index = i
-		}
-	}
-	each, turn := p.habits[index], p.turns[index]
+// next appends the next request's one or two records to the log of one of the API
+// servers, and says how many.
+func (p *plane) next(logs [][]byte) int {
+	const (
+		// A record is written a moment after its time, and so not quite in order.
+		longestWrite = 5 * time.Millisecond
+		// The kubelet renews a pod's token at four fifths of its hour.
+		tokenLife = 48 * time.Minute
+		slowOneIn = 200
+	)
+	index := slices.Index(p.due, slices.Min(p.due))
+	each, turn := &p.habits[index], p.turns[index]
 	p.now = p.due[index]
-	p.due[index] = p.now.Add(time.Duration(float64(time.Minute) / each.share * (0.9 + p.random.Float64()/5)))
+	p.due[index] = p.now + time.Duration(float64(time.Minute)/each.share*(0.9+p.random.Float64()/5))
 	p.turns[index]++
-	r := request{habit: each, who: turn % each.users, which: turn / each.users % each.objects, turn: turn, took: time.Duration(500+p.random.IntN(9000)) * time.Microsecond}
+	o := occasion{
+		id: [2]uint64{p.random.Uint64(), p.random.Uint64()}, stage: "ResponseComplete", turn: turn,
+		token: (p.seed<<32 + uint64(p.now/tokenLife)<<16 + uint64(turn%each.users) + 1) * spread,
+		at:    origin.Add(p.now - time.Duration(p.random.Int64N(int64(longestWrite)))),
+		took:  time.Duration(500+p.random.IntN(9000)) * time.Microsecond,
+	}
+	line, log := p.templates[index][turn%len(p.templates[index])], &logs[p.random.IntN(len(logs))]
 	if each.verb != "watch" {
-		return p.record(out, r, "ResponseComplete"), 1
+		if o.wasSlow = p.random.IntN(slowOneIn) == 0; o.wasSlow {
+			o.took += time.Second / 2
+		}
+		*log = line.fill(*log, &o)
+		return 1
 	}
 	// One watch expires, and its successor opens.
-	closing := r
-	closing.took = time.Duration(r.timeout()) * time.Second
-	return p.record(p.record(out, closing, "ResponseComplete"), r, "ResponseStarted"), 2
+	closing := o
+	closing.took, closing.id[0], o.stage = time.Duration(each.request(turn).timeout())*time.Second, ^o.id[0], "ResponseStarted"
+	*log = line.fill(line.fill(*log, &closing), &o)
+	return 2
 }
