@@ -64,7 +64,7 @@ func (f *follower) send(ctx context.Context, chunk tail.Chunk) error {
 	if err := f.Bus.CheckConnected(); err != nil {
 		return err
 	}
-	read := newReader(ctx, f.options, liveSortBudget, nil)
+	read := newLiveReader(ctx, f.options)
 	recording, err := read.finishLive(read.decoder.DecodeLines(chunk.Path, chunk.Content, chunk.FirstLine))
 	if err != nil {
 		return err

@@ -122,7 +122,7 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	if err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the intake is busy")
 	}
-	read := newReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels}, liveSortBudget, nil)
+	read := newLiveReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels})
 	read.walker.MaxExpanded = maxExpandedBodyBytes
 	release := func() {}
 	defer func() { release() }()

@@ -108,7 +108,7 @@ func (in *rawIntake) take(ctx context.Context, to string, messages []*nats.Msg) 
 }
 
 func (in *rawIntake) store(ctx context.Context, cluster string, messages []*nats.Msg) (*Receipt, error) {
-	read := newReader(ctx, Options{Config: in.Config.Ingest, Cluster: cluster}, liveSortBudget, nil)
+	read := newLiveReader(ctx, Options{Config: in.Config.Ingest, Cluster: cluster})
 	var fatal error
 	for _, message := range messages {
 		if err := read.walker.Stream(ctx, "", bytes.NewReader(message.Data)); ctx.Err() != nil || errors.As(err, new(source.Fatal)) {

@@ -9,16 +9,17 @@ import (
 	"context"
 	"io"
 
+	"github.com/auditsift/auditsift/ingest/internal/compact"
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/fleet"
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/config"
 )
 
-// The memory in which events are sorted before disk is used: for files, and for
-// each of the many things that a service reads at once.
+// The memory in which events are sorted before disk is used: for files, and for each of the
+// many things that a service reads at once, which are too short to be worth a dictionary.
 const (
-	fileSortBudget = 12 << 20
+	fileSortBudget = 4 << 20
 	liveSortBudget = 8 << 20
 )
 
@@ -41,7 +42,7 @@ type Options struct {
 // be read or if there is no event in all of them; damage inside a folder or an
 // archive is only reported. The caller closes the recording.
 func Read(ctx context.Context, paths []string, options Options) (*Recording, error) {
-	return newReader(ctx, options, fileSortBudget, nil).readPaths(ctx, paths)
+	return newFileReader(ctx, options, nil).readPaths(ctx, paths)
 }
 
 // reader makes one recording out of any number of streams.
@@ -54,14 +55,29 @@ type reader struct {
 	beforeLarge func()
 }
 
-func newReader(ctx context.Context, options Options, sortBudget int, selection *Selection) *reader {
-	r := &reader{options: options, collected: newCollector(sortBudget, selection), beforeLarge: func() {}}
-	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: r.collected.damaged}
-	r.decoder = decode.New(r.collected, decode.Options{
-		DropBodies: options.Config.DropBodies, Whole: selection != nil, Parallel: sortBudget == fileSortBudget,
-		BeforeLarge: func() { r.beforeLarge() },
-		Unpack:      func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) },
-	})
+func newLiveReader(ctx context.Context, options Options) *reader {
+	return newReader(ctx, options, newCollector(liveSortBudget, nil, nil), decode.Options{DropBodies: options.Config.DropBodies})
+}
+
+// newFileReader takes nil to select every event.
+func newFileReader(ctx context.Context, options Options, selection *Selection) *reader {
+	collected := newCollector(fileSortBudget, new(compact.Dictionary), selection)
+	decoding := decode.Options{DropBodies: options.Config.DropBodies}
+	if selection != nil {
+		decoding = decode.Options{DropBodies: []string{"*"}, AllStages: true, Whole: !selection.IgnoresWhole}
+	}
+	if selection == nil || selection.Concurrent && !selection.AsRead {
+		decoding.NewPart = func() decode.Part { return collected.newPart() }
+	}
+	return newReader(ctx, options, collected, decoding)
+}
+
+func newReader(ctx context.Context, options Options, collected *collector, decoding decode.Options) *reader {
+	r := &reader{options: options, collected: collected, beforeLarge: func() {}}
+	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: collected.damaged}
+	decoding.BeforeLarge = func() { r.beforeLarge() }
+	decoding.Unpack = func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) }
+	r.decoder = decode.New(collected, decoding)
 	r.walker.Visit = r.decoder.Decode
 	return r
 }

@@ -111,14 +111,23 @@ func (r *Recording) play(visit func(cluster, id string, next *auditsiftv1.Batch)
 		defer full.reset(cluster)
 		return visit(cluster.Name, hex.EncodeToString(full.id.Sum(nil)[:16]), full.Batch)
 	}
-	err := r.collected.drain(func(identity []byte, next item) error {
-		current, size := open[next.origin.Cluster], next.event.Request.SizeVT()+next.event.Log.SizeVT()+placeBytes
+	var room []unpacked
+	err := r.collected.drain(func(next *record) error {
+		if len(room) == 0 {
+			room = make([]unpacked, 32)
+		}
+		event := &room[0]
+		room = room[1:]
+		if _, err := r.collected.unpack(next, event); err != nil {
+			return err
+		}
+		current, size := open[next.origin.Cluster], event.Request.SizeVT()+event.Log.SizeVT()+placeBytes
 		if current.bytes > 0 && current.bytes+size > limit {
 			if err := send(next.origin.Cluster); err != nil {
 				return err
 			}
 		}
-		current.add(identity, next.event)
+		current.add(next.identity, &event.Event)
 		current.bytes += size
 		return nil
 	})

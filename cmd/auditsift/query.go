@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/query"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -62,7 +64,10 @@ func runQuery(cmd *cobra.Command, options query.Options, paths []string) error {
 	if err != nil {
 		return err
 	}
-	selection := &ingest.Selection{Keep: q.Keep, Visit: q.Add, NeedsWhole: q.NeedsWhole}
+	selection := &ingest.Selection{Keep: q.Keep, Where: q.Where, Visit: q.Add, NeedsWhole: q.NeedsWhole, IgnoresWhole: q.IgnoresWhole, Concurrent: true}
+	if q.Counts() {
+		selection.Summarize, selection.VisitSummary = q.Summarize, q.AddSummary
+	}
 	if selection.AsRead = q.Streams && slices.Equal(paths, []string{"-"}); selection.AsRead {
 		selection.Visit = func(event *auditsiftv1.Event, whole []byte) error { return cmp.Or(q.Add(event, whole), q.Flush()) }
 	}
@@ -71,6 +76,9 @@ func runQuery(cmd *cobra.Command, options query.Options, paths []string) error {
 		return err
 	}
 	notes, err := q.Finish()
+	if failed := selection.Failures; failed.Count > 0 {
+		notes = append(notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v", prose.Count(failed.Count, "record"), failed.First))
+	}
 	printNotes(cmd, slices.Concat(skipped, notes))
 	return err
 }

@@ -26,10 +26,18 @@ var genericPrograms = []string{
 	"Kubernetes", "fabric8-kubernetes-client", "okhttp", "Java", "Java-http-client", "node", "node-fetch", "axios",
 }
 
+// Account returns the component behind a service account's username, and false for any other.
+func Account(username string) (string, bool) {
+	if account, ok := strings.CutPrefix(username, serviceAccountPrefix); ok {
+		return strings.Replace(account, ":", "/", 1), true
+	}
+	return "", false
+}
+
 // Name returns the component behind a username and user agent, before folding.
 func Name(username, userAgent string) (string, auditsiftv1.ComponentKind) {
-	if account, ok := strings.CutPrefix(username, serviceAccountPrefix); ok {
-		return strings.Replace(account, ":", "/", 1), auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT
+	if account, ok := Account(username); ok {
+		return account, auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT
 	}
 	if strings.HasPrefix(username, nodePrefix) {
 		return "kubelet", auditsiftv1.ComponentKind_COMPONENT_KIND_KUBELET

@@ -37,8 +37,12 @@ func (f Folder) Fold(request *auditsiftv1.Request) {
 	if request.GetComponentKind() != auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
 		return
 	}
-	namespace, account, _ := strings.Cut(request.Component, "/")
 	for _, pattern := range f.patterns {
+		// Nearly every component is ruled out by its first letters.
+		if start, _, _ := strings.Cut(pattern, "*"); !strings.HasPrefix(request.Component, start) {
+			continue
+		}
+		namespace, account, _ := strings.Cut(request.Component, "/")
 		if matched, _ := path.Match(pattern, namespace); matched {
 			request.Component = pattern + "/" + account
 			return

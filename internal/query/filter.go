@@ -30,7 +30,7 @@ type Filter struct {
 	Where string
 }
 
-type condition func(*record) bool
+type condition func(record) bool
 
 func (f Filter) conditions() (all []condition, err error) {
 	if err := f.check(); err != nil {
@@ -38,35 +38,35 @@ func (f Filter) conditions() (all []condition, err error) {
 	}
 	for _, list := range []struct {
 		patterns []string
-		value    func(*record) string
+		value    func(record) string
 	}{
-		{f.Stages, (*record).stage}, {f.UIDs, (*record).GetAuditId}, {mapped(f.Verbs, strings.ToLower), (*record).GetVerb},
-		{f.Users, (*record).GetUsername}, {f.Namespaces, (*record).GetNamespace}, {f.Names, (*record).GetName},
-		{f.Subresources, (*record).GetSubresource}, {f.FieldManagers, fieldManager},
-		{f.Codes, func(r *record) string { return strconv.Itoa(int(r.Code)) }},
+		{f.Stages, record.stage}, {f.UIDs, record.GetAuditId}, {mapped(f.Verbs, strings.ToLower), record.GetVerb},
+		{f.Users, record.GetUsername}, {f.Namespaces, record.GetNamespace}, {f.Names, record.GetName},
+		{f.Subresources, record.GetSubresource}, {f.FieldManagers, fieldManager},
+		{f.Codes, func(r record) string { return strconv.Itoa(int(r.Code)) }},
 	} {
-		all = append(all, anyOf(list.patterns, func(pattern string, r *record) bool { return matches(pattern, list.value(r)) },
-			func(r *record) bool { return list.value(r) == "" }))
+		all = append(all, anyOf(list.patterns, func(pattern string, r record) bool { return matches(pattern, list.value(r)) },
+			func(r record) bool { return list.value(r) == "" }))
 	}
-	all = append(all, anyOf(f.Resources, matchesResource, func(r *record) bool { return r.Resource == "" }))
+	all = append(all, anyOf(f.Resources, matchesResource, func(r record) bool { return r.Resource == "" }))
 	if f.FailedOnly {
-		all = append(all, func(r *record) bool { return r.Code >= http.StatusMultipleChoices })
+		all = append(all, func(r record) bool { return r.Code >= http.StatusMultipleChoices })
 	}
 	if f.Duration > 0 {
-		all = append(all, func(r *record) bool { return r.Latency() <= f.Duration })
+		all = append(all, func(r record) bool { return r.Latency() <= f.Duration })
 	}
 	for _, bound := range []struct {
 		flag, text string
 		holds      func(received, limit time.Time) bool
 	}{{"--before", f.Before, time.Time.Before}, {"--after", f.After, time.Time.After}} {
 		if limit, err := time.Parse(time.RFC3339Nano, bound.text); err == nil {
-			all = append(all, func(r *record) bool { return bound.holds(r.Received(), limit) })
+			all = append(all, func(r record) bool { return bound.holds(r.Received(), limit) })
 		} else if bound.text != "" {
 			return nil, fmt.Errorf("%s must be an RFC 3339 time such as 2026-01-02T15:04:05Z, not %q", bound.flag, bound.text)
 		}
 	}
 	if f.PodSecurity != "" {
-		all = append(all, func(r *record) bool {
+		all = append(all, func(r record) bool {
 			return (f.PodSecurity == "all" || r.Resource == "pods") && r.Details().Annotations["pod-security.kubernetes.io/audit-violations"] != ""
 		})
 	}
@@ -96,7 +96,7 @@ func (f Filter) check() error {
 
 // anyOf returns nil for no patterns. Exclusions win, and alone they allow all
 // else. None excludes a record that lacks the field, so -* leaves only those.
-func anyOf(patterns []string, match func(string, *record) bool, lacks condition) condition {
+func anyOf(patterns []string, match func(string, record) bool, lacks condition) condition {
 	var wanted, excluded []string
 	for _, pattern := range patterns {
 		if rest, ok := strings.CutPrefix(pattern, "-"); ok {
@@ -108,7 +108,7 @@ func anyOf(patterns []string, match func(string, *record) bool, lacks condition)
 	if len(wanted)+len(excluded) == 0 {
 		return nil
 	}
-	return func(r *record) bool {
+	return func(r record) bool {
 		hits := func(pattern string) bool { return match(pattern, r) }
 		return (lacks(r) || !slices.ContainsFunc(excluded, hits)) && (len(wanted) == 0 || slices.ContainsFunc(wanted, hits))
 	}
@@ -122,12 +122,12 @@ func matches(pattern, value string) bool {
 }
 
 // matchesResource reads resource.group, in which no dot means the core group.
-func matchesResource(pattern string, r *record) bool {
+func matchesResource(pattern string, r record) bool {
 	resource, group, _ := strings.Cut(pattern, ".")
 	return matches(resource, r.Resource) && matches(group, r.ApiGroup)
 }
 
-func fieldManager(r *record) string {
+func fieldManager(r record) string {
 	escaped := r.parameter("fieldManager")
 	if manager, err := url.QueryUnescape(escaped); err == nil {
 		return manager

@@ -6,40 +6,42 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/auditsift/auditsift/internal/pack"
 	"github.com/auditsift/auditsift/internal/spill"
 )
 
 // A grouping is a value of --by.
 type grouping struct {
-	value func(*record) string
+	value func(record) string
 	// heading, if set, makes each value a section that ranks its own requests.
 	heading func(value string) string
 }
 
 var groupings = map[string]grouping{
-	"user":      {value: func(r *record) string { return cmp.Or(r.Username, "(unauthenticated)") }},
-	"agent":     {value: func(r *record) string { return cmp.Or(r.UserAgent, "(none)") }},
-	"component": {value: (*record).GetComponent},
-	"namespace": {value: func(r *record) string { return cmp.Or(r.Namespace, "(none)") }},
-	"resource": {value: func(r *record) string {
+	"user":      {value: func(r record) string { return cmp.Or(r.Username, "(unauthenticated)") }},
+	"agent":     {value: func(r record) string { return cmp.Or(r.UserAgent, "(none)") }},
+	"component": {value: record.GetComponent},
+	"namespace": {value: func(r record) string { return cmp.Or(r.Namespace, "(none)") }},
+	"resource": {value: func(r record) string {
 		return cmp.Or(path.Join(r.ApiGroup, r.ApiVersion, r.Resource), "(non-resource)")
 	}},
 	"verb": {
-		value:   func(r *record) string { return strings.ToUpper(r.Verb) },
+		value:   func(r record) string { return strings.ToUpper(r.Verb) },
 		heading: strconv.Quote,
 	},
 	"httpstatus": {
-		value:   func(r *record) string { return strconv.Itoa(int(r.Code)) },
+		value:   func(r record) string { return strconv.Itoa(int(r.Code)) },
 		heading: func(code string) string { return code },
 	},
 }
 
 // requestPath keeps the selectors, which make lists differ, and drops the rest of the query.
-func requestPath(r *record) string {
+func requestPath(r record) string {
 	address, _, _ := strings.Cut(r.Uri, "?")
 	var selectors []string
 	for _, name := range []string{"fieldSelector", "labelSelector"} {
@@ -55,15 +57,36 @@ type group struct {
 	groupKey
 	Count   int64
 	Latency time.Duration
-	Codes   map[int32]int64
+	// Codes are in order.
+	Codes []codeCount
+}
+
+type codeCount struct {
+	Code  int32
+	Count int64
 }
 
 type groupKey struct{ Section, Label string }
 
+func (k groupKey) append(out []byte) []byte { return append(pack.Text(out, k.Section), k.Label...) }
+
+// add takes some requests with one code, and the time that they took in all.
+func (g *group) add(code int32, count int64, latency time.Duration) {
+	g.Count, g.Latency = g.Count+count, g.Latency+latency
+	index := 0
+	for index < len(g.Codes) && g.Codes[index].Code < code {
+		index++
+	}
+	if index == len(g.Codes) || g.Codes[index].Code != code {
+		g.Codes = slices.Insert(g.Codes, index, codeCount{Code: code})
+	}
+	g.Codes[index].Count += count
+}
+
 func (g *group) merge(other *group) {
-	g.Count, g.Latency = g.Count+other.Count, g.Latency+other.Latency
-	for code, count := range other.Codes {
-		g.Codes[code] += count
+	g.Latency += other.Latency
+	for _, each := range other.Codes {
+		g.add(each.Code, each.Count, 0)
 	}
 }
 
@@ -75,32 +98,32 @@ const (
 // groups counts exactly, however many keys there are: when its memory is full it
 // writes out partial counts, and adds them up at the end.
 type groups struct {
-	held    map[groupKey]*group
+	// held is by what groupKey.append writes.
+	held    map[string]*group
 	spilled *spill.Sorter
 }
 
-func newGroups() *groups { return &groups{map[groupKey]*group{}, spill.NewSorter(sortBudget)} }
+func newGroups() *groups { return &groups{map[string]*group{}, spill.NewSorter(sortBudget)} }
 
-func (g *groups) add(key groupKey, r *record) error {
-	held := g.held[key]
-	if held == nil {
-		if len(g.held) == heldGroups {
-			if err := g.spill(); err != nil {
-				return err
-			}
-		}
-		held = &group{groupKey: key, Codes: map[int32]int64{}}
-		g.held[key] = held
+func (g *groups) of(key []byte) (*group, error) {
+	if held := g.held[string(key)]; held != nil {
+		return held, nil
 	}
-	held.Count, held.Latency = held.Count+1, held.Latency+r.Latency()
-	held.Codes[r.Code]++
-	return nil
+	if len(g.held) == heldGroups {
+		if err := g.spill(); err != nil {
+			return nil, err
+		}
+	}
+	own := string(key)
+	parts := pack.Reader[string]{Rest: own}
+	section := parts.Text()
+	g.held[own] = &group{groupKey: groupKey{section, parts.Rest}}
+	return g.held[own], nil
 }
 
 func (g *groups) spill() error {
 	for key, held := range g.held {
-		// The length keeps keys apart whatever characters they have.
-		if err := addGroup(g.spilled, []byte(strconv.Itoa(len(key.Section))+":"+key.Section+key.Label), held); err != nil {
+		if err := addGroup(g.spilled, []byte(key), held); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/auditsift/auditsift/internal/auditcel"
 	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -28,22 +27,27 @@ type Options struct {
 
 // A printer takes the matching records, in order.
 type printer interface {
-	add(*record) error
+	add(record) error
 	// finish writes whatever had to wait for the last record.
 	finish() error
 }
 
-// Query is given records by Keep and Add, and then told to Finish.
+// Query is given records by Keep and Where, then by Add or, if it Counts, by Summarize and
+// AddSummary, and is then told to Finish. Keep, Where and Summarize change nothing in it.
 type Query struct {
-	// NeedsWhole is set if Add uses a record's own JSON, and Streams if it prints at once.
-	NeedsWhole, Streams bool
+	// NeedsWhole is set if Add uses a record's own JSON, and IgnoresWhole if nothing does.
+	NeedsWhole, IgnoresWhole bool
+	// Streams is set if Add prints at once.
+	Streams bool
 
 	conditions []condition
-	where      *where
+	where      *auditcel.Expression
 	folder     component.Folder
-	printer    printer
-	out        *bufio.Writer
-	notes      []string
+	// Only one of printer and counter is set.
+	printer printer
+	counter *counter
+	out     *bufio.Writer
+	notes   []string
 }
 
 // New fails on a flag that makes no sense.
@@ -53,13 +57,13 @@ func New(options Options, out io.Writer) (q *Query, err error) {
 		return nil, err
 	}
 	if options.Where != "" {
-		q.where = new(where)
-		if q.where.condition, err = auditcel.Condition(options.Where, auditcel.WholeRecord); err != nil {
+		if q.where, err = auditcel.Condition(options.Where, auditcel.WholeRecord); err != nil {
 			return nil, fmt.Errorf("--where: %w", err)
 		}
-		q.conditions = append(q.conditions, q.where.holds)
 	}
-	return q, q.choosePrinter(options)
+	err = q.choosePrinter(options)
+	q.IgnoresWhole = !q.NeedsWhole && q.where == nil && options.PodSecurity == ""
+	return q, err
 }
 
 func (q *Query) choosePrinter(options Options) error {
@@ -72,11 +76,11 @@ func (q *Query) choosePrinter(options Options) error {
 	rows, err := strconv.Atoi(count)
 	switch {
 	case output == "top" && !hasCount:
-		q.printer = newTop(q.out, by, defaultRows)
+		q.counter = newTop(q.out, by, defaultRows)
 	case output == "top" && err == nil && rows > 0:
-		q.printer = newTop(q.out, by, rows)
+		q.counter = newTop(q.out, by, rows)
 	case options.Output == "csv" && options.By != "":
-		q.printer = newGroupedCSV(q.out, by, options.By)
+		q.counter = newGroupedCSV(q.out, by, options.By)
 	case options.Output == "stats":
 		q.printer, q.NeedsWhole = newStats(q.out), true
 	case options.Output == "", options.Output == "wide", options.Output == "json", options.Output == "csv":
@@ -94,7 +98,20 @@ func (q *Query) choosePrinter(options Options) error {
 func (q *Query) Keep(event *auditsiftv1.Event, whole []byte) bool {
 	q.folder.Fold(event.Request)
 	r := newRecord(event, whole)
-	return !slices.ContainsFunc(q.conditions, func(holds condition) bool { return !holds(r) })
+	for _, holds := range q.conditions {
+		if !holds(r) {
+			return false
+		}
+	}
+	return true
+}
+
+// Where reports whether a record passes --where.
+func (q *Query) Where(event *auditsiftv1.Event, whole []byte) (bool, error) {
+	if q.where == nil {
+		return true, nil
+	}
+	return q.where.Holds(new(auditcel.NewRecord(event, whole)))
 }
 
 // Add takes a record that was kept.
@@ -102,15 +119,28 @@ func (q *Query) Add(event *auditsiftv1.Event, whole []byte) error {
 	return q.printer.add(newRecord(event, whole))
 }
 
+// Counts reports whether the query wants only a summary of each record, in any order.
+func (q *Query) Counts() bool { return q.counter != nil }
+
+// Summarize appends the summary of a record that was kept.
+func (q *Query) Summarize(out []byte, event *auditsiftv1.Event) []byte {
+	return q.counter.summarize(out, newRecord(event, nil))
+}
+
+// AddSummary takes what Summarize wrote.
+func (q *Query) AddSummary(summary []byte) error { return q.counter.add(summary) }
+
 // Flush writes what has been printed so far.
 func (q *Query) Flush() error { return q.out.Flush() }
 
 // Finish prints the rest, and returns what the user should know about the result.
 func (q *Query) Finish() (notes []string, err error) {
-	if q.where != nil && q.where.failures > 0 {
-		q.notes = append(q.notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v", prose.Count(q.where.failures, "record"), q.where.firstError))
+	if q.Counts() {
+		err = q.counter.finish()
+	} else {
+		err = q.printer.finish()
 	}
-	if err := q.printer.finish(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return q.notes, q.Flush()

@@ -20,7 +20,7 @@ func TestTopIsExactWithMoreGroupsThanMemoryHolds(t *testing.T) {
 		if i%30_000 == 0 {
 			uri = "/rare"
 		}
-		expect.OK(t, q.Add(&auditsiftv1.Event{TimeMicros: 1e15, Request: &auditsiftv1.Request{Verb: "get", Uri: uri, Username: "u", Code: 200}}, nil))
+		expect.OK(t, q.AddSummary(q.Summarize(nil, &auditsiftv1.Event{TimeMicros: 1e15, Request: &auditsiftv1.Request{Verb: "get", Uri: uri, Username: "u", Code: 200}})))
 	}
 	_, err = q.Finish()
 	expect.OK(t, err)

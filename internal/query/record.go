@@ -13,15 +13,15 @@ import (
 // record is one audit record.
 type record struct{ auditcel.Record }
 
-func newRecord(event *auditsiftv1.Event, whole []byte) *record {
-	return &record{auditcel.NewRecord(event, whole)}
+func newRecord(event *auditsiftv1.Event, whole []byte) record {
+	return record{auditcel.NewRecord(event, whole)}
 }
 
-func (r *record) stage() string { return auditnames.Stage(r.Stage) }
+func (r record) stage() string { return auditnames.Stage(r.Stage) }
 
 // parameter returns a query parameter still escaped. It splits by hand because
 // net/url refuses a query with a semicolon, which selectors can have.
-func (r *record) parameter(name string) string {
+func (r record) parameter(name string) string {
 	_, query, _ := strings.Cut(r.Uri, "?")
 	for pair := range strings.SplitSeq(query, "&") {
 		if key, value, _ := strings.Cut(pair, "="); key == name {

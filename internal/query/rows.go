@@ -14,10 +14,10 @@ import (
 )
 
 // rows prints each record as it comes.
-type rows func(*record) error
+type rows func(record) error
 
-func (write rows) add(r *record) error { return write(r) }
-func (rows) finish() error             { return nil }
+func (write rows) add(r record) error { return write(r) }
+func (rows) finish() error            { return nil }
 
 func newRows(out io.Writer, output string) printer {
 	switch output {
@@ -26,7 +26,7 @@ func newRows(out io.Writer, output string) printer {
 	case "csv":
 		return csvRows(out)
 	}
-	return rows(func(r *record) error {
+	return rows(func(r record) error {
 		id := ""
 		if output == "wide" {
 			id = "(" + r.AuditId + ") "
@@ -43,7 +43,7 @@ func printLine(out io.Writer, line string) error {
 // jsonRows writes a plain audit log, whatever form was read.
 func jsonRows(out io.Writer) rows {
 	var line bytes.Buffer
-	return func(r *record) error {
+	return func(r record) error {
 		line.Reset()
 		if err := json.Compact(&line, r.Whole); err != nil {
 			return fmt.Errorf("%s:%d: %w", r.Event.Source, r.Event.Line, err)
@@ -84,7 +84,7 @@ func milliseconds(d time.Duration) string {
 func csvRows(out io.Writer) rows {
 	t := newTable(out, "time", "auditID", "stage", "verb", "code", "latency_ms", "user", "component", "userAgent", "sourceIP",
 		"apiGroup", "resource", "subresource", "namespace", "name", "requestURI")
-	return func(r *record) error {
+	return func(r record) error {
 		return t.row(r.Received().Format("2006-01-02T15:04:05.000000Z"), r.AuditId, r.stage(), r.Verb, strconv.Itoa(int(r.Code)), milliseconds(r.Latency()),
 			r.Username, r.Component, r.UserAgent, r.SourceIp, r.ApiGroup, r.Resource, r.Subresource, r.Namespace, r.Name, r.Uri)
 	}

@@ -14,7 +14,7 @@ const latencyPrefix = "apiserver.latency.k8s.io/"
 
 // stats gives exact percentiles of the API server's latency annotations.
 type stats struct {
-	summary
+	headline
 	out io.Writer
 	// values are keyed by annotation and then by duration.
 	values *spill.Sorter
@@ -27,8 +27,8 @@ func newStats(out io.Writer) *stats {
 
 const durationBytes = 8
 
-func (s *stats) add(r *record) error {
-	s.note(r)
+func (s *stats) add(r record) error {
+	s.note(r.Received().UnixMicro())
 	for name, text := range r.Details().Annotations {
 		if !strings.HasPrefix(name, latencyPrefix) || strings.Contains(name, "\x00") {
 			continue

@@ -3,99 +3,111 @@ package query
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/auditsift/auditsift/internal/pack"
 )
 
-// summary is the line that top and stats open with. Its records come in order.
-type summary struct {
-	count       int64
-	first, last time.Time
+// headline is the line that top and stats open with.
+type headline struct {
+	count int64
+	// first and last are when requests were received, in microseconds.
+	first, last int64
 }
 
-func (s *summary) note(r *record) {
-	if s.count++; s.count == 1 {
-		s.first = r.Received()
+func (h *headline) note(received int64) {
+	if h.count++; h.count == 1 {
+		h.first, h.last = received, received
 	}
-	s.last = r.Received()
+	h.first, h.last = min(h.first, received), max(h.last, received)
 }
 
-func (s *summary) String() string {
-	if s.count == 0 {
+func (h *headline) String() string {
+	if h.count == 0 {
 		return "count: 0"
 	}
-	return fmt.Sprintf("count: %d, first: %s, last: %s, duration: %s", s.count, s.first.Format(time.RFC3339), s.last.Format(time.RFC3339), s.last.Sub(s.first))
+	first, last := time.UnixMicro(h.first).UTC(), time.UnixMicro(h.last).UTC()
+	return fmt.Sprintf("count: %d, first: %s, last: %s, duration: %s", h.count, first.Format(time.RFC3339), last.Format(time.RFC3339), last.Sub(first))
 }
 
-// top ranks the values of a grouping, or the requests under each.
-type top struct {
-	summary
-	out         io.Writer
-	by          grouping
-	rows        int
+// counter puts records in groups, and prints those at the end.
+type counter struct {
+	headline
+	key         func(record) groupKey
 	groups      *groups
 	sectionHits map[string]int64
+	finish      func() error
 }
 
-func newTop(out io.Writer, by grouping, rows int) *top {
-	return &top{out: out, by: by, rows: rows, groups: newGroups(), sectionHits: map[string]int64{}}
+func (c *counter) summarize(out []byte, r record) []byte {
+	out = pack.Int(pack.Int(pack.Int(out, r.Event.TimeMicros-r.LatencyMicros), int64(r.Latency())), int64(r.Code))
+	return c.key(r).append(out)
 }
 
-func (t *top) add(r *record) error {
-	t.note(r)
-	key := groupKey{Label: t.by.value(r)}
-	if t.by.heading != nil {
-		key = groupKey{key.Label, requestPath(r) + " [" + r.Username + "]"}
-		t.sectionHits[key.Section]++
+func (c *counter) add(summary []byte) error {
+	from := pack.Reader[[]byte]{Rest: summary}
+	c.note(from.Int())
+	latency, code := time.Duration(from.Int()), int32(from.Int())
+	g, err := c.groups.of(from.Rest)
+	if err != nil {
+		return err
 	}
-	return t.groups.add(key, r)
+	if g.add(code, 1, latency); g.Section != "" {
+		c.sectionHits[g.Section]++
+	}
+	return nil
 }
 
-func (t *top) finish() error {
-	if err := printLine(t.out, t.String()); err != nil {
+func newCounter(by grouping) *counter {
+	return &counter{groups: newGroups(), sectionHits: map[string]int64{}, key: func(r record) groupKey { return groupKey{Label: by.value(r)} }}
+}
+
+// newTop ranks the values of a grouping, or the requests under each.
+func newTop(out io.Writer, by grouping, rows int) *counter {
+	c := newCounter(by)
+	if by.heading != nil {
+		c.key = func(r record) groupKey { return groupKey{by.value(r), requestPath(r) + " [" + r.Username + "]"} }
+	}
+	c.finish = func() error { return c.printTop(out, by, rows) }
+	return c
+}
+
+func (c *counter) printTop(out io.Writer, by grouping, rows int) error {
+	if err := printLine(out, c.String()); err != nil {
 		return err
 	}
 	var section string
 	var rank, width int
-	return t.groups.ranked(func(g *group) error {
+	return c.groups.ranked(func(g *group) error {
 		if g.Section != section {
 			section, rank, width = g.Section, 0, len(strconv.FormatInt(g.Count, 10))
-			if _, err := fmt.Fprintf(t.out, "\nTop %d %s (of %d total hits):\n", t.rows, t.by.heading(section), t.sectionHits[section]); err != nil {
+			if _, err := fmt.Fprintf(out, "\nTop %d %s (of %d total hits):\n", rows, by.heading(section), c.sectionHits[section]); err != nil {
 				return err
 			}
 		}
 		switch rank++; {
-		case rank > t.rows:
+		case rank > rows:
 			return nil
-		case t.by.heading == nil:
-			return printLine(t.out, fmt.Sprintf("%-20s %s", fmt.Sprint(g.Count, "x"), g.Label))
+		case by.heading == nil:
+			return printLine(out, fmt.Sprintf("%-20s %s", fmt.Sprint(g.Count, "x"), g.Label))
 		}
 		var codes []string
-		for _, code := range slices.Sorted(maps.Keys(g.Codes)) {
-			codes = append(codes, fmt.Sprintf("%d-%d", code, g.Codes[code]))
+		for _, each := range g.Codes {
+			codes = append(codes, fmt.Sprintf("%d-%d", each.Code, each.Count))
 		}
-		return printLine(t.out, fmt.Sprintf("%*dx [%12s] [%s] %s", width, g.Count, g.Latency/time.Duration(g.Count), strings.Join(codes, ","), g.Label))
+		return printLine(out, fmt.Sprintf("%*dx [%12s] [%s] %s", width, g.Count, g.Latency/time.Duration(g.Count), strings.Join(codes, ","), g.Label))
 	})
 }
 
-// groupedCSV has a row for every value of a grouping.
-type groupedCSV struct {
-	table  table
-	by     grouping
-	groups *groups
-}
-
-func newGroupedCSV(out io.Writer, by grouping, name string) groupedCSV {
-	return groupedCSV{newTable(out, name, "count", "mean_latency_ms"), by, newGroups()}
-}
-
-func (c groupedCSV) add(r *record) error { return c.groups.add(groupKey{Label: c.by.value(r)}, r) }
-
-func (c groupedCSV) finish() error {
-	return c.groups.ranked(func(g *group) error {
-		return c.table.row(g.Label, strconv.FormatInt(g.Count, 10), milliseconds(g.Latency/time.Duration(g.Count)))
-	})
+// newGroupedCSV has a row for every value of a grouping.
+func newGroupedCSV(out io.Writer, by grouping, name string) *counter {
+	c, rows := newCounter(by), newTable(out, name, "count", "mean_latency_ms")
+	c.finish = func() error {
+		return c.groups.ranked(func(g *group) error {
+			return rows.row(g.Label, strconv.FormatInt(g.Count, 10), milliseconds(g.Latency/time.Duration(g.Count)))
+		})
+	}
+	return c
 }

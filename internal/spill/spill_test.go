@@ -13,11 +13,14 @@ import (
 
 func TestAnyBudgetSortsStably(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		sorter := spill.NewSorter(rapid.IntRange(1, 2000).Draw(t, "budget"))
+		sorter := spill.NewSorter(rapid.SampledFrom([]int{1, 100, 2000, 100_000}).Draw(t, "budget"))
 		defer sorter.Close()
 		var want, got [][2]string
-		for i, key := range rapid.SliceOf(rapid.StringMatching(`[ab]{0,3}`)).Draw(t, "keys") {
-			want = append(want, [2]string{key, fmt.Sprint(i)})
+		// Long values are compressed, and fill several blocks.
+		padding := strings.Repeat("v", rapid.SampledFrom([]int{0, 3000}).Draw(t, "padding"))
+		keys := rapid.SliceOfN(rapid.StringMatching(`(prefixed)?[ab\x00]{0,3}`), rapid.SampledFrom([]int{0, 100}).Draw(t, "fewest"), -1)
+		for i, key := range keys.Draw(t, "keys") {
+			want = append(want, [2]string{key, fmt.Sprint(i, padding)})
 			if err := sorter.Add([]byte(key), []byte(want[i][1])); err != nil {
 				t.Fatal(err)
 			}

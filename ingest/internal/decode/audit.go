@@ -3,16 +3,12 @@ package decode
 import (
 	"bytes"
 	"cmp"
-	"maps"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/segmentio/encoding/json"
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/auditnames"
-	"github.com/auditsift/auditsift/internal/component"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -39,16 +35,32 @@ func parse[T any](content []byte, into *T) bool {
 
 // audit reports false, having done nothing, if object is no audit record.
 func (d *Decoder) audit(object []byte, line int64) bool {
-	var found extracted
-	if !found.read(object, &d.options) {
+	if !d.extractor.read(object, &d.options) {
 		return false
 	}
-	d.deliver(&found, line)
+	d.deliver(d.extractor, line)
 	return true
 }
 
-// extracted is what an audit record gives. Its strings point into the record.
-type extracted struct {
+// ownRecord is the short way for a record as the API server writes it, in its log or in
+// a list, which needs no measuring first. It reports false, having done nothing, if the
+// window starts with anything else.
+func (d *Decoder) ownRecord(in *window) bool {
+	if !bytes.HasPrefix(in.rest(), auditOpening) && !bytes.HasPrefix(in.rest(), itemOpening) {
+		return false
+	}
+	length := d.extractor.scan(in.rest(), &d.options)
+	if length > 0 {
+		d.deliver(d.extractor, in.line)
+		in.start += length
+	}
+	return length > 0
+}
+
+// extractor reads audit records, one at a time. It shares nothing with another, so
+// that records can be read side by side.
+type extractor struct {
+	// These are what the last record gave. Their strings point into it.
 	event   auditsiftv1.Event
 	request auditsiftv1.Request
 	whole   []byte
@@ -56,28 +68,43 @@ type extracted struct {
 	// skip is why it gives no event, if it is not merely superseded.
 	skip       string
 	superseded uint64
+
+	record           auditRecord
+	scanner          scanner
+	caches           caches
+	received, staged stampCache
 }
 
-// read touches nothing but its receiver, so that records can be read side by side.
-func (e *extracted) read(object []byte, options *Options) bool {
-	var record auditRecord
-	if !scanAudit(object, &record) {
-		// Only this way does the record have to live on the heap.
-		parsed := new(auditRecord)
-		if !parse(object, parsed) {
-			return false
-		}
-		record = *parsed
+// read reports whether the whole of object is an audit record.
+func (e *extractor) read(object []byte, options *Options) bool {
+	if length := e.scan(object, options); length > 0 && length == len(object) {
+		return true
 	}
+	e.record = auditRecord{}
+	return parse(object, &e.record) && e.extract(object, options)
+}
+
+// scan returns the length of the record that content starts with. It is 0 if there
+// is none, or none that a scanner can read.
+func (e *extractor) scan(content []byte, options *Options) (length int) {
+	e.record, e.scanner = auditRecord{}, scanner{data: content, unescaped: e.scanner.unescaped[:0], caches: &e.caches}
+	if e.scanner.scanAudit(&e.record); e.scanner.failed || !e.extract(content[:e.scanner.at], options) {
+		return 0
+	}
+	return e.scanner.at
+}
+
+func (e *extractor) extract(object []byte, options *Options) bool {
+	record := &e.record
 	if !record.isAudit() {
 		return false
 	}
 	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
-	received := parseMicros(record.ReceivedAt)
+	received := e.received.micros(record.ReceivedAt)
 	var at int64
 	switch {
 	case record.StageAt != "":
-		at = parseMicros(record.StageAt)
+		at = e.staged.micros(record.StageAt)
 	case record.ReceivedAt != "":
 		at = received
 	default:
@@ -85,25 +112,25 @@ func (e *extracted) read(object []byte, options *Options) bool {
 	}
 	e.whole, e.cluster, e.skip, e.superseded = nil, record.OpenShift.ClusterID, "", 0
 	switch {
-	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !options.Whole:
+	case stage == auditsiftv1.Stage_STAGE_REQUEST_RECEIVED && !options.AllStages:
 		e.superseded = xxh3.Hash(object) | 1
 	case stage == auditsiftv1.Stage_STAGE_UNSPECIFIED:
 		e.skip = Malformed
 	case at <= 0:
 		e.skip = NoTimestamp
 	default:
-		if fill(&e.request, &record, stage, options); received > 0 {
+		if fill(&e.request, record, stage, options); received > 0 {
 			e.request.LatencyMicros = at - received
 		}
 		if options.Whole {
-			e.whole = withoutCredentials(object, &record, &e.request)
+			e.whole = withoutCredentials(object, record, &e.request)
 		}
 		e.event = auditsiftv1.Event{TimeMicros: at, Request: &e.request}
 	}
 	return true
 }
 
-func (d *Decoder) deliver(e *extracted, line int64) {
+func (d *Decoder) deliver(e *extractor, line int64) {
 	d.finishEntry()
 	outer := d.origin.Cluster
 	d.enter(openShiftCluster(e.cluster))
@@ -114,7 +141,7 @@ func (d *Decoder) deliver(e *extracted, line int64) {
 	case e.skip != "":
 		d.skip(e.skip, line)
 	default:
-		e.event.Source, e.event.Line = d.source, line
+		e.event.Line = line
 		d.emit(d.origin, &e.event, e.whole)
 	}
 	d.origin.Cluster = outer
@@ -125,102 +152,4 @@ func openShiftCluster(id string) Cluster {
 		return Cluster{}
 	}
 	return Cluster{ID: id, Distribution: "openshift"}
-}
-
-func counts(stage auditsiftv1.Stage, code int32) bool {
-	if stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED {
-		return code == http.StatusUnauthorized
-	}
-	return stage != auditsiftv1.Stage_STAGE_REQUEST_RECEIVED
-}
-
-func parseMicros(stamp string) int64 {
-	if stamp == "" {
-		return 0
-	}
-	at, err := time.Parse(time.RFC3339Nano, stamp)
-	if err != nil {
-		return 0
-	}
-	return max(0, at.UnixMicro())
-}
-
-func fill(request *auditsiftv1.Request, record *auditRecord, stage auditsiftv1.Stage, options *Options) {
-	object, status := &record.ObjectRef, &record.ResponseStatus
-	*request = auditsiftv1.Request{
-		AuditId:              borrow(record.AuditID, maxNameBytes),
-		Stage:                stage,
-		Counted:              counts(stage, status.Code),
-		Level:                auditnames.ParseLevel(cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)),
-		Username:             name(record.User.Username),
-		ImpersonatedUsername: name(record.ImpersonatedUser.Username),
-		UserAgent:            name(record.UserAgent),
-		SourceIp:             name(record.SourceIPs[0]),
-		Pod:                  name(record.User.Extra.Pod[0]),
-		Verb:                 name(record.Verb),
-		Uri:                  borrow(record.RequestURI, maxPathBytes),
-		ApiGroup:             name(object.APIGroup),
-		ApiVersion:           name(object.APIVersion),
-		Resource:             name(object.Resource),
-		Subresource:          name(object.Subresource),
-		Namespace:            name(object.Namespace),
-		Name:                 name(object.Name),
-		ResourceVersion:      borrow(object.ResourceVersion, maxNameBytes),
-		Code:                 status.Code,
-		Reason:               name(status.Reason),
-		Message:              borrow(status.Message, maxMessageBytes),
-		StatusName:           name(status.Details.Name),
-	}
-	request.Annotations = annotations(record.Annotations, request)
-	request.Component, request.ComponentKind = component.Name(request.Username, request.UserAgent)
-	if request.ApiGroup == "authorization.k8s.io" {
-		request.ReviewPath = reviewPath(record.RequestObject)
-	}
-	redact(request)
-	if len(record.RequestObject)+len(record.ResponseObject) > 0 && !options.Whole && options.keepsBodies(request) {
-		request.RequestBody = body(record.RequestObject)
-		if needsResponse(request) {
-			request.ResponseBody = body(record.ResponseObject)
-		}
-	}
-}
-
-func reviewPath(requestObject []byte) string {
-	if !bytes.Contains(requestObject, []byte("nonResourceAttributes")) {
-		return ""
-	}
-	var review struct {
-		Spec struct {
-			NonResourceAttributes struct {
-				Path string `json:"path"`
-			} `json:"nonResourceAttributes"`
-		} `json:"spec"`
-	}
-	if !parse(requestObject, &review) {
-		return ""
-	}
-	return name(review.Spec.NonResourceAttributes.Path)
-}
-
-// annotations leaves out the usual ones, which only say that all was well.
-func annotations(object []byte, request *auditsiftv1.Request) map[string]string {
-	const most = 32
-	if !slices.ContainsFunc([]string{`forbid"`, "/deprecated", "failed-open.", "/truncated"}, func(mark string) bool { return bytes.Contains(object, []byte(mark)) }) {
-		return nil
-	}
-	var all map[string]string
-	if !parse(object, &all) {
-		return nil
-	}
-	maps.DeleteFunc(all, func(key, _ string) bool { return !keepsAnnotation(request, key) })
-	kept := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(all))[:min(most, len(all))] {
-		kept[name(key)] = name(all[key])
-	}
-	return kept
-}
-
-func needsResponse(r *auditsiftv1.Request) bool {
-	return r.Name != "" && (r.Resource == "clusteroperators" || r.Resource == "machines" ||
-		r.Resource == "configmaps" && r.Namespace == "kube-system" && r.Name == "bootstrap")
 }

@@ -43,6 +43,18 @@ type auditRecord struct {
 	OpenShift      struct {
 		ClusterID string `json:"cluster_id"`
 	} `json:"openshift,omitzero"`
+
+	shortcuts
+}
+
+// shortcuts are what scanning has found out on its way. Each only saves work.
+type shortcuts struct {
+	// isTame is set if every text is valid UTF-8, and no longer than a name can be.
+	isTame bool
+	// allWasWell is set if the annotations are known not to be notable.
+	allWasWell bool
+	// account is the component, if the user is a service account.
+	account string
 }
 
 type objectRef struct {

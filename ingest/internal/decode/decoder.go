@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"io"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
@@ -49,7 +50,7 @@ type Cluster struct {
 
 // Output receives what a stream holds.
 type Output interface {
-	// Event takes an event. A time before 1970 stands for a date whose year the
+	// Event takes an event, which has no Source yet. A time before 1970 stands for a date whose year the
 	// line does not give. whole is set only by Options.Whole. The event, its
 	// strings and whole are valid only during the call. An error ends the decoding.
 	Event(origin Origin, event *auditsiftv1.Event, whole []byte) error
@@ -66,8 +67,9 @@ type Output interface {
 type Options struct {
 	// DropBodies are resources whose bodies are dropped, or "*" for all.
 	DropBodies []string
-	// Whole keeps RequestReceived records, and gives each record's own JSON too,
-	// less any credentials.
+	// AllStages keeps RequestReceived records.
+	AllStages bool
+	// Whole gives each record's own JSON too, less any credentials.
 	Whole bool
 	// Unpack opens content found in an envelope, and passes each plain stream in it
 	// to Decode.
@@ -75,9 +77,9 @@ type Options struct {
 	// BeforeLarge, if set, is called whenever more than LargeBytes of a record are
 	// held. It can wait, to limit how many decoders do that at once.
 	BeforeLarge func()
-	// Parallel reads ahead and uses every core, for one long input. A service has
-	// many short ones, and a core for each.
-	Parallel bool
+	// NewPart, if set, has long audit logs read ahead and on every core. A service has
+	// many short inputs, and a core for each.
+	NewPart func() Part
 }
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
@@ -90,12 +92,9 @@ type Decoder struct {
 
 	out      Output
 	options  Options
-	buffer   []byte
 	interned map[string]string
 
 	origin Origin
-	// source is origin.Source as events carry it.
-	source string
 	// depth counts the envelopes around what is being decoded, and line is the
 	// line on which the outermost starts.
 	depth int
@@ -104,11 +103,20 @@ type Decoder struct {
 	entry       *auditsiftv1.Event
 	entryOrigin Origin
 	partials    partials
-	run         lineRun
+	extractor   *extractor
+	crew        *crew
 	// barren counts what has been skipped since the last event.
 	barren int
 	err    error
 }
+
+// workspace is what a service would otherwise allocate for each request.
+type workspace struct {
+	extractor extractor
+	buffer    [4 * readBytes]byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // New returns a Decoder that writes to out.
 func New(out Output, options Options) *Decoder {
@@ -121,29 +129,28 @@ func (d *Decoder) Decode(source string, content io.Reader) error {
 	if d.depth > 0 {
 		return d.stream(&window{content: content, line: d.line})
 	}
-	d.begin(source)
-	if d.options.Parallel && cap(d.buffer) < runBytes {
-		d.buffer = make([]byte, 0, runBytes)
-	}
-	in := &window{content: content, buffer: d.buffer[:0], line: 1}
+	space := d.begin(source)
+	defer workspaces.Put(space)
+	in := &window{content: content, buffer: space.buffer[:0], line: 1, isOutermost: true}
 	err := d.stream(in)
 	d.abandonPartials()
-	d.buffer = in.buffer
 	return cmp.Or(d.err, err)
 }
 
 // DecodeLines reads whole lines from the middle of a log, which no first bytes
 // make a file of another kind.
 func (d *Decoder) DecodeLines(source string, content []byte, firstLine int64) error {
-	d.begin(source)
+	defer workspaces.Put(d.begin(source))
 	d.records(windowOn(content, firstLine))
 	d.finishEntry()
 	d.abandonPartials()
 	return d.err
 }
 
-func (d *Decoder) begin(source string) {
-	d.origin, d.source, d.barren, d.err = Origin{Source: source}, sourceName(source), 0, nil
+func (d *Decoder) begin(source string) *workspace {
+	space, _ := workspaces.Get().(*workspace)
+	d.origin, d.extractor, d.barren, d.err = Origin{Source: source}, &space.extractor, 0, nil
+	return space
 }
 
 const (
@@ -179,8 +186,8 @@ func (d *Decoder) stream(in *window) error {
 	return in.failure()
 }
 
-// sourceName keeps the end of a long name, which says most.
-func sourceName(source string) string {
+// SourceName is a stream's name as its events carry it. It keeps the end of a long one, which says most.
+func SourceName(source string) string {
 	source = strings.ToValidUTF8(source, "\uFFFD")
 	if len(source) <= MaxSourceBytes {
 		return source
@@ -190,9 +197,17 @@ func sourceName(source string) string {
 
 // records reads JSON values and lines of text, in any mixture.
 func (d *Decoder) records(in *window) {
-	for d.err == nil && in.skipPadding() {
-		if d.auditLines(in) {
+	var ahead *pieces
+	defer func() { ahead.stop() }()
+	for d.err == nil {
+		if ahead == nil && d.isWorthSplitting(in) {
+			ahead = d.split(in)
+		}
+		if ahead != nil && d.joinPiece(in, ahead) {
 			continue
+		}
+		if !in.skipPadding() {
+			return
 		}
 		if head, _ := in.peekLine(sniffBytes); startsJSON(head) {
 			d.values(in)

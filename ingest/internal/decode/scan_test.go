@@ -3,7 +3,10 @@ package decode
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
@@ -17,40 +20,90 @@ const sampleLine = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Requ
 	`"requestObject":{"spec":{"a":[1,-2.5e3,true,null,{"":"\\"}]}},"responseObject":null,` +
 	`"requestReceivedTimestamp":"2026-05-12T14:00:00.017840Z","stageTimestamp":"2026-05-12T14:00:00.022782Z","annotations":{"a":"RBAC: \"b\""}}`
 
-func agree(t *testing.T, line []byte) bool {
+// usualLine takes every shortcut that sampleLine does not.
+var usualLine = strings.NewReplacer(`é`, `e`, ` \ud83d\ude00\n`, ``, `{"a":"RBAC`, `{"authorization.k8s.io/decision":"allow","authorization.k8s.io/reason":"RBAC`).Replace(sampleLine)
+
+// agree reads a line with an extractor that has seen others, and the simple way with one that has not.
+func agree(t *testing.T, used *extractor, line []byte) bool {
 	t.Helper()
-	var scanned, parsed auditRecord
-	if !scanAudit(line, &scanned) {
+	options := &Options{Whole: true}
+	length := used.scan(line, options)
+	if length == 0 {
 		return false
 	}
-	if !parse(line, &parsed) || !reflect.DeepEqual(scanned, parsed) {
-		t.Fatalf("%q\nis scanned as %+v\nbut parsed as %+v", line, scanned, parsed)
+	fresh, scanned := new(extractor), used.record
+	scanned.shortcuts = shortcuts{}
+	if !parse(line[:length], &fresh.record) || !reflect.DeepEqual(scanned, fresh.record) {
+		t.Fatalf("%q\nis scanned as %+v\nbut parsed as %+v", line, scanned, fresh.record)
+	}
+	if !fresh.extract(line[:length], options) || fresh.skip != used.skip || fresh.skip == "" && (!proto.Equal(&fresh.event, &used.event) || !bytes.Equal(fresh.whole, used.whole)) {
+		t.Fatalf("%q\nis scanned as %v\nbut parsed as %v", line, &used.event, &fresh.event)
 	}
 	return true
 }
 
 func FuzzScanAudit(f *testing.F) {
-	f.Add([]byte(sampleLine))
-	f.Add([]byte(`{"user":{"username":"a"},"user":{"extra":{}},"sourceIPs":["\\u0026"],"verb":"\u0026"}` + "\r"))
-	f.Fuzz(func(t *testing.T, line []byte) { agree(t, line) })
+	f.Add([]byte(sampleLine), []byte(sampleLine))
+	f.Add([]byte(usualLine), []byte(usualLine))
+	f.Add([]byte(usualLine), []byte(`{"auditID":"a","user":{"extra":{}},"user":{"username":"a"},"sourceIPs":["\\u0026"],"verb":"\u0026"}`+"\r"))
+	f.Fuzz(func(t *testing.T, earlier, line []byte) {
+		used := new(extractor)
+		for _, each := range [][]byte{earlier, earlier, line, line, line} {
+			agree(t, used, each)
+		}
+	})
 }
 
 func TestScanAgreesWithParseAfterEveryOneByteChange(t *testing.T) {
-	expect.Equal(t, "the sample takes the short way", agree(t, []byte(sampleLine)), true)
-	for at := range len(sampleLine) {
-		agree(t, []byte(sampleLine[:at]))
-		agree(t, []byte(sampleLine[:at]+sampleLine[at+1:]))
-		for _, c := range []byte("\"\\{}[],:0un \x00\x1f\x7f\x80\xff") {
-			changed := []byte(sampleLine)
-			changed[at] = c
-			agree(t, changed)
+	used := new(extractor)
+	for _, line := range []string{sampleLine, usualLine} {
+		for range 3 {
+			expect.Equal(t, "the sample takes the short way", agree(t, used, []byte(line)), true)
 		}
+		for at := range len(line) {
+			agree(t, used, []byte(line[:at]))
+			agree(t, used, []byte(line[:at]+line[at+1:]))
+			for _, c := range []byte("\"\\{}[],:0un \x00\x1f\x7f\x80\xff") {
+				changed := []byte(line)
+				changed[at] = c
+				agree(t, used, changed)
+			}
+		}
+	}
+	agree(t, used, []byte(usualLine))
+	expect.Equal(t, "shortcuts", used.record.shortcuts == shortcuts{isTame: true, allWasWell: true, account: "a/b"}, true)
+}
+
+func TestOverlongTextsAreCutHoweverOftenTheyCome(t *testing.T) {
+	used, line := new(extractor), strings.Replace(usualLine, `["p"]`, `["`+strings.Repeat("p", 600)+`"]`, 1)
+	for range 3 {
+		expect.Equal(t, "scanned", agree(t, used, []byte(line)), true)
+		expect.Equal(t, "cut", len(used.request.Pod) <= maxNameBytes, true)
 	}
 }
 
-func TestAnOrdinaryRecordAllocatesOnlyItsComponent(t *testing.T) {
+func FuzzStampCache(f *testing.F) {
+	for _, stamp := range []string{
+		"2026-05-12T14:59:59.999999Z", "2026-05-12T14:60:00.000000Z", "2026-05-12T14:00:60.000000Z", "2026-05-12T14:00:00,000001Z",
+		"2026-02-30T14:00:00.000000Z", "1970-01-01T00:00:00.000001Z", "1969-12-31T23:59:59.000000Z", "2026-05-12T14:00:00.1+02:00",
+		"2026-05-12T14:00:00.00000aZ", "2026-05-12T14:00:00.000000z", "2026-05-12T14:00:00Z", "",
+	} {
+		f.Add("2026-05-12T14:00:00.017840Z", stamp)
+	}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		var cache stampCache
+		for _, stamp := range []string{first, second, first} {
+			expect.Equal(t, stamp, cache.micros(stamp), parseMicros(stamp))
+		}
+	})
+}
+
+func TestAnOrdinaryRecordAllocatesNothing(t *testing.T) {
 	line := []byte(new(synth.Log).Call(0, synth.Call{User: "a/b", Verb: "get", Resource: "pods", Namespace: "n", Name: "p", Pod: "p"}).String())
-	into, options := new(extracted), new(Options)
-	expect.Equal(t, "allocations", testing.AllocsPerRun(100, func() { into.read(bytes.TrimSpace(line), options) }), 1)
-	expect.Equal(t, "name", into.request.Name, "p")
+	into, options := new(extractor), new(Options)
+	for _, each := range [][]byte{bytes.TrimSpace(line), []byte(usualLine)} {
+		into.read(each, options)
+		expect.Equal(t, "allocations", testing.AllocsPerRun(100, func() { into.read(each, options) }), 0)
+		expect.Equal(t, "pod", into.request.Pod, "p")
+	}
 }

@@ -9,18 +9,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unsafe"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 const redacted = "[redacted]"
-
-// credentialResources have bodies that hold credentials. A Route can hold a TLS key.
-var credentialResources = []string{
-	"secrets", "tokenreviews", "tokenrequests", "routes",
-	"oauthaccesstokens", "oauthauthorizetokens", "useroauthaccesstokens", "oauthclients",
-}
 
 var (
 	tokenParameter = regexp.MustCompile(`(?i)((?:[?&]|\\u0026)(?:[a-z_]*token|password|client_secret|(?:x-amz-|x-goog-)?signature)=)[^&\s"\\]*`)
@@ -34,8 +27,13 @@ var (
 	loggedToken   = regexp.MustCompile(`([Bb]earer) [\w.~+/=-]{16,}`)
 )
 
+// holdsCredentials knows the resources whose bodies do. A Route can hold a TLS key.
 func holdsCredentials(r *auditsiftv1.Request) bool {
-	return r.Subresource == "token" || slices.Contains(credentialResources, r.Resource)
+	switch r.Resource {
+	case "secrets", "tokenreviews", "tokenrequests", "routes", "oauthaccesstokens", "oauthauthorizetokens", "useroauthaccesstokens", "oauthclients":
+		return true
+	}
+	return r.Subresource == "token"
 }
 
 // redact removes credentials from the fields outside the bodies.
@@ -78,7 +76,10 @@ func redactLog(message string) string {
 
 // redactURLs leaves JSON valid, so it serves for bodies too.
 func redactURLs(text string) string {
-	if strings.Contains(text, "@") {
+	if text == "" {
+		return ""
+	}
+	if strings.IndexByte(text, '@') >= 0 {
 		text = urlPassword.ReplaceAllString(text, "://")
 	}
 	// Every request has a URI, so the pattern runs only where it might match.
@@ -92,16 +93,16 @@ func redactURLs(text string) string {
 // tokenParameter knows, in any case.
 func mayHaveTokenParameter(text string) bool {
 	for {
-		name, rest, found := strings.Cut(text, "=")
-		if !found {
+		sign := strings.IndexByte(text, '=')
+		if sign < 0 {
 			return false
 		}
 		for _, end := range [...]string{"token", "password", "secret", "signature"} {
-			if len(name) >= len(end) && strings.EqualFold(name[len(name)-len(end):], end) {
+			if sign >= len(end) && text[sign-len(end)]|' ' == end[0] && strings.EqualFold(text[sign-len(end):sign], end) {
 				return true
 			}
 		}
-		text = rest
+		text = text[sign+1:]
 	}
 }
 
@@ -131,7 +132,7 @@ func body(object []byte) []byte {
 	if len(object) > maxBodyBytes || embedsSecret(object) || string(object) == "null" {
 		return nil
 	}
-	text := unsafe.String(unsafe.SliceData(object), len(object))
+	text := asText(object)
 	if safe := redactURLs(text); safe != text {
 		return []byte(safe)
 	}

@@ -179,7 +179,7 @@ func monitorLine(line string) (string, logTime, bool) {
 func (d *Decoder) startEntry(message string, line int64, at logTime) {
 	d.finishEntry()
 	d.entryOrigin, d.entry = d.origin, &auditsiftv1.Event{
-		TimeMicros: at.micros, Source: d.source, Line: line,
+		TimeMicros: at.micros, Line: line,
 		Log: &auditsiftv1.LogLine{Message: message, Stamp: clean(at.stamp, maxNameBytes)},
 	}
 }

@@ -11,8 +11,8 @@ const (
 	MaxJSONDepth = 10_000
 )
 
-// auditOpening is how the API server begins each line of its log.
-var auditOpening = []byte(`{"kind":"Event","apiVersion":"audit.k8s.io/`)
+// These are how the API server begins each line of its log, and each item that it posts to a webhook.
+var auditOpening, itemOpening = []byte(`{"kind":"Event","apiVersion":"audit.k8s.io/`), []byte(`{"level":"`)
 
 // startsJSON tells an object, or a list of them, from text in brackets.
 func startsJSON(head []byte) bool {
@@ -83,6 +83,8 @@ func (d *Decoder) value(in *window, depth int) stop {
 		return d.items(in, depth)
 	case in.rest()[0] != '{':
 		return broken
+	case d.ownRecord(in):
+		return atEnd
 	}
 	return d.object(in, depth)
 }

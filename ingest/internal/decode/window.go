@@ -25,6 +25,8 @@ type window struct {
 	// line is the number of the line at start.
 	line int64
 	err  error
+	// isOutermost is set on a stream that is in no envelope.
+	isOutermost bool
 	// noteHeld is told how much is held before the buffer grows.
 	noteHeld func(bytes int)
 	// passed counts the bytes dropped from before the buffer.

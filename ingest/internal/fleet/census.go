@@ -19,6 +19,8 @@ type Origin struct {
 	decode.Origin
 	// Index is its place in the census.
 	Index int
+	// EventSource is the source that its events have.
+	EventSource string
 	// Input counts audit records, log lines and skips, copies included.
 	Input auditsiftv1.Input
 	// Cluster is set by [Census.Assign].
@@ -33,18 +35,33 @@ type serverAgent struct {
 	at    int64
 }
 
-// Count notes an event.
-func (o *Origin) Count(event *auditsiftv1.Event) {
+// Count is what some events add to their origin.
+type Count struct {
+	Records, LogLines int64
+
+	server serverAgent
+}
+
+// Note counts an event.
+func (c *Count) Note(event *auditsiftv1.Event) {
 	r := event.Request
 	if r == nil {
-		o.Input.LogLines++
+		c.LogLines++
 		return
 	}
 	// Any client can claim the agent, but not the user.
-	if o.Input.Events++; r.Username == "system:apiserver" && event.TimeMicros >= o.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
-		if o.server.at = event.TimeMicros; o.server.agent != r.UserAgent {
-			o.server.agent = strings.Clone(r.UserAgent)
+	if c.Records++; r.Username == "system:apiserver" && event.TimeMicros >= c.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
+		if c.server.at = event.TimeMicros; c.server.agent != r.UserAgent {
+			c.server.agent = strings.Clone(r.UserAgent)
 		}
+	}
+}
+
+// Add takes the count of events that were read after all before.
+func (o *Origin) Add(more Count) {
+	o.Input.Events, o.Input.LogLines = o.Input.Events+more.Records, o.Input.LogLines+more.LogLines
+	if more.server.agent != "" && more.server.at >= o.server.at {
+		o.server = more.server
 	}
 }
 
@@ -83,7 +100,7 @@ func (c *Census) Origin(from decode.Origin) *Origin {
 		from.Cluster = decode.Cluster{}
 	}
 	if c.last = c.byOrigin[from]; c.last == nil {
-		c.last = &Origin{Origin: from, Index: len(c.Origins)}
+		c.last = &Origin{Origin: from, Index: len(c.Origins), EventSource: decode.SourceName(from.Source)}
 		c.Origins, c.byOrigin[from] = append(c.Origins, c.last), c.last
 	}
 	return c.last
