@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/synth"
 	"github.com/auditsift/auditsift/proto/subject"
@@ -30,13 +31,13 @@ func delay(ctx context.Context, o options, limit float64) error {
 	defer broker.Close()
 	loading, stop := context.WithCancel(ctx)
 	defer stop()
-	delays, started := make([]float64, probes), 0
+	onBroker, inAPI, started := make([]float64, probes), make([]float64, probes), 0
 	probers := new(errgroup.Group)
 	probers.Go(func() error {
 		for ; started < probes && retry.Sleep(loading, 200*time.Millisecond); started++ {
 			number := started
 			probers.Go(func() (err error) {
-				delays[number], err = s.probe(broker, fmt.Sprint("probe-", number))
+				onBroker[number], inAPI[number], err = s.probe(ctx, broker, fmt.Sprint("probe-", number))
 				return err
 			})
 		}
@@ -47,26 +48,36 @@ func delay(ctx context.Context, o options, limit float64) error {
 	if err := errors.Join(err, probers.Wait()); err != nil {
 		return err
 	}
-	if delays = delays[:started]; started < fewestProbes {
+	if started < fewestProbes {
 		return errors.New("the load ended too soon to measure the delay; raise -clusters or -pace")
 	}
-	fmt.Printf("| delay to a finding, at %.0f events a second | median %.2f s, 99th percentile %.2f s, of %d |\n", limit, quantile(delays, 0.5), quantile(delays, 0.99), started)
+	row := func(where string, delays []float64) {
+		fmt.Printf("| delay to a finding %s, at %.0f events a second | median %.2f s, 99th percentile %.2f s, of %d |\n", where, limit, quantile(delays, 0.5), quantile(delays, 0.99), started)
+	}
+	row("on NATS", onBroker[:started])
+	row("in /v1/findings", inAPI[:started])
 	return nil
 }
 
-// probe returns the seconds from posting a cluster's fault until its finding is on the broker.
-func (s *server) probe(broker *nats.Conn, cluster string) (float64, error) {
+// probe returns the seconds from posting a cluster's fault until its finding is on the broker, and until the API has it.
+func (s *server) probe(ctx context.Context, broker *nats.Conn, cluster string) (onBroker, inAPI float64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	findings, err := broker.SubscribeSync(subject.Findings(cluster, "update-conflict-loop"))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	call := synth.Call{User: "probes/stale", Verb: "update", Resource: "pods", Name: "p", Code: http.StatusConflict}
 	started := time.Now()
 	if err := s.post(cluster, []byte((&synth.Log{Origin: origin}).Repeat(0, 30*time.Second, 10, call).String())); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	if _, err := findings.NextMsg(2 * time.Minute); err != nil {
-		return 0, fmt.Errorf("waiting for the finding in %s: %w", cluster, err)
+	if _, err := findings.NextMsgWithContext(ctx); err != nil {
+		return 0, 0, fmt.Errorf("waiting for the finding in %s: %w", cluster, err)
 	}
-	return time.Since(started).Seconds(), nil
+	for onBroker = time.Since(started).Seconds(); ; retry.Sleep(ctx, 100*time.Millisecond) {
+		if listed, err := client.Server(s.address).Findings(ctx, client.Filter{Cluster: cluster}); err != nil || len(listed) > 0 {
+			return onBroker, time.Since(started).Seconds(), err
+		}
+	}
 }

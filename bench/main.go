@@ -35,7 +35,7 @@ func main() {
 	flag.IntVar(&o.servers, "servers", 1, "API servers in each of the fleet's clusters, which post apart")
 	flag.Float64Var(&o.pace, "pace", 0.02, "each of the fleet's clusters, as a share of the one in the logs")
 	flag.Float64Var(&o.rate, "rate", 20000, "events a second, for the part delay")
-	parts := flag.String("parts", "plain,gzip,bodies,split,scale,serve", "what to measure; also generate, and delay without the rest of serve")
+	parts := flag.String("parts", "plain,gzip,bodies,split,scale,serve", "what to measure; also generate, and throughput and delay, which make up serve")
 	flag.Parse()
 	if err := run(context.Background(), o, strings.Split(*parts, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -76,6 +76,8 @@ func run(ctx context.Context, o options, parts []string) (err error) {
 			err = scale(ctx, o, size/10, size, size*10)
 		case "serve":
 			err = serve(ctx, o)
+		case "throughput":
+			_, err = throughput(ctx, o)
 		case "delay":
 			err = delay(ctx, o, o.rate)
 		default:

@@ -48,13 +48,13 @@ type Loop struct {
 // is "" for any other.
 func (l Loop) Get(field Field) string {
 	if index := slices.Index(l.Pattern.Object, field); index >= 0 || field == Verb {
-		return l.loop.Values[index+1]
+		return l.loop.Value(index + 1)
 	}
 	return ""
 }
 
 // Caller is the component that the loop was counted for, whoever is blamed.
-func (l Loop) Caller() string { return l.loop.Component }
+func (l Loop) Caller() string { return l.loop.Component() }
 
 // Count is all its requests.
 func (l Loop) Count() int64 { return l.loop.Count }
@@ -78,21 +78,24 @@ func (l Loop) Since(moment time.Time) int64 { return l.loop.Since(moment.UnixMic
 func (l Loop) Instances() int { return int(min(l.loop.Instances.Estimate(), float64(l.loop.Count))) }
 
 // Variants is how many values the pattern's Variant had, as exactly as Instances.
-func (l Loop) Variants() int { return int(min(l.loop.Variants.Estimate(), float64(l.loop.Count))) }
+func (l Loop) Variants() int {
+	return int(min(l.loop.Notes().Variants.Estimate(), float64(l.loop.Count)))
+}
 
 // Proved reports whether the loop was a fault in minutes that are no longer kept.
 // It then stays one, whatever a Judge says.
-func (l Loop) Proved() bool { return l.loop.Proved != "" }
+func (l Loop) Proved() bool { return l.loop.Notes().Proved != "" }
 
 // Latest is its last request, with only its verb, URI, username, code, message and latency.
 func (l Loop) Latest() *Request {
-	s := l.loop.Samples[len(l.loop.Samples)-1]
+	samples := l.loop.Samples()
+	s := samples[len(samples)-1]
 	return &Request{Verb: s.Verb, Uri: s.URI, Username: s.User, Code: s.Code, Message: s.Message, LatencyMicros: s.Latency}
 }
 
 // Details are the last three that the pattern's Detail gave.
 func (l Loop) Details() (details []string) {
-	for _, detail := range l.loop.Details {
+	for _, detail := range l.loop.Notes().Details {
 		details = append(details, detail.Text)
 	}
 	return details
@@ -100,10 +103,10 @@ func (l Loop) Details() (details []string) {
 
 // Target is what the loop is about.
 func (l Loop) Target() *Target {
-	target := &Target{Count: l.loop.Count, Code: l.loop.Samples[0].Code}
+	target := &Target{Count: l.loop.Count, Code: l.loop.Samples()[0].Code}
 	for i, field := range l.Pattern.fields() {
-		if field.show != nil && l.loop.Values[i] != "" {
-			field.show(target, l.loop.Values[i])
+		if field.show != nil && l.loop.Value(i) != "" {
+			field.show(target, l.loop.Value(i))
 		}
 	}
 	return target
@@ -132,13 +135,14 @@ func (l Loop) Minutes() []Minute { return Sum([]Loop{l}) }
 
 // Sum adds up the minutes of some loops.
 func Sum(loops []Loop) []Minute {
-	var merged []tally.Minute
-	instances := 0
+	const usualMinutes = 48
+	merged, instances := make([]tally.Minute, 0, usualMinutes), 0
 	for _, l := range loops {
-		merged, instances = tally.Merge(merged, l.loop.Until(l.until)), max(instances, l.Instances())
+		merged, instances = l.loop.AddMinutes(merged, l.until), max(instances, l.Instances())
 	}
 	minutes := make([]Minute, len(merged))
-	for i, m := range merged {
+	for i := range merged {
+		m := &merged[i]
 		minutes[i] = Minute{time.UnixMicro(m.First), time.UnixMicro(m.Last), m.Count, m.InstancesOr(instances), m.Content}
 	}
 	return minutes

@@ -39,7 +39,7 @@ func (l *loops) finding(faults []Loop) *Finding {
 	for _, fault := range listed {
 		all.AddSeries(&fault.loop.Series)
 		f.Undercounted = f.Undercounted || fault.loop.Lossy
-		callers = append(append(callers, fault.Caller()), fault.loop.Callers...)
+		callers = append(append(callers, fault.Caller()), fault.loop.Notes().Callers...)
 	}
 	callers = slices.Compact(slices.Sorted(slices.Values(callers)))
 	for _, caller := range callers[:min(len(callers), maxTargets)] {
@@ -79,7 +79,7 @@ func loopEvidence(listed []Loop, first, last int64) (evidence []*auditsiftv1.Evi
 	const mostLoops = 3
 	var samples []tally.Sample
 	for _, each := range listed[:min(len(listed), mostLoops)] {
-		inTime := slices.DeleteFunc(slices.Clone(each.loop.Samples), func(s tally.Sample) bool { return s.Time < first || s.Time > last })
+		inTime := slices.DeleteFunc(each.loop.Samples(), func(s tally.Sample) bool { return s.Time < first || s.Time > last })
 		if len(inTime) > 2 {
 			inTime = slices.Delete(inTime, 1, len(inTime)-1)
 		}

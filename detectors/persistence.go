@@ -99,8 +99,18 @@ func (p Persistence) Together(loops []Loop) []Loop {
 	if len(loops) == 0 {
 		return nil
 	}
-	busiest := slices.MaxFunc(loops, func(a, b Loop) int { return tally.CompareBusiest(b.loop, a.loop) })
-	if slices.ContainsFunc(loops, Loop.Proved) || Total(loops) >= int64(p.MinRequests) && p.Repeated(loops...) && p.met(Sum(loops), busiest.loop.Breaks) {
+	if slices.ContainsFunc(loops, Loop.Proved) {
+		return loops
+	}
+	// Healthy loops are nearly all, and most have never had one minute that counts.
+	var peak int64
+	for _, loop := range loops {
+		peak += loop.loop.Peak
+	}
+	if peak < int64(p.PerMinute) || Total(loops) < int64(p.MinRequests) || !p.Repeated(loops...) {
+		return nil
+	}
+	if busiest := slices.MaxFunc(loops, func(a, b Loop) int { return tally.CompareBusiest(b.loop, a.loop) }); p.met(Sum(loops), busiest.loop.Breaks) {
 		return loops
 	}
 	return nil

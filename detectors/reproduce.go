@@ -24,12 +24,12 @@ func (l *loops) reproduce(listed []Loop, last int64) string {
 	tuples := map[scope][]string{}
 	for _, each := range listed {
 		loop := each.loop
-		own := scope{loop.Pattern, loop.Component, loop.Kind}
+		own := scope{int(loop.Pattern), loop.Component(), loop.Kind}
 		if tuples[own] == nil {
 			scopes = append(scopes, own)
 		}
 		// Each has its own start, since a cap may have dropped its earlier requests.
-		tuples[own] = append(tuples[own], "["+jqSecond(loop.First())+", "+jq.Strings(loop.Values)+"]")
+		tuples[own] = append(tuples[own], "["+jqSecond(loop.First())+", "+jq.Strings(loop.Values())+"]")
 	}
 
 	var clauses, needles []string

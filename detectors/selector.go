@@ -18,6 +18,10 @@ type Selector struct {
 	jq    string
 	// never holds the classes of request that it is sure not to match.
 	never class.Set
+	// parts are those of a selector made by All.
+	parts []Selector
+	// isQuick is set if it only compares one of the record's own fields.
+	isQuick bool
 }
 
 // Where makes a selector. The jq condition must hold for the same records as
@@ -64,7 +68,7 @@ func (f Field) Is(value string, others ...string) Selector {
 	if len(others) > 0 {
 		s = f.test("| IN("+jq.Strings(values)+")", func(r *Request) bool { return slices.Contains(values, f.read(r)) })
 	}
-	if f == Verb {
+	if s.isQuick = slices.Contains([]Field{Verb, APIGroup, Resource, Subresource, Namespace, Name}, f); f == Verb {
 		s.never = ^class.Verbs(values)
 	}
 	return s
@@ -100,47 +104,65 @@ func (f Field) Under(root string, others ...string) Selector {
 
 // Code selects requests answered with this HTTP status.
 func Code(code int32) Selector {
-	return Selector{func(r *Request) bool { return r.Code == code }, ".responseStatus.code == " + strconv.Itoa(int(code)), ^class.Code(code)}
+	return Selector{match: func(r *Request) bool { return r.Code == code }, jq: ".responseStatus.code == " + strconv.Itoa(int(code)), never: ^class.Code(code), isQuick: true}
 }
 
 // Succeeded selects requests answered 2xx that were no dry run.
 func Succeeded() Selector {
 	return Selector{
-		func(r *Request) bool { return r.Code/100 == 2 && !strings.Contains(r.Uri, "dryRun=") },
-		`((.responseStatus.code // 0) / 100 | floor) == 2 and (.requestURI // "" | contains("dryRun=") | not)`,
-		^class.Code(http.StatusOK),
+		match: func(r *Request) bool {
+			// Most URIs have no query, and one byte is quicker to look for.
+			return r.Code/100 == 2 && (strings.IndexByte(r.Uri, '=') < 0 || !strings.Contains(r.Uri, "dryRun="))
+		},
+		jq:    `((.responseStatus.code // 0) / 100 | floor) == 2 and (.requestURI // "" | contains("dryRun=") | not)`,
+		never: ^class.Code(http.StatusOK),
 	}
 }
 
 // ServerError selects requests answered 5xx.
 func ServerError() Selector {
 	const least = http.StatusInternalServerError
-	return Selector{func(r *Request) bool { return r.Code >= least }, ".responseStatus.code >= 500", ^class.Code(least)}
+	return Selector{match: func(r *Request) bool { return r.Code >= least }, jq: ".responseStatus.code >= 500", never: ^class.Code(least), isQuick: true}
 }
 
 // All selects requests that every selector does. Put the rarest first.
 func All(first Selector, others ...Selector) Selector {
 	parts := append([]Selector{first}, others...)
-	var never class.Set
+	every := Selector{jq: joinConditions(parts, " and ")}
 	for _, part := range parts {
-		never |= ^part.classes()
+		if every.never |= ^part.classes(); part.parts == nil {
+			part.parts = []Selector{part}
+		}
+		every.parts = append(every.parts, part.parts...)
 	}
-	return Selector{func(r *Request) bool {
-		for _, part := range parts {
-			if !part.Matches(r) {
+	// The quick ones go first. The rest keep their order, as one may guard the next.
+	var tests []func(*Request) bool
+	for _, isQuick := range []bool{true, false} {
+		for _, part := range every.parts {
+			if part.match == nil {
+				return Selector{match: func(*Request) bool { return false }, jq: every.jq, never: class.All}
+			} else if part.isQuick == isQuick {
+				tests = append(tests, part.match)
+			}
+		}
+	}
+	every.match = func(r *Request) bool {
+		for _, holds := range tests {
+			if !holds(r) {
 				return false
 			}
 		}
 		return true
-	}, joinConditions(parts, " and "), never}
+	}
+	return every
 }
 
 // Any selects requests that at least one selector does.
 func Any(first Selector, others ...Selector) Selector {
 	parts := append([]Selector{first}, others...)
 	either := Where(joinConditions(parts, " or "), func(r *Request) bool {
-		for _, part := range parts {
-			if part.Matches(r) {
+		for i := range parts {
+			if match := parts[i].match; match != nil && match(r) {
 				return true
 			}
 		}
@@ -159,7 +181,10 @@ func Not(s Selector) Selector {
 	if condition != "" {
 		condition += " | not"
 	}
-	return Where(condition, func(r *Request) bool { return !s.Matches(r) })
+	match := s.match
+	opposite := Where(condition, func(r *Request) bool { return match == nil || !match(r) })
+	opposite.isQuick = s.isQuick
+	return opposite
 }
 
 func joinConditions(parts []Selector, operator string) string {

@@ -46,12 +46,15 @@ type Tally struct {
 	// Ordinary says that the patterns match healthy traffic too. Idle loops are
 	// then forgotten as soon as they have ended, and not after six hours.
 	Ordinary bool
+	// Timeless says that the Judge goes by neither a group's Now nor its Settled. A group
+	// is then judged only when it has changed, which matters where there are thousands.
+	Timeless bool
 }
 
 // NewState returns an empty State.
 func (t Tally) NewState() State {
 	if t.Judge == nil {
-		t.Judge = func(group Group) []Loop { return t.Rule.Each(group.Loops) }
+		t.Judge, t.Timeless = func(group Group) []Loop { return t.Rule.Each(group.Loops) }, true
 	}
 	state := &loops{spec: t}
 	for _, pattern := range t.Patterns {
@@ -85,21 +88,22 @@ func (l *loops) Wants() (all class.Set) {
 }
 
 func (l *loops) view(loop *tally.Loop, until int64) Loop {
-	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Proved, loop.Component), loop: loop, until: until}
+	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Notes().Proved, loop.Component()), loop: loop, until: until}
 }
 
-func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (faults []tally.Fault) {
+func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (faults []tally.Fault, isLasting bool) {
 	group := Group{Loops: make([]Loop, len(members)), Now: time.UnixMicro(clock.Now), Settled: time.UnixMicro(clock.Settled)}
 	if l.spec.Wait > 0 {
 		until = min(until, max(clock.Settled, clock.Now-l.spec.Wait.Microseconds())/time.Minute.Microseconds())
 	}
+	isLasting = l.spec.Timeless
 	for i, loop := range members {
-		group.Loops[i] = l.view(loop, until)
+		group.Loops[i], isLasting = l.view(loop, until), isLasting && loop.Last()/time.Minute.Microseconds() <= until
 	}
 	for _, fault := range l.spec.Judge(group) {
 		faults = append(faults, tally.Fault{Loop: fault.loop, Blamed: fault.Component})
 	}
-	return faults
+	return faults, isLasting
 }
 
 func clockOf(pass *Pass) tally.Clock {
@@ -107,17 +111,22 @@ func clockOf(pass *Pass) tally.Clock {
 }
 
 func (l *loops) Observe(pass *Pass, event *Event) {
+	facts := class.FactsOf(event, pass.NoCopies)
+	l.ObserveWith(pass, event, &facts)
+}
+
+// ObserveWith lets the engine work out the facts once for all detectors.
+func (l *loops) ObserveWith(pass *Pass, event *Event, facts *class.Facts) {
 	request := event.Request
 	if request == nil {
 		return
 	}
 	opens, admitted := request.Stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED, pass.NoCopies
-	own := class.Of(request)
 	for index, pattern := range l.spec.Patterns {
 		switch {
-		case l.wanted[index]&own == 0, pattern.Opening && !opens, !pattern.Opening && !request.Counted:
+		case l.wanted[index]&facts.Class == 0, pattern.Opening && !opens, !pattern.Opening && !request.Counted:
 		case pattern.takes(request):
-			if admitted = l.count(pass, event, index, admitted); !admitted || !pattern.Also {
+			if admitted = l.count(pass, event, facts, index, admitted); !admitted || !pattern.Also {
 				return
 			}
 		case pattern.Unless.Matches(request):
@@ -129,7 +138,7 @@ func (l *loops) Observe(pass *Pass, event *Event) {
 }
 
 // count reports false for a copy. With admitted, the event is known to be none.
-func (l *loops) count(pass *Pass, event *Event, index int, admitted bool) bool {
+func (l *loops) count(pass *Pass, event *Event, facts *class.Facts, index int, admitted bool) bool {
 	request, pattern := event.Request, l.spec.Patterns[index]
 	component, kind := request.Component, request.ComponentKind
 	if pattern.blamesOther() {
@@ -140,15 +149,17 @@ func (l *loops) count(pass *Pass, event *Event, index int, admitted bool) bool {
 	key := xxh3.Hash(l.key)
 
 	loop := l.Table.Find(key)
-	if !admitted && !l.Table.Admit(loop, event) {
+	if !admitted && !l.Table.Admit(loop, facts.Identity, event.TimeMicros) {
 		return false
 	}
 	if loop == nil {
-		subject := tally.Subject{Key: key, Group: l.groupKey(index, request), Pattern: index, Component: component, Kind: kind, Excuses: pattern.Excuses}
-		subject.Values = append(make([]string, 0, 1+len(pattern.Object)), request.Verb)
+		const usualFields = 12
+		values := append(make([]string, 0, usualFields), request.Verb)
 		for _, field := range pattern.Object {
-			subject.Values = append(subject.Values, field.read(request))
+			values = append(values, field.read(request))
 		}
+		subject := tally.Subject{Key: key, Group: l.groupKey(index, request), Pattern: uint16(index), Kind: kind, Excuses: pattern.Excuses}
+		subject.Name(component, values)
 		loop = l.Table.Open(subject, clockOf(pass))
 	}
 	if pattern.blamesOther() {
@@ -159,12 +170,12 @@ func (l *loops) count(pass *Pass, event *Event, index int, admitted bool) bool {
 		content = pattern.Content(request)
 	}
 	if pattern.Variant != nil {
-		loop.Variants = loop.Variants.With(pattern.Variant(request))
+		loop.AddVariant(pattern.Variant(request))
 	}
 	if pattern.Detail != nil && loop.WantsDetail(event.TimeMicros) {
 		loop.AddDetail(event.TimeMicros, pattern.Detail(request))
 	}
-	l.Table.Add(loop, event, content, clockOf(pass))
+	l.Table.Add(loop, event, facts.Sender, content, clockOf(pass))
 	return true
 }
 

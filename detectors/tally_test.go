@@ -93,7 +93,7 @@ func TestLongResendOfOrdinaryRequestsCountsOnce(t *testing.T) {
 			request := &detectors.Request{Counted: true, Component: "a/b", Verb: "get", Code: 200}
 			sent.Events = append(sent.Events, &detectors.Event{TimeMicros: synth.Start.UnixMicro() + i, Request: request})
 		}
-		unit.Observe(configured.Prepare(sent))
+		unit.Observe(configured.Prepare(sent, false))
 	}
 	unit.Judge()
 	expect.Equal(t, "count", counted, 16100)

@@ -2,16 +2,11 @@ package ingest
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/fleet"
 	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
@@ -21,6 +16,9 @@ import (
 // Recording is the events of one or more clusters, in time order and without
 // copies. It can be played once, by Batches or by Ship.
 type Recording struct {
+	// Reuses lets Batches write over a batch's events once it has been visited. Their texts stay as they are.
+	Reuses bool
+
 	collected *collector
 	clusters  []*fleet.Cluster
 }
@@ -37,14 +35,14 @@ func (r *Recording) Close() { r.collected.close() }
 func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) error) error {
 	type named struct {
 		cluster string
-		*auditsiftv1.Batch
+		*filling
 	}
 	// The next batches are merged and decoded while this one is visited.
 	ahead := make(chan named, 2)
 	both, visiting := errgroup.WithContext(context.Background())
 	both.Go(func() error {
 		defer close(ahead)
-		return r.play(func(cluster, _ string, next *auditsiftv1.Batch) error {
+		return r.play(func(cluster string, next *filling) error {
 			select {
 			case ahead <- named{cluster, next}:
 				return nil
@@ -58,88 +56,13 @@ func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) 
 			if err := visit(next.cluster, next.Batch); err != nil {
 				return err
 			}
+			if r.Reuses {
+				next.release()
+			}
 		}
 		return nil
 	})
 	return both.Wait()
-}
-
-// placeBytes is the most that an event's time, source and line can take. Their
-// real size is left out of the choice of where to cut, so that a recording that
-// was moved still gives the same batches and is recognised as a resend.
-const placeBytes = decode.MaxSourceBytes + 40
-
-// filling is a cluster's batch in the making.
-type filling struct {
-	*auditsiftv1.Batch
-	bytes int
-	// id hashes what the records say, not where they were found.
-	id hash.Hash
-	// sentRecords counts the audit records in the cluster's earlier batches.
-	sentRecords int64
-}
-
-func (f *filling) reset(cluster *fleet.Cluster) {
-	f.sentRecords += f.GetInput().GetEvents()
-	f.Batch = &auditsiftv1.Batch{Labels: cluster.Labels, InferredLabels: cluster.Inferred, Input: new(auditsiftv1.Input)}
-	f.bytes, f.id = 0, sha256.New()
-	f.id.Write(append([]byte(cluster.Name), 0))
-}
-
-func (f *filling) add(identity []byte, event *auditsiftv1.Event) {
-	f.Events = append(f.Events, event)
-	if f.id.Write(identity); event.Request == nil {
-		f.Input.LogLines++
-		return
-	}
-	if f.Input.Events++; event.Request.Counted {
-		f.Input.Requests++
-	}
-}
-
-func (r *Recording) play(visit func(cluster, id string, next *auditsiftv1.Batch) error) error {
-	// A large fleet gets smaller batches, as all of them are held at once.
-	const allBatchesBytes = 96 << 20
-	limit := min(batch.MaxEventBytes, allBatchesBytes/len(r.clusters))
-	open := map[*fleet.Cluster]*filling{}
-	for _, cluster := range r.clusters {
-		open[cluster] = new(filling)
-		open[cluster].reset(cluster)
-	}
-	send := func(cluster *fleet.Cluster) error {
-		full := open[cluster]
-		defer full.reset(cluster)
-		return visit(cluster.Name, hex.EncodeToString(full.id.Sum(nil)[:16]), full.Batch)
-	}
-	var room []unpacked
-	err := r.collected.drain(func(next *record) error {
-		if len(room) == 0 {
-			room = make([]unpacked, 32)
-		}
-		event := &room[0]
-		room = room[1:]
-		if _, err := r.collected.unpack(next, event); err != nil {
-			return err
-		}
-		current, size := open[next.origin.Cluster], event.Request.SizeVT()+event.Log.SizeVT()+placeBytes
-		if current.bytes > 0 && current.bytes+size > limit {
-			if err := send(next.origin.Cluster); err != nil {
-				return err
-			}
-		}
-		current.add(next.identity, &event.Event)
-		current.bytes += size
-		return nil
-	})
-	// The last batch also counts all that was read and is in no batch.
-	for i := 0; i < len(r.clusters) && err == nil; i++ {
-		cluster, last := r.clusters[i], open[r.clusters[i]]
-		if last.Input.Events, last.Input.Skipped = cluster.Input.Events-last.sentRecords, cluster.Input.Skipped; len(last.Events) == 0 {
-			last.id.Write(fmt.Append(binary.AppendUvarint(nil, r.collected.supersededSum), r.Notes()))
-		}
-		err = send(cluster)
-	}
-	return err
 }
 
 // Receipt says what the broker has stored of one cluster.
@@ -184,11 +107,12 @@ func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*R
 	if err := r.CheckNamed(); err != nil {
 		return nil, err
 	}
-	return receipts, r.play(func(cluster, id string, next *auditsiftv1.Batch) error {
+	return receipts, r.play(func(cluster string, next *filling) error {
+		defer next.release()
 		if len(next.Events)+len(next.Input.Skipped) == 0 && next.Input.Events == 0 {
 			return nil
 		}
-		stored, err := broker.PublishBatch(ctx, cluster, id, next)
+		stored, err := broker.PublishBatch(ctx, cluster, next.id(), next.Batch)
 		if err != nil {
 			return fmt.Errorf("the broker did not store a batch: %w", err)
 		}

@@ -85,7 +85,8 @@ func newScanner(shared *settings, selected *selection) (*runner.Scanner, error) 
 }
 
 func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, error) {
-	scanner.NoCopies = true
+	// Neither the built-in detectors nor rules keep an event.
+	scanner.NoCopies, recording.Reuses = true, true
 	err := recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
 		scanner.Add(cmp.Or(cluster, "local"), next)
 		return nil

@@ -40,7 +40,7 @@ func judged(t *testing.T, log *synth.Log, isComplete bool) (found []string) {
 	}))
 	configured, err := engine.New(builtin.All(), config.Config{})
 	expect.OK(t, err)
-	prepared := configured.Prepare(all)
+	prepared := configured.Prepare(all, false)
 	var findings []*auditsiftv1.Finding
 	for _, detector := range configured.Detectors {
 		unit := detector.NewUnit("c")

@@ -125,7 +125,7 @@ func judge(t testing.TB, configured *engine.Engine, batches [][]*detectors.Event
 			unit = detector.NewUnit("test")
 			must(t, json.Unmarshal(saved, unit))
 		}
-		unit.Observe(configured.Prepare(&auditsiftv1.Batch{Events: events}))
+		unit.Observe(configured.Prepare(&auditsiftv1.Batch{Events: events}, false))
 	}
 	unit.Settle()
 	verdict := unit.Judge()

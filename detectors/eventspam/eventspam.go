@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 		rule := settings.Persistence()
 		// Each node has Events of its own under a name such as kube-proxy.
 		judge := func(group detectors.Group) []detectors.Loop { return rule.AtPace(rule.PerMinute).Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{write}, Rule: rule, Judge: judge, Describe: describe, Ordinary: true}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{write}, Rule: rule, Judge: judge, Describe: describe, Ordinary: true, Timeless: true}.NewState()
 	},
 }
 

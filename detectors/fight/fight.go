@@ -29,7 +29,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("fastPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{write}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
-			Explains: append([]string{"write-loop"}, traffic.Rereading...), Ordinary: true,
+			Explains: append([]string{"write-loop"}, traffic.Rereading...), Ordinary: true, Timeless: true,
 		}.NewState()
 	},
 }

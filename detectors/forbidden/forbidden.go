@@ -44,7 +44,7 @@ var Detector = &detectors.Detector{
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{unauthenticated, deniedToNode, denied, deniedPath},
 			Rule:     detectors.Persistence{SlowMinutes: rule.SlowMinutes, MinMinutes: patient.MinMinutes, MinDuration: rule.MinDuration, MaxPause: rule.MaxPause},
-			Judge:    judge, Describe: describe, Explains: traffic.Retrying,
+			Judge:    judge, Timeless: true, Describe: describe, Explains: traffic.Retrying,
 		}.NewState()
 	},
 }

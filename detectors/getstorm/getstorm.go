@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("manyPerMinute"), settings.Count("lockPerMinute"), settings.Count("discoveryPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{discovery, lock, ofKind, ofObject, lockRenewal},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Wait: settings.Duration("wait"),
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }

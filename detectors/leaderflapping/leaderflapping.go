@@ -40,7 +40,7 @@ var Detector = &detectors.Detector{
 			}
 			return faults
 		}
-		return detectors.Tally{Patterns: []*detectors.Pattern{byBody, release, byAddress}, Rule: rule, Judge: judge, Describe: describe, Ordinary: true}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{byBody, release, byAddress}, Rule: rule, Judge: judge, Describe: describe, Ordinary: true, Timeless: true}.NewState()
 	},
 }
 

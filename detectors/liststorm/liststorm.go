@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{list, excused, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
-			Ordinary: true, Wait: settings.Duration("wait"),
+			Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }

@@ -29,7 +29,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		return detectors.Tally{
-			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule, Describe: describe, Ordinary: true,
+			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule, Describe: describe, Ordinary: true, Timeless: true,
 			Judge:    func(group detectors.Group) []detectors.Loop { return judge(rule, group) },
 			Explains: append([]string{"write-loop", "create-conflict-loop"}, traffic.Retrying...),
 		}.NewState()

@@ -32,7 +32,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("blindPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{delegated, asked, unaskedSelf, token},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true,
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Timeless: true,
 		}.NewState()
 	},
 }

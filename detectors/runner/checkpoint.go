@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +24,12 @@ import (
 // checkpoint is the value of the key <detector>.<shard>. The snapshot is exactly
 // the state after the batch at Position.
 type checkpoint struct {
-	Owner        string `json:"owner"`
-	StateVersion int    `json:"stateVersion"`
+	Owner string `json:"owner"`
+	// Version is the detector's StateVersion. A checkpoint without it has that in Gate.
+	Version *int `json:"version,omitempty"`
+	// Gate is what a release that knows no Version takes for it. That cannot read packed
+	// loops either, and so is made to ask for an upgrade before it touches anything.
+	Gate int `json:"stateVersion"`
 	// Definition is the detector's Basis.
 	Definition string `json:"definition,omitempty"`
 	bus.Progress
@@ -35,6 +41,8 @@ type checkpoint struct {
 	// Announced are the findings that have been published since the snapshot.
 	Announced []announcement `json:"announced,omitempty"`
 }
+
+func (c checkpoint) stateVersion() int { return *cmp.Or(c.Version, &c.Gate) }
 
 type announcement struct {
 	Cluster   string `json:"cluster"`
@@ -50,15 +58,15 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 	if err != nil {
 		return nil, err
 	}
-	last := checkpoint{StateVersion: detector.StateVersion, Definition: detector.Basis()}
+	last := checkpoint{Gate: detector.StateVersion, Definition: detector.Basis()}
 	if value != nil {
 		if err := json.Unmarshal(value, &last); err != nil {
 			return nil, fmt.Errorf("%w: the checkpoint %s is damaged: %w", bus.ErrUnusable, c.key, err)
 		}
 	}
-	if last.StateVersion > detector.StateVersion {
+	if last.stateVersion() > detector.StateVersion {
 		return nil, fmt.Errorf("%w: a later release has stored its state (version %d, and this one reads %d); upgrade auditsift",
-			bus.ErrUnusable, last.StateVersion, detector.StateVersion)
+			bus.ErrUnusable, last.stateVersion(), detector.StateVersion)
 	}
 	if value == nil {
 		last.Covered = expired // A detector misses nothing from before it was added.
@@ -74,7 +82,7 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 	if err != nil {
 		return nil, err
 	}
-	if last.StateVersion == detector.StateVersion && last.Definition == detector.Basis() {
+	if last.stateVersion() == detector.StateVersion && last.Definition == detector.Basis() {
 		c.position, c.replayUntil, err = last.Position, last.ReplayUntil, c.resume(saved)
 	} else {
 		if len(saved) > 0 {
@@ -212,7 +220,7 @@ func (w *worker) store(ctx context.Context, c *claim, compressed []byte) error {
 // record commits the claim's progress with a snapshot that is exactly its state.
 func (w *worker) record(ctx context.Context, c *claim, snapshot string, digest uint64) error {
 	next := checkpoint{
-		Owner: w.peers.id, StateVersion: c.StateVersion, Definition: c.Basis(), Snapshot: snapshot, Digest: digest,
+		Owner: w.peers.id, Version: new(c.StateVersion), Gate: math.MaxInt32, Definition: c.Basis(), Snapshot: snapshot, Digest: digest,
 		Progress: bus.Progress{Position: c.position, Covered: c.covered, Missed: c.missed, MissedAt: c.missedAt},
 	}
 	if c.isReplaying() {

@@ -36,8 +36,6 @@ type claim struct {
 	unsaved     bool
 	// settled is set if a silent cluster has been settled since the snapshot.
 	settled bool
-	// hasNews is set while a new finding waits to be published.
-	hasNews bool
 }
 
 // watched is a unit with what the service adds to it. Exported fields are saved.
@@ -58,7 +56,8 @@ type watched struct {
 	verdict     engine.Verdict
 	unjudged    bool
 	unpublished bool
-	hasNews     bool
+	// hasNews is set while a new finding waits to be published.
+	hasNews bool
 	// published holds a hash of what was last sent of each finding.
 	published map[string]uint64
 }
@@ -122,19 +121,24 @@ func (c *claim) settleSilent(now time.Time) {
 	}
 }
 
-// judge brings the verdicts up to date.
-func (c *claim) judge() {
+// judge brings the verdicts up to date, and reports whether a new finding waits to be published.
+func (c *claim) judge() (hasNews bool) {
 	for _, unit := range c.clusters {
-		if !unit.unjudged || c.isReplaying() {
-			continue
+		if unit.unjudged && !c.isReplaying() {
+			c.judgeUnit(unit)
 		}
-		unit.verdict, unit.unjudged, unit.unpublished = unit.Judge(), false, true
-		for _, f := range unit.verdict.Findings {
-			if _, known := unit.Announced[f.Id]; !known {
-				unit.Announced[f.Id] = f.Component
-				c.unannounced = append(c.unannounced, announcement{f.Cluster, f.Id, f.Component})
-				c.hasNews, unit.hasNews, c.unsaved = true, true, true
-			}
+		hasNews = hasNews || unit.hasNews
+	}
+	return hasNews
+}
+
+func (c *claim) judgeUnit(unit *watched) {
+	unit.verdict, unit.unjudged, unit.unpublished = unit.Judge(), false, true
+	for _, f := range unit.verdict.Findings {
+		if _, known := unit.Announced[f.Id]; !known {
+			unit.Announced[f.Id] = f.Component
+			c.unannounced = append(c.unannounced, announcement{f.Cluster, f.Id, f.Component})
+			unit.hasNews, c.unsaved = true, true
 		}
 	}
 }

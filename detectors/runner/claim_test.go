@@ -29,13 +29,11 @@ func TestVerdictFromAbsenceWaitsForSilence(t *testing.T) {
 		c.observe("a", configured.Prepare(&auditsiftv1.Batch{EndOfInput: endOfInput, Events: []*detectors.Event{
 			{TimeMicros: 1e15, Request: &detectors.Request{Counted: true, Verb: "get", Resource: "configmaps", Namespace: "kube-system", Name: "bootstrap", Code: 404}},
 			{TimeMicros: 1e15 + 1e6, Request: &detectors.Request{Counted: true, Verb: "delete", Resource: "machines", ApiGroup: "machine.openshift.io", Name: "x-master-0", Code: 200}},
-		}}), 1, arrival)
+		}}, false), 1, arrival)
 		c.settleSilent(arrival.Add(wait - time.Second))
-		c.judge()
-		expect.Equal(t, "found early", c.hasNews, false)
+		expect.Equal(t, "found early", c.judge(), false)
 		c.settleSilent(arrival.Add(wait + time.Second))
-		c.judge()
-		expect.Equal(t, "found once settled", c.hasNews, true)
+		expect.Equal(t, "found once settled", c.judge(), true)
 	}
 }
 
@@ -67,14 +65,14 @@ func TestNextOwnerDoesNotJudgeByLessThanAnAnnouncedFinding(t *testing.T) {
 	expect.OK(t, err)
 	first, err := w.claim(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
-	first.observe("a", configured.Prepare(new(auditsiftv1.Batch)), 3, time.Now())
+	first.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
 	first.unannounced = []announcement{{"a", "id", "c"}}
 	expect.OK(t, w.announce(t.Context(), first))
 
 	next, err := w.claim(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
 	for _, position := range []uint64{2, 3} {
-		next.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())
+		next.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), position, time.Now())
 		next.judge()
 		expect.Equal(t, "has a verdict", next.clusters["a"].unpublished, position == 3)
 	}
@@ -90,7 +88,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		for _, position := range positions {
-			c.observe("a", configured.Prepare(new(auditsiftv1.Batch)), position, time.Now())
+			c.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), position, time.Now())
 		}
 		c.judge()
 		_, err = w.commit(t.Context(), c)
@@ -102,4 +100,44 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 	expect.Equal(t, "after a takeover", term("two", 2), false)
 	expect.Equal(t, "after another change", term("three", 1, 2), false)
 	expect.Equal(t, "caught up", term("three", 3), true)
+}
+
+func TestFindingThatSilenceSettledIsStoredWithItsState(t *testing.T) {
+	for _, isSilent := range []bool{false, true} {
+		w := workerOfThreeBatches(t)
+		detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
+		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
+		expect.OK(t, err)
+		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
+		expect.OK(t, err)
+		arrival, event := time.Now(), &detectors.Event{TimeMicros: 1e15, Request: new(detectors.Request)}
+		if c.observe("a", configured.Prepare(&auditsiftv1.Batch{Events: []*detectors.Event{event}}, false), 3, arrival); isSilent {
+			c.settleSilent(arrival.Add(time.Hour))
+		}
+		expect.Equal(t, "has news", c.judge(), true)
+		expect.OK(t, w.announce(t.Context(), c))
+		expect.Equal(t, "took a snapshot", c.stored.Snapshot != "", isSilent)
+	}
+}
+
+func TestCheckpointKeepsItsVersionFromReleasesThatCannotReadItsSnapshot(t *testing.T) {
+	w := workerOfThreeBatches(t)
+	claimAs := func(version int) (*claim, error) {
+		detector := &detectors.Detector{Name: "d", StateVersion: version, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
+		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
+		expect.OK(t, err)
+		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
+		if err == nil && c.position == 0 {
+			c.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
+			_, err = w.commit(t.Context(), c)
+		}
+		return c, err
+	}
+	c, err := claimAs(2)
+	expect.OK(t, err)
+	stored, err := w.Bus.Checkpoints.Get(t.Context(), c.key)
+	expect.OK(t, err)
+	expect.Contains(t, string(stored.Value()), `"stateVersion":2147483647`, `"version":2`)
+	_, err = claimAs(1)
+	expect.Contains(t, err, "version 2, and this one reads 1")
 }

@@ -19,19 +19,20 @@ import (
 // publish sends the findings that have changed, and then what is known of their
 // clusters. It reports whether there was anything to send.
 func (w *worker) publish(ctx context.Context, onlyNews bool) (bool, error) {
-	changed := map[string][]*claim{}
+	changed, isDue := map[string][]*claim{}, map[string]bool{}
 	for _, claimed := range w.claims {
 		for cluster, unit := range claimed.clusters {
-			if unit.unpublished && (unit.hasNews || !onlyNews) {
-				changed[cluster] = append(changed[cluster], claimed)
+			if !unit.unpublished {
+				continue
+			}
+			if changed[cluster] = append(changed[cluster], claimed); unit.hasNews || !onlyNews {
+				isDue[cluster] = true
 			}
 		}
 	}
-	for cluster, claims := range changed {
-		if onlyNews {
-			// The cluster's record speaks for all its detectors.
-			claims = slices.DeleteFunc(slices.Clone(w.claims), func(c *claim) bool { return c.clusters[cluster] == nil || !c.clusters[cluster].unpublished })
-		}
+	for cluster := range isDue {
+		// The cluster's record speaks for all its detectors, so one's news takes the others along.
+		claims := changed[cluster]
 		for _, claimed := range claims {
 			if err := w.publishFindings(ctx, claimed, cluster); err != nil {
 				return true, fmt.Errorf("publishing a finding of %s: %w", claimed.Name, err)
@@ -42,7 +43,7 @@ func (w *worker) publish(ctx context.Context, onlyNews bool) (bool, error) {
 			return true, fmt.Errorf("recording the cluster %q: %w", cluster, err)
 		}
 	}
-	return len(changed) > 0, nil
+	return len(isDue) > 0, nil
 }
 
 func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster string) error {

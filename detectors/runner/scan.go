@@ -44,8 +44,7 @@ func (s *Scanner) Add(cluster string, next *auditsiftv1.Batch) {
 			s.clusters[cluster] = append(s.clusters[cluster], detector.NewUnit(cluster))
 		}
 	}
-	prepared := s.engine.Prepare(next)
-	prepared.NoCopies = s.NoCopies
+	prepared := s.engine.Prepare(next, s.NoCopies)
 	var taken atomic.Int32
 	var cores sync.WaitGroup
 	for units, i := s.clusters[cluster], 0; i < min(runtime.GOMAXPROCS(0), len(units)); i++ {

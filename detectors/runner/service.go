@@ -47,7 +47,7 @@ func Reloadable(env service.Env, all []*detectors.Detector) (service.Service, Re
 }
 
 type runner struct {
-	// encoding is held while a state is encoded.
+	// encoding is held while a state is encoded, also by a shard that cannot wait for its turn.
 	encoding sync.Mutex
 	// saving has room for the one shard whose turn it is to write checkpoints.
 	saving chan struct{}

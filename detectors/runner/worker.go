@@ -28,7 +28,9 @@ const (
 	shortestCheckpointInterval = 3 * time.Second
 	longestPublishInterval     = 30 * time.Second
 	longestCheckpointInterval  = 2 * time.Minute
-	pauseFactor                = 10 * subject.Shards
+	checkpointPauseFactor      = 10 * subject.Shards
+	// Most of the time that publishing takes is spent waiting for the broker.
+	publishPauseFactor = subject.Shards
 	// prefetchBytes must exceed the largest batch.
 	prefetchBytes = 2 * batch.MaxMessageBytes
 )
@@ -148,7 +150,7 @@ func (w *worker) observe(message jetstream.Msg) error {
 	if events.EndOfInput {
 		w.nextPublish = time.Time{} // Its sender may be waiting for the verdict.
 	}
-	prepared := w.engine.Prepare(events)
+	prepared := w.engine.Prepare(events, false)
 	for _, claimed := range w.claims {
 		if position > claimed.position {
 			claimed.observe(cluster, prepared, position, metadata.Timestamp)
@@ -166,8 +168,7 @@ func (w *worker) look(ctx context.Context) error {
 		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > 10*time.Second {
 			claimed.settleSilent(time.Now())
 		}
-		claimed.judge()
-		hasNews = hasNews || claimed.hasNews
+		hasNews = claimed.judge() || hasNews
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -186,15 +187,13 @@ func (w *worker) wantsCheckpoint() bool {
 func (w *worker) publishChanges(ctx context.Context, onlyNews bool) error {
 	started := time.Now()
 	for _, claimed := range w.claims {
-		claimed.hasNews = false
 		if err := w.announce(ctx, claimed); err != nil {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}
 	published, err := w.publish(ctx, onlyNews)
 	if published && !onlyNews {
-		// Most of this time is spent waiting for the broker.
-		w.nextPublish = time.Now().Add(min(max(pauseFactor/10*time.Since(started), shortestPublishInterval), longestPublishInterval))
+		w.nextPublish = time.Now().Add(min(max(publishPauseFactor*time.Since(started), shortestPublishInterval), longestPublishInterval))
 	}
 	return err
 }
@@ -217,6 +216,6 @@ func (w *worker) checkpoint(ctx context.Context) error {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}
-	w.nextCheckpoint = time.Now().Add(min(max(pauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
+	w.nextCheckpoint = time.Now().Add(min(max(checkpointPauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
 	return nil
 }

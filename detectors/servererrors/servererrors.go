@@ -32,7 +32,7 @@ var Detector = &detectors.Detector{
 			}
 			return rule.Together(failures)
 		}
-		return detectors.Tally{Patterns: []*detectors.Pattern{served, ofCore, ofExtension, ofDiscovery}, Rule: rule, Judge: judge, Describe: describe}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{served, ofCore, ofExtension, ofDiscovery}, Rule: rule, Judge: judge, Timeless: true, Describe: describe}.NewState()
 	},
 }
 

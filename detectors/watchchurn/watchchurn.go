@@ -38,7 +38,7 @@ var Detector = &detectors.Detector{
 			// Among many replicas some are always stopping, so the pace is that of one.
 			return slices.DeleteFunc(rule.Each(group.Loops), func(loop detectors.Loop) bool { return loop.Count() < int64(rule.MinRequests*loop.Instances())/2 })
 		}
-		return detectors.Tally{Patterns: []*detectors.Pattern{early}, Rule: rule, Judge: judge, Describe: describe, Explains: []string{"list-storm"}}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{early}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: []string{"list-storm"}}.NewState()
 	},
 }
 

@@ -40,7 +40,7 @@ var Detector = &detectors.Detector{
 			}
 			return nil
 		}
-		return detectors.Tally{Patterns: []*detectors.Pattern{opening, closing}, Rule: rule, Judge: judge, Describe: describe, Explains: []string{"list-storm"}, Ordinary: true}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{opening, closing}, Rule: rule, Judge: judge, Describe: describe, Explains: []string{"list-storm"}, Ordinary: true, Timeless: true}.NewState()
 	},
 }
 

@@ -27,7 +27,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Describe: describe, Explains: traffic.Retrying}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: traffic.Retrying}.NewState()
 	},
 }
 

@@ -31,7 +31,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("lockPerMinute"), settings.Count("nodePerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, stockProgress, otherWrite, sweep},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true, Wait: settings.Duration("wait"),
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }

@@ -3,6 +3,7 @@ package batch
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -19,6 +20,7 @@ const (
 	// for labels and headers even if nothing compresses.
 	MaxEventBytes   = 900 << 10
 	maxDecodedBytes = 32 << 20
+	usualRatio      = 4
 )
 
 // Neither constructor can fail: they have no stream, and their options are fixed.
@@ -33,11 +35,17 @@ var (
 	})
 )
 
+// plainRoom holds batches that are not compressed.
+var plainRoom = sync.Pool{New: func() any { return new([]byte) }}
+
 // Encode makes the message for a batch. The stream drops a second message with
 // the same id, unless that is empty.
 func Encode(cluster, id string, batch *auditsiftv1.Batch) (*nats.Msg, error) {
-	plain, err := batch.MarshalVT()
-	if err != nil {
+	room, _ := plainRoom.Get().(*[]byte)
+	defer plainRoom.Put(room)
+	size := batch.SizeVT()
+	*room = slices.Grow((*room)[:0], size)[:size]
+	if _, err := batch.MarshalToSizedBufferVT(*room); err != nil {
 		return nil, fmt.Errorf("encoding a batch: %w", err)
 	}
 	message := nats.NewMsg(subject.Events(cluster))
@@ -46,7 +54,7 @@ func Encode(cluster, id string, batch *auditsiftv1.Batch) (*nats.Msg, error) {
 	}
 	message.Header.Set(subject.SchemaHeader, subject.Schema)
 	message.Header.Set(subject.EncodingHeader, subject.EncodingZstd)
-	message.Data = compressor().EncodeAll(plain, nil)
+	message.Data = compressor().EncodeAll(*room, make([]byte, 0, size/usualRatio))
 	return message, nil
 }
 
@@ -58,15 +66,17 @@ func Decode(header nats.Header, data []byte) (*auditsiftv1.Batch, error) {
 	switch encoding := header.Get(subject.EncodingHeader); encoding {
 	case "identity":
 	case subject.EncodingZstd:
+		room, _ := plainRoom.Get().(*[]byte)
+		defer plainRoom.Put(room)
 		var err error
-		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+		if data, err = decompressor().DecodeAll(data, (*room)[:0]); err != nil {
 			return nil, err
 		}
+		*room = data
 	default:
 		return nil, fmt.Errorf("its %s header is %q, not zstd or identity", subject.EncodingHeader, encoding)
 	}
-	batch := new(auditsiftv1.Batch)
-	return batch, batch.UnmarshalVT(data)
+	return unmarshal(data)
 }
 
 // AddInput adds more's counts to total.

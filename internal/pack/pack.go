@@ -1,5 +1,5 @@
 // Package pack writes numbers and texts one after another with no tags, for
-// what is kept in bulk and read back by the same code.
+// what is kept in bulk. Stores hold some of that, so no encoding here can change.
 package pack
 
 import "encoding/binary"
@@ -9,6 +9,14 @@ func Uint(out []byte, number uint64) []byte { return binary.AppendUvarint(out, n
 
 // Int appends a number, in fewer bytes the nearer it is to zero.
 func Int(out []byte, number int64) []byte { return Uint(out, uint64(number<<1^number>>63)) }
+
+// Bool appends a byte.
+func Bool(out []byte, isSet bool) []byte {
+	if isSet {
+		return append(out, 1)
+	}
+	return append(out, 0)
+}
 
 // Text appends a length and then the text.
 func Text[T string | []byte](out []byte, text T) []byte {
@@ -40,6 +48,9 @@ func (r *Reader[T]) Int() int64 {
 	number := r.Uint()
 	return int64(number>>1) ^ -int64(number&1)
 }
+
+// Bool reads what [Bool] wrote.
+func (r *Reader[T]) Bool() bool { return r.Uint() == 1 }
 
 // Text reads what [Text] wrote.
 func (r *Reader[T]) Text() T {

@@ -3,8 +3,6 @@ package recent
 
 import (
 	"encoding/binary"
-	"encoding/json"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -31,47 +29,6 @@ func Identity(event *auditsiftv1.Event) xxh3.Uint128 {
 // Capacity is how many events a Ring or a Set remembers.
 const Capacity = 1 << 14
 
-// Ring remembers the identities most recently added, in little memory. A search
-// reads them all. The zero Ring is ready to use.
-type Ring struct {
-	// order is a ring once it is full, with its oldest at next.
-	order []uint64
-	next  int
-}
-
-// Add returns the identity that it pushed out, if the ring is full.
-func (r *Ring) Add(identity uint64) (oldest uint64, isFull bool) {
-	if len(r.order) < Capacity {
-		r.order = append(r.order, identity)
-		return 0, false
-	}
-	oldest = r.order[r.next]
-	r.order[r.next], r.next = identity, (r.next+1)%len(r.order)
-	return oldest, true
-}
-
-// Has reports whether an identity is remembered.
-func (r *Ring) Has(identity uint64) bool { return slices.Contains(r.order, identity) }
-
-// MarshalJSON writes the identities, oldest first, in base64.
-func (r *Ring) MarshalJSON() ([]byte, error) {
-	packed := make([]byte, 0, 8*len(r.order))
-	for i := range r.order {
-		packed = binary.BigEndian.AppendUint64(packed, r.order[(r.next+i)%len(r.order)])
-	}
-	return json.Marshal(packed)
-}
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (r *Ring) UnmarshalJSON(data []byte) error {
-	var packed []byte
-	err := json.Unmarshal(data, &packed)
-	for *r = (Ring{}); len(packed) >= 8; packed = packed[8:] {
-		r.order = append(r.order, binary.BigEndian.Uint64(packed))
-	}
-	return err
-}
-
 // Set is a [Ring] with an index, for when every event is searched for.
 type Set struct {
 	ring    Ring
@@ -87,9 +44,10 @@ func (s *Set) Add(event *auditsiftv1.Event) bool {
 	if s.members == nil {
 		s.members = map[uint64]struct{}{}
 	}
-	if oldest, isFull := s.ring.Add(identity); isFull {
+	if oldest, isFull := s.ring.oldest(); isFull {
 		delete(s.members, oldest)
 	}
+	s.ring.Add(identity, event.TimeMicros)
 	s.members[identity] = struct{}{}
 	return true
 }

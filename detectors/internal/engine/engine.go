@@ -70,23 +70,22 @@ type Batch struct {
 	eras clock
 	// requests holds the counted requests, by the minute.
 	requests []tally.Bucket
-	// classes holds each event's.
-	classes []class.Set
-	// NoCopies is set by a driver that never passes one event twice.
-	NoCopies bool
+	// facts holds each event's.
+	facts    []class.Facts
+	noCopies bool
 }
 
-// Prepare folds the batch's component names in place.
-func (e *Engine) Prepare(batch *auditsiftv1.Batch) Batch {
-	prepared := Batch{Batch: batch}
+// Prepare folds the batch's component names in place. noCopies is for a driver that never passes one event twice.
+func (e *Engine) Prepare(batch *auditsiftv1.Batch, noCopies bool) Batch {
+	prepared := Batch{Batch: batch, noCopies: noCopies}
 	// Anyone can publish a batch, and detectors rely on what ingest guarantees.
 	batch.Events = slices.DeleteFunc(batch.Events, func(event *detectors.Event) bool {
 		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
 			event.Request != nil && event.TimeMicros == 0
 	})
-	prepared.classes = make([]class.Set, len(batch.Events))
+	prepared.facts = make([]class.Facts, len(batch.Events))
 	for i, event := range batch.Events {
-		prepared.classes[i] = class.Of(event.Request)
+		prepared.facts[i] = class.FactsOf(event, noCopies)
 		e.folder.Fold(event.Request)
 		if event.Request.GetCounted() {
 			prepared.requests = tally.CountByMinute(prepared.requests, event.TimeMicros)

@@ -65,10 +65,16 @@ func (u *Unit) Observe(next Batch) {
 		u.Requests.Add(minute)
 	}
 	pass := u.pass()
-	pass.NoCopies = next.NoCopies
+	pass.NoCopies = next.noCopies
 	for done := 0; done < len(next.Events); {
 		done = u.observeUntilPanic(pass, next, done)
 	}
+}
+
+// tallying is the State of a Tally, which shares the work that all of those need.
+type tallying interface {
+	Wants() class.Set
+	ObserveWith(*detectors.Pass, *detectors.Event, *class.Facts)
 }
 
 // observeUntilPanic keeps one event from stopping every detector of the shard
@@ -80,11 +86,12 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		}
 	}()
 	need, wanted := u.detector.Need, class.All
-	if choosy, ok := u.State.(interface{ Wants() class.Set }); ok {
-		wanted = choosy.Wants()
+	tallied, isTally := u.State.(tallying)
+	if isTally {
+		wanted = tallied.Wants()
 	}
 	for done = from; done < len(next.Events); {
-		event, isWanted := next.Events[done], next.classes[done]&wanted != 0
+		event, facts := next.Events[done], &next.facts[done]
 		done++
 		// With nothing to miss, one event that meets the need settles it.
 		if need.Met != nil && (u.Met == 0 || need.Missed != nil) && need.Met(event) {
@@ -93,8 +100,10 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		if need.Missed != nil && need.Missed(event) {
 			u.Missed++
 		}
-		if isWanted {
+		if !isTally {
 			u.State.Observe(pass, event)
+		} else if facts.Class&wanted != 0 {
+			tallied.ObserveWith(pass, event, facts)
 		}
 	}
 	return done

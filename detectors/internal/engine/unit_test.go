@@ -40,7 +40,7 @@ func observed(t *testing.T, batches ...*auditsiftv1.Batch) *engine.Unit {
 	expect.OK(t, err)
 	unit := configured.Detectors[0].NewUnit("c")
 	for _, next := range batches {
-		unit.Observe(configured.Prepare(next))
+		unit.Observe(configured.Prepare(next, false))
 		saved, err := json.Marshal(unit)
 		expect.OK(t, err)
 		unit = configured.Detectors[0].NewUnit("c")

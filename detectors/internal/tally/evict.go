@@ -18,12 +18,12 @@ const (
 
 // makeRoom is called before each new loop.
 func (t *Table) makeRoom(component string, clock Clock) {
-	if clock.Now >= t.SweptAt+sweepInterval && (len(t.Loops) > forgetAbove || t.limits.ForgetAfter == 0) {
+	if t.notice(clock); clock.Now >= t.SweptAt+sweepInterval && (len(t.Loops) > forgetAbove || t.limits.ForgetAfter == 0) {
 		t.SweptAt = clock.Now
 		t.forgetIdle(clock)
 	}
 	if t.byComponent[component] >= maxLoopsPerComponent {
-		t.evictQuarter(clock, func(loop *Loop) bool { return loop.Component == component })
+		t.evictQuarter(clock, func(loop *Loop) bool { return loop.Component() == component })
 	}
 	if len(t.Loops) >= maxLoops {
 		t.evictQuarter(clock, func(*Loop) bool { return true })
@@ -66,7 +66,7 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 		for _, loop := range g.loops {
 			worth := t.worth(loop, faults[loop] != "", clock)
 			if best = max(best, worth); eligible(loop) {
-				candidates = append(candidates, ranked{loop, worth, loop.Count / int64(len(loop.Minutes)+len(loop.Older.Buckets))})
+				candidates = append(candidates, ranked{loop, worth, loop.pace()})
 			}
 		}
 		for i := range candidates[first:] {
@@ -87,7 +87,7 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 	}
 	for g := range unexcused {
 		for _, loop := range g.loops {
-			if loop.Proved == "" {
+			if loop.Notes().Proved == "" {
 				victims[loop] = true
 			}
 		}
@@ -103,7 +103,16 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 // steadyMinutes is as many as it takes to tell a steady loop from a passing name.
 const steadyMinutes = 6
 
-func (l *Loop) minutesSeen() int { return min(l.Earlier+len(l.Minutes), steadyMinutes) }
+func (l *Loop) minutesSeen() int { return min(int(l.earlier)+int(l.minutes.count), steadyMinutes) }
+
+// pace is the requests in an average bucket.
+func (l *Loop) pace() int64 {
+	var buckets int64
+	for range l.buckets {
+		buckets++
+	}
+	return l.Count / buckets
+}
 
 // worth ranks a loop by how likely it is to be a fault, or to become one.
 func (t *Table) worth(loop *Loop, isFault bool, clock Clock) int {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/auditsift/auditsift/internal/pack"
 )
 
 const minuteMicros = int64(time.Minute / time.Microsecond)
@@ -20,6 +22,12 @@ type Bucket struct {
 
 // insert merges more into the bucket of its period, keeping buckets in order.
 func insert(buckets []Bucket, width int64, more Bucket) []Bucket {
+	if last := len(buckets) - 1; last < 0 || buckets[last].First < more.First-more.First%width {
+		return append(buckets, more)
+	} else if buckets[last].First <= more.First {
+		buckets[last].merge(more)
+		return buckets
+	}
 	index, found := slices.BinarySearchFunc(buckets, more.First/width, func(b Bucket, period int64) int {
 		return cmp.Compare(b.First/width, period)
 	})
@@ -66,7 +74,7 @@ func (h *Histogram) Add(b Bucket) {
 
 // AddSeries adds every request of a series.
 func (h *Histogram) AddSeries(s *Series) {
-	for h.Level < s.Older.Level {
+	for h.Level < s.older.level() {
 		h.widen()
 	}
 	for b := range s.buckets {
@@ -76,7 +84,7 @@ func (h *Histogram) AddSeries(s *Series) {
 
 func (h *Histogram) widen() {
 	narrow := h.Buckets
-	h.Level, h.Buckets = h.Level+1, nil
+	h.Level, h.Buckets = h.Level+1, narrow[:0]
 	for _, b := range narrow {
 		h.Buckets = insert(h.Buckets, h.Width(), b)
 	}
@@ -112,4 +120,39 @@ func (h *Histogram) WithoutStrays() []Bucket {
 		buckets = buckets[:n-1]
 	}
 	return buckets
+}
+
+// packedHistogram is a Histogram's level, and each bucket's times as steps from the one
+// before. It is empty if there are no buckets.
+type packedHistogram string
+
+func (h *Histogram) pack() packedHistogram {
+	if len(h.Buckets) == 0 {
+		return ""
+	}
+	var room [1024]byte
+	out, at := pack.Uint(room[:0], uint64(h.Level)), int64(0)
+	for _, b := range h.Buckets {
+		out, at = pack.Uint(pack.Uint(pack.Uint(out, uint64(b.First-at)), uint64(b.Last-b.First)), uint64(b.Count)), b.Last
+	}
+	return packedHistogram(out)
+}
+
+func (p packedHistogram) unpack(room []Bucket) Histogram {
+	from := pack.Reader[string]{Rest: string(p)}
+	h := Histogram{int(from.Uint()), room}
+	for at := int64(0); from.Rest != ""; {
+		first := at + int64(from.Uint())
+		at = first + int64(from.Uint())
+		h.Buckets = append(h.Buckets, Bucket{first, at, int64(from.Uint())})
+	}
+	return h
+}
+
+func (p packedHistogram) level() int { return int((&pack.Reader[string]{Rest: string(p)}).Uint()) }
+
+func (p packedHistogram) first() int64 {
+	from := pack.Reader[string]{Rest: string(p)}
+	from.Uint()
+	return int64(from.Uint())
 }

@@ -4,43 +4,96 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/pack"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Loop is one component's repeats of one request.
+// Loop is one component's repeats of one request. Healthy traffic has thousands in
+// each cluster, so its size decides a fleet's memory.
 type Loop struct {
 	Subject
 	Series
-	Instances Sketch `json:"instances"`
-	Variants  Sketch `json:"variants,omitempty"`
-	// Samples are the first two requests and the last two.
-	Samples []Sample `json:"samples"`
-	Details []Detail `json:"details,omitempty"`
-	// Callers are a few of the components that sent them, where another is blamed.
-	Callers []string `json:"callers,omitempty"`
-	// Proved is the component blamed, once minutes that made a fault have moved to Older.
-	Proved string `json:"blamed,omitempty"`
-	// Earlier is how many minutes the loop had had requests in when the table last evicted it.
-	Earlier int `json:"earlier,omitempty"`
-	// Lossy is set if an eviction cannot be ruled out.
-	Lossy bool `json:"lossy,omitempty"`
+	Instances Sketch
 
-	group *group
+	samples samples
+	group   *group
+	// notes is nil for most loops.
+	notes *Notes
+	// earlier is how many minutes the loop had had requests in when the table last evicted it.
+	earlier uint8
+	// Lossy is set if an eviction cannot be ruled out.
+	Lossy bool
+}
+
+// Notes are what only some loops have.
+type Notes struct {
+	Variants Sketch   `json:"variants"`
+	Details  []Detail `json:"details"`
+	// Callers are a few of the components that sent the requests, where another is blamed.
+	Callers []string `json:"callers"`
+	// Proved is the component blamed, once minutes that made a fault are no longer kept.
+	Proved string `json:"blamed"`
+}
+
+var noNotes Notes
+
+// Notes must not be changed.
+func (l *Loop) Notes() *Notes { return cmp.Or(l.notes, &noNotes) }
+
+func (l *Loop) ownNotes() *Notes {
+	if l.notes == nil {
+		l.notes = new(Notes)
+	}
+	return l.notes
 }
 
 // Subject says what a loop is of.
 type Subject struct {
-	Key uint64 `json:"-"`
+	Key uint64
 	// Group is the key of the loops that are judged together.
-	Group     uint64                    `json:"group"`
-	Pattern   int                       `json:"pattern"`
-	Component string                    `json:"component"`
-	Kind      auditsiftv1.ComponentKind `json:"kind"`
-	// Values are those of the pattern's fields.
-	Values []string `json:"values"`
+	Group uint64
+	// names are the component and then the values, as packed texts.
+	names   string
+	Kind    auditsiftv1.ComponentKind
+	Pattern uint16
 	// Excuses is set if the rest of the group would look worse without this loop.
-	Excuses bool `json:"excuses,omitempty"`
+	Excuses bool
+}
+
+// Name gives the subject copies of a component, and of the values of the pattern's fields.
+func (s *Subject) Name(component string, values []string) {
+	var room [256]byte
+	names := pack.Text(room[:0], component)
+	for _, value := range values {
+		names = pack.Text(names, value)
+	}
+	s.names = string(names)
+}
+
+// Component is whom the requests are counted for.
+func (s *Subject) Component() string { return (&pack.Reader[string]{Rest: s.names}).Text() }
+
+func (s *Subject) values() pack.Reader[string] {
+	from := pack.Reader[string]{Rest: s.names}
+	from.Text()
+	return from
+}
+
+// Values are those of the pattern's fields.
+func (s *Subject) Values() (values []string) {
+	for from := s.values(); from.Rest != ""; {
+		values = append(values, from.Text())
+	}
+	return values
+}
+
+// Value is one of them.
+func (s *Subject) Value(index int) string {
+	from := s.values()
+	for range index {
+		from.Text()
+	}
+	return from.Text()
 }
 
 // CompareBusiest puts the loop with the most requests first.
@@ -48,57 +101,36 @@ func CompareBusiest(a, b *Loop) int {
 	if a.Count != b.Count {
 		return cmp.Compare(b.Count, a.Count)
 	}
-	return cmp.Or(slices.Compare(a.Values, b.Values), cmp.Compare(a.Key, b.Key))
-}
-
-// Sample is a request kept as evidence.
-type Sample struct {
-	Time    int64  `json:"time"`
-	Source  string `json:"source,omitempty"`
-	Line    int64  `json:"line,omitempty"`
-	AuditID string `json:"auditID"`
-	Verb    string `json:"verb"`
-	URI     string `json:"uri"`
-	User    string `json:"user"`
-	Code    int32  `json:"code"`
-	Message string `json:"message,omitempty"`
-	Latency int64  `json:"latency"`
-}
-
-// CompareSamples orders by time.
-func CompareSamples(a, b Sample) int {
-	if a.Time != b.Time {
-		return cmp.Compare(a.Time, b.Time)
+	ofA, ofB := a.values(), b.values()
+	for ofA.Rest != "" && ofB.Rest != "" {
+		if order := cmp.Compare(ofA.Text(), ofB.Text()); order != 0 {
+			return order
+		}
 	}
-	return cmp.Or(cmp.Compare(a.AuditID, b.AuditID), cmp.Compare(a.URI, b.URI))
+	return cmp.Or(cmp.Compare(len(ofA.Rest), len(ofB.Rest)), cmp.Compare(a.Key, b.Key))
 }
 
+// Samples are the first two requests and the last two.
+func (l *Loop) Samples() []Sample { return l.samples.unpack(make([]Sample, 0, 2*samplesAtEachEnd)) }
+
+// addSample must come before the request is in the series.
 func (l *Loop) addSample(event *auditsiftv1.Event) {
-	const eachEnd, longestURI, longestMessage = 2, 400, 700
-	r := event.Request
-	sample := Sample{
-		event.TimeMicros, event.Source, event.Line, r.AuditId, r.Verb,
-		prose.Clip(r.Uri, longestURI), r.Username, r.Code, prose.Clip(r.Message, longestMessage), r.LatencyMicros,
-	}
-	if len(l.Samples) == 2*eachEnd && sample.Time > l.Samples[2*eachEnd-1].Time {
-		l.Samples[eachEnd], l.Samples[eachEnd+1] = l.Samples[eachEnd+1], sample
-		return
-	}
-	switch index, _ := slices.BinarySearchFunc(l.Samples, sample, CompareSamples); {
-	case len(l.Samples) < 2*eachEnd:
-		l.Samples = slices.Insert(l.Samples, index, sample)
-	case index < eachEnd:
-		l.Samples = slices.Insert(slices.Delete(l.Samples, eachEnd-1, eachEnd), index, sample)
-	case index > eachEnd:
-		l.Samples = slices.Insert(slices.Delete(l.Samples, eachEnd, eachEnd+1), index-1, sample)
+	if sample := sampleOf(event); sample.Time > l.Last() {
+		l.samples = l.samples.withLatest(&sample)
+	} else {
+		l.samples = l.samples.with(&sample)
 	}
 }
+
+// AddVariant counts a value of the pattern's Variant.
+func (l *Loop) AddVariant(value string) { l.ownNotes().Variants = l.Notes().Variants.With(value) }
 
 // AddCaller keeps the first few by name, whatever order they come in.
 func (l *Loop) AddCaller(component string) {
 	const most = 32
-	if index, found := slices.BinarySearch(l.Callers, component); !found && index < most {
-		l.Callers = slices.Insert(l.Callers[:min(len(l.Callers), most-1)], index, component)
+	notes := l.ownNotes()
+	if index, found := slices.BinarySearch(notes.Callers, component); !found && index < most {
+		notes.Callers = slices.Insert(notes.Callers[:min(len(notes.Callers), most-1)], index, component)
 	}
 }
 
@@ -116,13 +148,15 @@ func (l *Loop) WantsDetail(at int64) bool {
 	if len(l.group.loops) == 1 {
 		return false
 	}
-	return len(l.Details) < maxDetails || at > l.Details[0].Time &&
-		!slices.ContainsFunc(l.Details, func(d Detail) bool { return d.Time/minuteMicros == at/minuteMicros })
+	details := l.Notes().Details
+	return len(details) < maxDetails || at > details[0].Time &&
+		!slices.ContainsFunc(details, func(d Detail) bool { return d.Time/minuteMicros == at/minuteMicros })
 }
 
 // AddDetail keeps the latest details.
 func (l *Loop) AddDetail(at int64, text string) {
-	index, _ := slices.BinarySearchFunc(l.Details, at, func(d Detail, at int64) int { return cmp.Compare(d.Time, at) })
-	l.Details = slices.Insert(l.Details, index, Detail{at, text})
-	l.Details = slices.Delete(l.Details, 0, max(0, len(l.Details)-maxDetails))
+	notes := l.ownNotes()
+	index, _ := slices.BinarySearchFunc(notes.Details, at, func(d Detail, at int64) int { return cmp.Compare(d.Time, at) })
+	notes.Details = slices.Insert(notes.Details, index, Detail{at, text})
+	notes.Details = slices.Delete(notes.Details, 0, max(0, len(notes.Details)-maxDetails))
 }

@@ -1,12 +1,9 @@
 package tally
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/recent"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -38,31 +35,20 @@ type Table struct {
 	judge       Judge
 	groups      map[uint64]*group
 	byComponent map[string]int
-}
-
-type loopsByKey map[uint64]*Loop
-
-// UnmarshalJSON also reads a list of loops with their keys, which stores of format 1 hold.
-func (l *loopsByKey) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*map[uint64]*Loop)(l))
-	}
-	var listed []struct {
-		Loop
-		Key uint64 `json:"key"`
-	}
-	err := json.Unmarshal(data, &listed)
-	for i := range listed {
-		(*l)[listed[i].Key] = &listed[i].Loop
-	}
-	return err
+	// pending are the groups whose verdict is stale, or can change with the clock. Most of
+	// a cluster's are neither at any moment.
+	pending []*group
+	// faults holds whom each group's faults are put down to, if it has any.
+	faults map[*group]map[*Loop]string
+	// clock is the last one that groups were judged by.
+	clock Clock
 }
 
 // NewTable returns an empty table.
 func NewTable(limits Limits, judge Judge) *Table {
 	return &Table{
 		limits: limits, judge: judge, Loops: map[uint64]*Loop{}, groups: map[uint64]*group{},
-		byComponent: map[string]int{}, RecentBreaks: map[uint64][]int64{},
+		faults: map[*group]map[*Loop]string{}, byComponent: map[string]int{}, RecentBreaks: map[uint64][]int64{},
 	}
 }
 
@@ -70,13 +56,12 @@ func (t *Table) minutesKept() int { return t.limits.Minutes + unsettledMinutes }
 
 // Admit reports false for a request that its loop, which can be nil, has counted
 // before, and that has been sent again in another batch.
-func (t *Table) Admit(loop *Loop, event *auditsiftv1.Event) bool {
-	identity := recent.Identity(event).Lo
+func (t *Table) Admit(loop *Loop, identity uint64, at int64) bool {
 	// Nearly every request is its loop's latest, which spares the search.
-	if loop != nil && event.TimeMicros <= loop.Last() && t.Counted.Has(identity) {
+	if loop != nil && at <= loop.Last() && t.Counted.Has(identity, at) {
 		return false
 	}
-	t.Counted.Add(identity)
+	t.Counted.Add(identity, at)
 	return true
 }
 
@@ -85,49 +70,38 @@ func (t *Table) Find(key uint64) *Loop { return t.Loops[key] }
 
 // Open starts a loop. [Table.Add] must be the table's next call.
 func (t *Table) Open(subject Subject, clock Clock) *Loop {
-	loop := &Loop{Subject: subject, Earlier: t.Ghosts.minutes(subject.Key)}
-	loop.Lossy = loop.Earlier > 0 || t.Ghosts.Rotated
+	loop := &Loop{Subject: subject, earlier: uint8(t.Ghosts.minutes(subject.Key))}
+	loop.Lossy = loop.earlier > 0 || t.Ghosts.Rotated
 	loop.Breaks = slices.Clone(t.RecentBreaks[loop.Group])
-	t.makeRoom(loop.Component, clock)
+	t.makeRoom(loop.Component(), clock)
 	t.insert(loop)
 	return loop
 }
 
-// Add counts a request. content holds hashes of what it says.
-func (t *Table) Add(loop *Loop, event *auditsiftv1.Event, content [2]uint64, clock Clock) {
-	at, by := event.TimeMicros, uint32(xxh3.HashString(Instance(event.Request)))
-	loop.Count++
-	sender := [1]uint32{by}
-	loop.Minutes = mergeOne(loop.Minutes, Bucket{at, at, 1}, sender[:], [2]uint32{uint32(content[0]), uint32(content[1])})
-	loop.Instances = loop.Instances.with(by, sketchSize)
+// Add counts a request. sender and content are hashes of who made it, and of what it says.
+func (t *Table) Add(loop *Loop, event *auditsiftv1.Event, sender uint32, content [2]uint64, clock Clock) {
 	// An excuse is never a fault, and so needs no evidence.
 	if !loop.Excuses {
 		loop.addSample(event)
 	}
+	if loop.Count == 0 || sender != loop.minutes.usual {
+		loop.Instances = loop.Instances.with(sender, sketchSize)
+	}
+	at := event.TimeMicros
+	loop.add(&Minute{Bucket{at, at, 1}, [2]uint32{uint32(content[0]), uint32(content[1])}, [minuteSketchSize]uint32{sender}, 1})
 	// Every steady loop ages, healthy or not, and judging it each minute would cost more than counting it.
 	const agedAtOnce = 8
-	if loop.group.stale = true; len(loop.Minutes) >= t.minutesKept()+agedAtOnce {
+	if t.touch(loop.group); int(loop.minutes.count) >= t.minutesKept()+agedAtOnce {
 		t.prove(loop, clock)
-		for _, minute := range loop.Minutes[:agedAtOnce] {
-			loop.Older.Add(minute.Bucket)
-		}
-		loop.Minutes = slices.Delete(loop.Minutes, 0, agedAtOnce)
+		loop.age(agedAtOnce)
 	}
-}
-
-// Instance tells one running copy of a component from another.
-func Instance(r *auditsiftv1.Request) string {
-	if r.ComponentKind == auditsiftv1.ComponentKind_COMPONENT_KIND_KUBELET {
-		return r.Username
-	}
-	return cmp.Or(r.Pod, r.SourceIp)
 }
 
 // Break notes that a group's requests were not in vain at this time. With
 // remember, that also holds for loops that are opened soon.
 func (t *Table) Break(key uint64, at int64, remember bool) {
 	if g := t.groups[key]; g != nil {
-		g.stale = true
+		t.touch(g)
 		for _, loop := range g.loops {
 			loop.addBreak(at, t.minutesKept())
 		}
@@ -145,9 +119,10 @@ func (t *Table) insert(loop *Loop) {
 		t.groups[loop.Group] = new(group)
 	}
 	loop.group = t.groups[loop.Group]
-	loop.group.loops, loop.group.stale = append(loop.group.loops, loop), true
+	loop.group.loops = append(loop.group.loops, loop)
+	t.touch(loop.group)
 	t.Loops[loop.Key] = loop
-	t.byComponent[loop.Component]++
+	t.byComponent[loop.Component()]++
 }
 
 func (t *Table) remove(loops []*Loop) {
@@ -155,16 +130,19 @@ func (t *Table) remove(loops []*Loop) {
 	for _, loop := range loops {
 		delete(t.Loops, loop.Key)
 		touched[loop.Group] = loop.group
-		if t.byComponent[loop.Component]--; t.byComponent[loop.Component] == 0 {
-			delete(t.byComponent, loop.Component)
+		if t.byComponent[loop.Component()]--; t.byComponent[loop.Component()] == 0 {
+			delete(t.byComponent, loop.Component())
 		}
 	}
 	for key, g := range touched {
-		g.loops, g.stale = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.Loops[loop.Key] == nil }), true
-		if len(g.loops) == 0 {
-			delete(t.groups, key)
+		if g.loops = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.Loops[loop.Key] == nil }); len(g.loops) > 0 {
+			t.touch(g)
+			continue
 		}
+		delete(t.groups, key)
+		delete(t.faults, g)
 	}
+	t.pending = slices.DeleteFunc(t.pending, func(g *group) bool { return len(g.loops) == 0 })
 }
 
 // UnmarshalJSON loads into a table from [NewTable]. There is no MarshalJSON to
@@ -174,8 +152,7 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, (*stored)(t)); err != nil {
 		return err
 	}
-	for key, loop := range t.Loops {
-		loop.Key = key
+	for _, loop := range t.Loops {
 		t.insert(loop)
 	}
 	return nil

@@ -15,17 +15,10 @@ type Encoder struct {
 	texts, part []byte
 }
 
-func flag(isSet bool) uint64 {
-	if isSet {
-		return 1
-	}
-	return 0
-}
-
 // Append writes all of an event but its source and line.
 func (e *Encoder) Append(out []byte, event *auditsiftv1.Event) []byte {
 	r := event.Request
-	if out = pack.Uint(pack.Int(out, event.TimeMicros), flag(r != nil)); r == nil {
+	if out = pack.Bool(pack.Int(out, event.TimeMicros), r != nil); r == nil {
 		// This fails only on a buffer of the wrong size, and it makes its own.
 		line, _ := event.Log.MarshalVT()
 		return pack.Text(out, line)
@@ -35,7 +28,7 @@ func (e *Encoder) Append(out []byte, event *auditsiftv1.Event) []byte {
 		caller = pack.Text(caller, text)
 	}
 	texts := e.Dictionary.append(e.texts[:0], caller)
-	asked := pack.Int(pack.Int(pack.Int(pack.Uint(caller[:0], flag(r.Counted)), int64(r.Stage)), int64(r.Level)), int64(r.Code))
+	asked := pack.Int(pack.Int(pack.Int(pack.Bool(caller[:0], r.Counted), int64(r.Stage)), int64(r.Level)), int64(r.Code))
 	for _, text := range [...]string{r.Verb, r.Uri, r.ApiGroup, r.ApiVersion, r.Resource, r.Subresource, r.Namespace, r.Name, r.Reason, r.Message, r.StatusName, r.ReviewPath} {
 		asked = pack.Text(asked, text)
 	}
@@ -52,7 +45,7 @@ func (e *Encoder) Append(out []byte, event *auditsiftv1.Event) []byte {
 // Read fills an event from what [Encoder.Append] wrote with this dictionary, and uses
 // r if the event has a request. Whatever keeps one of its texts keeps no body with it.
 func (d *Dictionary) Read(from *pack.Reader[[]byte], event *auditsiftv1.Event, r *auditsiftv1.Request) error {
-	if event.TimeMicros = from.Int(); from.Uint() == 0 {
+	if event.TimeMicros = from.Int(); !from.Bool() {
 		event.Request, event.Log = nil, new(auditsiftv1.LogLine)
 		return event.Log.UnmarshalVT(from.Text())
 	}
@@ -63,7 +56,7 @@ func (d *Dictionary) Read(from *pack.Reader[[]byte], event *auditsiftv1.Event, r
 	r.Component, r.Username, r.ImpersonatedUsername = caller.Text(), caller.Text(), caller.Text()
 	r.UserAgent, r.SourceIp, r.Pod = caller.Text(), caller.Text(), caller.Text()
 	asked := pack.Reader[string]{Rest: d.read(&texts)}
-	r.Counted, r.Stage, r.Level, r.Code = asked.Uint() == 1, auditsiftv1.Stage(asked.Int()), auditsiftv1.Level(asked.Int()), int32(asked.Int())
+	r.Counted, r.Stage, r.Level, r.Code = asked.Bool(), auditsiftv1.Stage(asked.Int()), auditsiftv1.Level(asked.Int()), int32(asked.Int())
 	r.Verb, r.Uri, r.ApiGroup, r.ApiVersion = asked.Text(), asked.Text(), asked.Text(), asked.Text()
 	r.Resource, r.Subresource, r.Namespace, r.Name = asked.Text(), asked.Text(), asked.Text(), asked.Text()
 	r.Reason, r.Message, r.StatusName, r.ReviewPath = asked.Text(), asked.Text(), asked.Text(), asked.Text()

@@ -103,7 +103,7 @@ func areNotable(annotations []byte) bool {
 
 func annotations(object []byte, request *auditsiftv1.Request) map[string]string {
 	const most = 32
-	var all map[string]string
+	all := map[string]string{}
 	if !parse(object, &all) {
 		return nil
 	}

@@ -51,10 +51,11 @@ type Case struct {
 // Cases returns the problems worst first, and then those that are withdrawn. They
 // are shared, and must not be changed.
 func (d *Desk) Cases() []Case {
+	fleet := d.View.Fleet()
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	now := time.Now()
-	current := inputs{d.View.Fleet(), d.Records.Changes(), d.Mutes.Changes(), now.Unix()}
+	current := inputs{fleet, d.Records.Changes(), d.Mutes.Changes(), now.Unix()}
 	if current == d.casesOf {
 		return d.cases
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/prose"
@@ -28,6 +29,8 @@ const MalformedMetric = "auditsift_tracker_malformed_findings_total"
 type tracked struct {
 	finding  *auditsiftv1.Finding
 	sequence uint64
+	// digest is a hash of its entry in the store, if it has one.
+	digest uint64
 }
 
 type storedFinding struct {
@@ -49,7 +52,7 @@ func decodeTracked(value []byte) (tracked, error) {
 	if err := errors.Join(json.Unmarshal(value, &stored), wirejson.Unmarshal(stored.Finding, f)); err != nil {
 		return tracked{}, err
 	}
-	return tracked{f, stored.Sequence}, nil
+	return tracked{f, stored.Sequence, xxh3.Hash(value)}, nil
 }
 
 // Consume stores what arrives on the findings stream, until the context ends or
@@ -96,8 +99,9 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	if err != nil {
 		return setAside(err)
 	}
-	next := tracked{f, metadata.Sequence.Stream}
+	next := tracked{finding: f, sequence: metadata.Sequence.Stream}
 	value := next.encode()
+	next.digest = xxh3.Hash(value)
 	// The key and headers take the rest of a message.
 	if limit := int(env.Bus.Conn.MaxPayload()) - 1024; len(value) > limit {
 		return setAside(fmt.Errorf("it is over the limit of %d bytes", limit))
@@ -105,7 +109,7 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
 	defer cancel()
 	err = bus.Modify(ctx, env.Bus.Tracked, f.Id, func(old []byte) []byte {
-		if known, _ := decodeTracked(old); !next.supersedes(known) { // What is missing or damaged is replaced.
+		if known, _ := view.decode(f.Id, old); !next.supersedes(known) { // What is missing or damaged is replaced.
 			return nil
 		}
 		return value

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/problem"
@@ -23,6 +25,15 @@ type View struct {
 	clusters map[string]*auditsiftv1.Cluster
 	// fleet is nil when it has to be worked out again.
 	fleet *Fleet
+	// changes counts them.
+	changes uint64
+
+	// grouping is held while a fleet is worked out, and guards what follows.
+	grouping sync.Mutex
+	// latest has all the changes up to latestAt.
+	latest     *Fleet
+	latestAt   uint64
+	restsUntil time.Time
 }
 
 // Fleet is a view at one moment.
@@ -42,18 +53,44 @@ func ViewOf(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *V
 	return &View{fleet: newFleet(findings, clusters)}
 }
 
-// Fleet returns the same value for as long as nothing changes.
+// Fleet has every change from before the call. It returns the same value for as long as
+// nothing changes.
+//
+// A large fleet never stops changing, and takes long to group. So that holds up no change,
+// callers who wait share the next result, and a rest keeps it to a third of a core.
 func (v *View) Fleet() *Fleet {
 	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	if v.fleet == nil {
-		all := make([]*auditsiftv1.Finding, 0, len(v.findings))
-		for _, known := range v.findings {
-			all = append(all, known.asOf(v.clusters))
-		}
-		v.fleet = newFleet(all, slices.SortedFunc(maps.Values(v.clusters), func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) }))
+	fleet, wanted := v.fleet, v.changes
+	if v.mutex.Unlock(); fleet != nil {
+		return fleet
 	}
-	return v.fleet
+	v.grouping.Lock()
+	defer v.grouping.Unlock()
+	if v.latest != nil && v.latestAt >= wanted {
+		return v.latest
+	}
+	time.Sleep(time.Until(v.restsUntil))
+	started := time.Now()
+	findings, clusters, changes := v.contents()
+	slices.SortFunc(clusters, func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	v.latest, v.latestAt = newFleet(findings, clusters), changes
+	const longestRest = time.Second / 2
+	v.restsUntil = time.Now().Add(min(2*time.Since(started), longestRest))
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	if v.changes == changes {
+		v.fleet = v.latest
+	}
+	return v.latest
+}
+
+func (v *View) contents() (findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster, changes uint64) {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	for _, known := range v.findings {
+		findings = append(findings, known.asOf(v.clusters))
+	}
+	return findings, slices.Collect(maps.Values(v.clusters)), v.changes
 }
 
 func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Fleet {
@@ -80,11 +117,21 @@ func (v *View) ApplyFinding(id string, value []byte, _ uint64) error {
 		v.change(func() { delete(v.findings, id) })
 		return nil
 	}
-	next, err := decodeTracked(value)
+	next, err := v.decode(id, value)
 	if err == nil {
 		v.putFinding(next)
 	}
 	return err
+}
+
+// decode spares the work for an entry that the view has, as it does each that this process wrote.
+func (v *View) decode(id string, value []byte) (tracked, error) {
+	v.mutex.Lock()
+	known := v.findings[id]
+	if v.mutex.Unlock(); known.finding != nil && known.digest == xxh3.Hash(value) {
+		return known, nil
+	}
+	return decodeTracked(value)
 }
 
 func (v *View) putFinding(next tracked) {
@@ -115,7 +162,7 @@ func (v *View) change(edit func()) {
 		v.findings, v.clusters = map[string]tracked{}, map[string]*auditsiftv1.Cluster{}
 	}
 	edit()
-	v.fleet = nil
+	v.fleet, v.changes = nil, v.changes+1
 }
 
 // Peek adds the findings stream to the view, and stores and acknowledges nothing.
@@ -136,7 +183,7 @@ func (v *View) Peek(ctx context.Context, findings jetstream.Stream, caughtUp fun
 			return
 		}
 		if f, err := parse(message.Subject(), message.Data()); err == nil {
-			v.putFinding(tracked{f, metadata.Sequence.Stream})
+			v.putFinding(tracked{finding: f, sequence: metadata.Sequence.Stream})
 		}
 		if metadata.NumPending == 0 {
 			caughtUp()

@@ -61,7 +61,7 @@ func (r *Rule) newState(settings detectors.Settings) detectors.State {
 			Group:  append([]detectors.Field{detectors.Caller}, s.keyFields...),
 		}},
 		Rule:  detectors.Persistence{Window: s.limit.window, MaxPause: s.limit.window},
-		Judge: s.limit.judge, Describe: s.describe,
+		Judge: s.limit.judge, Timeless: true, Describe: s.describe,
 	}.NewState()
 	return s
 }
