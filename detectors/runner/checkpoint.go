@@ -173,7 +173,11 @@ func damagedSnapshot(name string, cause error) error {
 // name that was ever deleted, does not grow with each checkpoint.
 const slotA, slotB = ".a", ".b"
 
-// commit returns how long the state took to encode.
+// snapshotBytesPerSecond prices what a snapshot costs the broker, which holds all that it has
+// written in the last ten seconds in memory, and its disk.
+const snapshotBytesPerSecond = 40e6
+
+// commit returns the snapshot's cost, as the time that it took to encode or is priced at.
 func (w *worker) commit(ctx context.Context, c *claim) (time.Duration, error) {
 	if !c.unsaved {
 		return 0, nil
@@ -189,7 +193,7 @@ func (w *worker) commit(ctx context.Context, c *claim) (time.Duration, error) {
 	if w.encoding.Unlock(); err != nil {
 		return 0, fmt.Errorf("%w: its state cannot be written as JSON: %w", bus.ErrUnusable, err)
 	}
-	return took, w.store(ctx, c, compressed)
+	return max(took, time.Duration(len(compressed))*(time.Second/snapshotBytesPerSecond)), w.store(ctx, c, compressed)
 }
 
 func (w *worker) store(ctx context.Context, c *claim, compressed []byte) error {

@@ -211,8 +211,8 @@ func (w *worker) checkpoint(ctx context.Context) error {
 	var busy time.Duration
 	for _, claimed := range w.claims {
 		claimed.judge()
-		encoding, err := w.commit(ctx, claimed)
-		if busy += encoding; err != nil {
+		cost, err := w.commit(ctx, claimed)
+		if busy += cost; err != nil {
 			return fmt.Errorf("saving %s: %w", claimed.Name, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -141,6 +142,12 @@ func (w *writer) key(index int, name string) {
 }
 
 func (w *writer) quote(text string) {
+	if !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' }) {
+		w.WriteByte('"')
+		w.WriteString(text)
+		w.WriteByte('"')
+		return
+	}
 	_ = w.strings.Encode(text) // A string into a buffer cannot fail.
 	w.Truncate(w.Len() - len("\n"))
 }
