@@ -26,7 +26,7 @@ var oddities = []func(line string) string{
 	func(line string) string { return line },
 	func(line string) string { return line[:len(line)/2] },
 	func(line string) string { return line[:len(line)/2] + "\n" },
-	func(line string) string { return line[:strings.Index(line, `"user"`)] + "\n" },
+	func(line string) string { return strings.Split(line, `"user"`)[0] + "\n" },
 	func(line string) string { return "{\"items\":[\n" + line + "\n]}\n" },
 	func(line string) string { return "I0512 14:00:00.000000 1 a.go:1] before\n" + line + "\n  after\n" },
 	func(line string) string { return strings.Replace(line, `"verb":`, `"verb": `, 1) + "\n" },

@@ -1,13 +1,12 @@
 package query
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/auditsift/auditsift/internal/pack"
 )
 
 // headline is the line that top and stats open with.
@@ -42,15 +41,15 @@ type counter struct {
 }
 
 func (c *counter) summarize(out []byte, r record) []byte {
-	out = pack.Int(pack.Int(pack.Int(out, r.Event.TimeMicros-r.LatencyMicros), int64(r.Latency())), int64(r.Code))
+	out = binary.LittleEndian.AppendUint64(out, uint64(r.Event.TimeMicros-r.LatencyMicros))
+	out = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(out, uint64(r.Latency())), uint32(r.Code))
 	return c.key(r).append(out)
 }
 
 func (c *counter) add(summary []byte) error {
-	from := pack.Reader[[]byte]{Rest: summary}
-	c.note(from.Int())
-	latency, code := time.Duration(from.Int()), int32(from.Int())
-	g, err := c.groups.of(from.Rest)
+	c.note(int64(binary.LittleEndian.Uint64(summary)))
+	latency, code := time.Duration(binary.LittleEndian.Uint64(summary[8:])), int32(binary.LittleEndian.Uint32(summary[16:]))
+	g, err := c.groups.of(summary[20:])
 	if err != nil {
 		return err
 	}

@@ -106,7 +106,8 @@ func (t *Table) Break(key uint64, at int64, remember bool) {
 			loop.addBreak(at, t.minutesKept())
 		}
 	}
-	if known := t.RecentBreaks[key]; remember {
+	if remember {
+		known := t.RecentBreaks[key]
 		if known == nil {
 			t.trimRecentBreaks()
 		}

@@ -96,9 +96,10 @@ func (s *scanner) rawField() []byte {
 func plainUntil(data []byte, at int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; at+8 < len(data); at += 8 {
-		// A borrow can mark a byte wrongly only after one that is right.
-		word := binary.LittleEndian.Uint64(data[at : at+8])
-		if marks := (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ') | word) & highs; marks != 0 {
+		// Flipping one bit puts the quote next to the control characters. A borrow can
+		// mark a byte wrongly only after one that is right.
+		word := binary.LittleEndian.Uint64(data[at : at+8 : at+8])
+		if marks := (((word ^ ones*('"'^' ')) - ones*(' '+1)) | ((word ^ ones*'\\') - ones) | word) & highs; marks != 0 {
 			return at + bits.TrailingZeros64(marks)/8
 		}
 	}

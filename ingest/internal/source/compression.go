@@ -4,12 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
@@ -114,42 +112,3 @@ func Unsnap(body io.Reader, largeBytes int, beforeLarge func()) (io.Reader, erro
 }
 
 const snappyStream = "\xff\x06\x00\x00sNaPpY"
-
-// gzipMembers reads one member after another and, as gzip does, passes over NUL
-// padding after any of them.
-type gzipMembers struct {
-	packed *bufio.Reader
-	member gzip.Reader
-}
-
-func openGzip(packed io.Reader) (io.Reader, error) {
-	members := &gzipMembers{packed: bufio.NewReader(packed)}
-	return members, members.next()
-}
-
-func (g *gzipMembers) next() error {
-	for {
-		if first, err := g.packed.Peek(1); err != nil {
-			return err
-		} else if first[0] != 0 {
-			err = g.member.Reset(g.packed)
-			g.member.Multistream(false)
-			return err
-		}
-		_, _ = g.packed.Discard(1) // It has been peeked at.
-	}
-}
-
-func (g *gzipMembers) Read(p []byte) (int, error) {
-	n, err := g.member.Read(p)
-	for n == 0 && errors.Is(err, io.EOF) {
-		if err = g.next(); err != nil {
-			return 0, err
-		}
-		n, err = g.member.Read(p)
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return n, err
-}
