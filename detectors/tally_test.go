@@ -178,3 +178,24 @@ func TestNoRequestIsPassedOverByItsClass(t *testing.T) {
 		expect.Equal(t, "count", detectortest.Run(t, selecting(selector), log.FS("audit.log")).One(t).Count, want)
 	}
 }
+
+func TestTimelessTallyStillJudgesWhatItHasWaitedFor(t *testing.T) {
+	tally := detectors.Tally{
+		Patterns: []*detectors.Pattern{{Match: detectors.Code(500)}}, Rule: detectors.Persistence{MinRequests: 3},
+		Wait: 5 * time.Minute, Timeless: true, Describe: func(*detectors.Finding, []detectors.Loop) {},
+	}
+	state := tally.NewState()
+	passAt := func(since time.Duration) *detectors.Pass {
+		now := synth.Start.Add(since)
+		return &detectors.Pass{Now: now, Settled: now.Add(-detectors.Disorder), Overflowed: func(int64) {}}
+	}
+	for i := range int64(3) {
+		state.Observe(passAt(0), &detectors.Event{TimeMicros: synth.Start.UnixMicro() + i, Request: &detectors.Request{Counted: true, Component: "a/b", Verb: "get", Code: 500}})
+	}
+	for _, since := range []time.Duration{0, 4 * time.Minute, 6 * time.Minute} {
+		pass, isFound := passAt(since), false
+		pass.Report = func(*detectors.Finding) { isFound = true }
+		state.Report(pass)
+		expect.Equal(t, fmt.Sprint("found after ", since), isFound, since > tally.Wait)
+	}
+}

@@ -120,7 +120,7 @@ func TestFindingThatSilenceSettledIsStoredWithItsState(t *testing.T) {
 	}
 }
 
-func TestCheckpointKeepsItsVersionFromReleasesThatCannotReadItsSnapshot(t *testing.T) {
+func TestCheckpointHasItsVersionAndAGateAboveAny(t *testing.T) {
 	w := workerOfThreeBatches(t)
 	claimAs := func(version int) (*claim, error) {
 		detector := &detectors.Detector{Name: "d", StateVersion: version, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}

@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/auditsift/auditsift/internal/pack"
-	"github.com/auditsift/auditsift/internal/scratch"
 )
 
 // A run is written in blocks, each a header and then whole records. They are small
@@ -55,14 +54,9 @@ func (w *blockWriter) endBlock() {
 }
 
 // writeRun empties a heap that has records.
-func (s *Sorter) writeRun(h *heap) (err error) {
+func (s *Sorter) writeRun(h *heap) error {
 	const writeBytes = 256 << 10
 	defer h.empty()
-	if s.file == nil {
-		if s.file, err = scratch.Create(); err != nil {
-			return err
-		}
-	}
 	h.sort()
 	written, w := &run{age: len(s.runs), next: s.size, key: bytes.Clone(h.key(h.spans[0])), prefix: h.spans[0].prefix}, &s.blocks
 	for i, record := range h.spans {

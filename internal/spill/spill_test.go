@@ -2,12 +2,14 @@ package spill_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/spill"
 )
 
@@ -34,4 +36,17 @@ func TestAnyBudgetSortsStably(t *testing.T) {
 			t.Fatalf("got %v (%v), want %v", got, err, want)
 		}
 	})
+}
+
+func TestWithNoTemporaryFolderOnlyALargeInputFails(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	sorter := spill.NewSorter(1 << 20)
+	defer sorter.Close()
+	var err error
+	megabytes := 0
+	for ; err == nil && megabytes < 100; megabytes++ {
+		err = sorter.Add([]byte("key"), make([]byte, 1<<20))
+	}
+	expect.Equal(t, "MiB taken", megabytes, 16)
+	expect.Contains(t, err, "set TMPDIR")
 }

@@ -137,7 +137,7 @@ func (p *pieces) work(e *extractor, options *Options) {
 	}
 }
 
-// fill reports false if the stream has ended before.
+// fill reports false if the stream has ended before, or is no longer wanted.
 func (p *pieces) fill(next *piece) bool {
 	p.reading.Lock()
 	defer p.reading.Unlock()
@@ -147,6 +147,11 @@ func (p *pieces) fill(next *piece) bool {
 	buffer := next.content[:pieceBytes]
 	filled := copy(buffer, p.carried)
 	for next.err = nil; filled < len(buffer) && next.err == nil; {
+		select {
+		case <-p.stopping:
+			return false // A slow pipe could take long to fill the piece.
+		default:
+		}
 		var n int
 		n, next.err = p.content.Read(buffer[filled:])
 		filled += n

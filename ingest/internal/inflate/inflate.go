@@ -1,6 +1,7 @@
 // Package inflate reads DEFLATE, as RFC 1951 has it. The libraries take their input a byte at
-// a time, which makes them the slowest stage by far in reading a gzipped log. FuzzInflate
-// holds this to the standard library's results.
+// a time, which makes them the slowest stage by far in reading a gzipped log. This takes eight,
+// and so waits for that many, or for the end, even after a flush. FuzzInflate holds it to the
+// standard library's results.
 package inflate
 
 import (

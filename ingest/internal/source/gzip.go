@@ -16,7 +16,7 @@ import (
 // padding after any of them.
 type gzipMembers struct {
 	packed *bufio.Reader
-	// header reads nothing but those.
+	// header is used only to check and pass each member's header.
 	header gzip.Reader
 	member inflate.Reader
 	// sum and size are those of the member so far.

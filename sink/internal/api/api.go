@@ -32,8 +32,10 @@ func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.Handle
 		"GET /v1/findings": func(w http.ResponseWriter, r *http.Request) {
 			query, all := r.URL.Query(), desk.View.Fleet().Findings
 			// An outage has findings of its own, which stand for those that it takes in.
-			if c, err := desk.Case(query.Get("problem")); err == nil {
-				all = c.Findings
+			if id := query.Get("problem"); id != "" {
+				if c, err := desk.Case(id); err == nil {
+					all = c.Findings
+				}
 			}
 			findings := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool { return !selects(query, f.Fingerprint, f.Detector, f.Cluster) })
 			page(w, query, "findings", findings, func(f *auditsiftv1.Finding) string {
@@ -58,7 +60,7 @@ func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.Handle
 			}
 		},
 		"GET /v1/clusters": func(w http.ResponseWriter, r *http.Request) {
-			page(w, r.URL.Query(), "clusters", slices.Clone(desk.View.Fleet().Clusters), (*auditsiftv1.Cluster).GetName)
+			page(w, r.URL.Query(), "clusters", slices.Clone(desk.View.Clusters()), (*auditsiftv1.Cluster).GetName)
 		},
 		"GET /v1/mutes": func(w http.ResponseWriter, _ *http.Request) {
 			service.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"mutes": wirejson.MarshalList(desk.ActiveMutes())})

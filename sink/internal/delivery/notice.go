@@ -86,7 +86,7 @@ func (q *queue) announce(before row, next Record, kind, text string) func(contex
 // SilentClusters names those that were streaming, have stopped, and are not muted as a whole.
 func (d *Desk) SilentClusters() (names []string) {
 	mutes := d.ActiveMutes()
-	for _, cluster := range d.View.Fleet().Clusters {
+	for _, cluster := range d.View.Clusters() {
 		if cluster.LastArrival != nil && !cluster.Finished && time.Since(cluster.LastArrival.AsTime()) > d.Config.Notify.WithDefaults().SilentAfter &&
 			!slices.ContainsFunc(mutes, func(m *auditsiftv1.Mute) bool { return silences(m, &auditsiftv1.Finding{Cluster: cluster.Name}) }) {
 			names = append(names, cluster.Name)

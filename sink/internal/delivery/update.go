@@ -97,7 +97,7 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 
 	news := *record.Pending
 	if q.Jira != nil && q.Jira.Close && news.Kind == life.Stopped {
-		record.Closing = &life.Closure{At: time.Now(), Unfixed: !life.StoppedByUpgrade(c.heard, q.desk.View.Fleet().Clusters)}
+		record.Closing = &life.Closure{At: time.Now(), Unfixed: !life.StoppedByUpgrade(c.heard, q.desk.View.Clusters())}
 	}
 	if stored, err = q.intend(ctx, stored); err != nil {
 		return err

@@ -43,7 +43,7 @@ const freshFor = time.Second
 func (m *Monitor) Status(ctx context.Context) *auditsiftv1.Status {
 	status := m.Desk.Status()
 	status.SilentClusters, status.Dropped = m.Desk.SilentClusters(), map[string]int64{}
-	for _, cluster := range m.Desk.View.Fleet().Clusters {
+	for _, cluster := range m.Desk.View.Clusters() {
 		for reason, count := range cluster.Input.GetSkipped() {
 			status.Dropped[reason] += count
 		}
@@ -123,7 +123,7 @@ func (m *Monitor) Measure() {
 			value = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
 			metrics.WriteGaugeFloat64(w, "auditsift_"+name+"{"+label+`="`+value+`"}`, number)
 		}
-		clusters := m.Desk.View.Fleet().Clusters
+		clusters := m.Desk.View.Clusters()
 		// These two name no cluster, so a scrape with no credential gets them too.
 		metrics.WriteGaugeFloat64(w, "auditsift_clusters", float64(len(clusters)))
 		metrics.WriteGaugeFloat64(w, "auditsift_clusters_silent", float64(len(status.SilentClusters)))

@@ -25,7 +25,7 @@ type View struct {
 	clusters map[string]*auditsiftv1.Cluster
 	// fleet is nil when it has to be worked out again.
 	fleet *Fleet
-	// changes counts them.
+	// changes counts the edits of findings and clusters.
 	changes uint64
 
 	// grouping is held while a fleet is worked out, and guards what follows.
@@ -72,7 +72,6 @@ func (v *View) Fleet() *Fleet {
 	time.Sleep(time.Until(v.restsUntil))
 	started := time.Now()
 	findings, clusters, changes := v.contents()
-	slices.SortFunc(clusters, func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) })
 	v.latest, v.latestAt = newFleet(findings, clusters), changes
 	const longestRest = time.Second / 2
 	v.restsUntil = time.Now().Add(min(2*time.Since(started), longestRest))
@@ -90,7 +89,21 @@ func (v *View) contents() (findings []*auditsiftv1.Finding, clusters []*auditsif
 	for _, known := range v.findings {
 		findings = append(findings, known.asOf(v.clusters))
 	}
-	return findings, slices.Collect(maps.Values(v.clusters)), v.changes
+	return findings, v.clustersByName(), v.changes
+}
+
+// Clusters are the Fleet's, without the wait for its problems.
+func (v *View) Clusters() []*auditsiftv1.Cluster {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	if v.fleet != nil {
+		return v.fleet.Clusters
+	}
+	return v.clustersByName()
+}
+
+func (v *View) clustersByName() []*auditsiftv1.Cluster {
+	return slices.SortedFunc(maps.Values(v.clusters), func(a, b *auditsiftv1.Cluster) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Fleet {
