@@ -28,8 +28,8 @@ func main() {
 	flag.StringVar(&o.folder, "keep", "", "keep the logs in this `folder`")
 	flag.Uint64Var(&o.seed, "seed", 1, "which traffic")
 	flag.Int64Var(&o.megabytes, "size", 1000, "of each log, in MB")
-	flag.IntVar(&o.rounds, "rounds", 5, "runs of each command")
-	flag.IntVar(&o.jqRounds, "jq-rounds", 2, "runs of jq, at most -rounds")
+	flag.IntVar(&o.rounds, "rounds", 7, "runs of each command")
+	flag.IntVar(&o.jqRounds, "jq-rounds", 3, "runs of jq and of the part scale, at most -rounds")
 	flag.IntVar(&o.clusters, "clusters", 1000, "in the fleet")
 	flag.IntVar(&o.minutes, "minutes", 60, "of event time for the fleet")
 	flag.IntVar(&o.servers, "servers", 1, "API servers in each of the fleet's clusters, which post apart")
@@ -43,13 +43,24 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, o options, parts []string) (err error) {
+func run(ctx context.Context, o options, parts []string) error {
 	if o.jqRounds < 1 || o.jqRounds > o.rounds || o.megabytes < 100 {
 		return errors.New("-jq-rounds must be from 1 to -rounds, and -size at least 100 for the faults to show")
 	}
 	if o.clusters < 1 || o.servers < 1 || o.pace <= 0 {
 		return errors.New("-clusters, -servers and -pace must be positive")
 	}
+	for _, part := range parts {
+		if err := runPart(ctx, o, part); errors.Is(err, exec.ErrNotFound) {
+			return fmt.Errorf("%w; conda-forge has jq and duckdb-cli", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func runPart(ctx context.Context, o options, part string) (err error) {
 	if o.folder == "" {
 		if o.folder, err = os.MkdirTemp("", "auditsift-bench-"); err != nil {
 			return err
@@ -63,31 +74,22 @@ func run(ctx context.Context, o options, parts []string) (err error) {
 		"plain": {servers: 1, bytes: size}, "gzip": {servers: 1, bytes: size, zipped: true},
 		"bodies": {servers: 1, bytes: size, bodies: true}, "split": {servers: 3, bytes: size},
 	}
-	for _, part := range parts {
-		switch part {
-		case "generate":
-			for name, each := range logs {
-				_, failure := generate(filepath.Join(o.folder, name), o.seed, each)
-				err = errors.Join(err, failure)
-			}
-		case "plain", "gzip", "bodies", "split":
-			err = compare(ctx, o, part, logs[part])
-		case "scale":
-			err = scale(ctx, o, size/10, size, size*10)
-		case "serve":
-			err = serve(ctx, o)
-		case "throughput":
-			_, err = throughput(ctx, o)
-		case "delay":
-			err = delay(ctx, o, o.rate)
-		default:
-			err = fmt.Errorf("there is no part %q", part)
-		}
-		if errors.Is(err, exec.ErrNotFound) {
-			return fmt.Errorf("%w; conda-forge has jq and duckdb-cli", err)
-		} else if err != nil {
-			return err
-		}
+	if each, isLog := logs[part]; isLog {
+		return compare(ctx, o, part, each)
 	}
-	return nil
+	switch part {
+	case "generate":
+		_, err = generate(filepath.Join(o.folder, "plain"), o.seed, logs["plain"])
+	case "scale":
+		err = scale(ctx, o, size/10, size, size*10)
+	case "serve":
+		err = serve(ctx, o)
+	case "throughput":
+		_, err = throughput(ctx, o)
+	case "delay":
+		err = delay(ctx, o, o.rate)
+	default:
+		err = fmt.Errorf("there is no part %q", part)
+	}
+	return err
 }

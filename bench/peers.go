@@ -116,7 +116,7 @@ func scale(ctx context.Context, o options, sizes ...int64) error {
 		}
 		all = append(all, scanOf(o, fmt.Sprint(size/1e6, " MB"), file))
 	}
-	if err := race(ctx, o.rounds, all); err != nil {
+	if err := race(ctx, o.jqRounds, all); err != nil {
 		return err
 	}
 	fmt.Print("\n| `scan` of | median, s | range, s | peak MB |\n|---|---|---|---|\n")
