@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -23,6 +25,14 @@ func detectCommand(shared *settings) *cobra.Command {
 	})
 }
 
+// collectMoreOften trades time for memory, which is what a fleet's detectors run out of
+// first. It leaves the choice to a user who has made one.
+func collectMoreOften() {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(60)
+	}
+}
+
 func detectStage(shared *settings, selected *selection) (program.Stage, error) {
 	choose := func(files rules.Files) ([]*detectors.Detector, config.Config, error) {
 		loaded, err := files.Load(builtinNames())
@@ -42,6 +52,7 @@ func detectStage(shared *settings, selected *selection) (program.Stage, error) {
 	}
 	chosen, settings, err := choose(files)
 	return func(env service.Env) (service.Service, error) {
+		collectMoreOften()
 		env.Config = settings
 		detect, replace, err := runner.Reloadable(env, chosen)
 		if err != nil || len(paths) == 0 {

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -101,18 +99,10 @@ func (o *origin) read(cmd *cobra.Command, shared *settings, paths []string) (*in
 	if err != nil {
 		return nil, err
 	}
-	collectLessOften()
 	progress, finish := progressBar()
 	defer finish()
 	options.Progress = progress
 	return ingest.Read(cmd.Context(), paths, options)
-}
-
-// collectLessOften trades memory, of which reading logs needs little, for time.
-func collectLessOften() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150)
-	}
 }
 
 func needPaths(cmd *cobra.Command, paths []string) error {

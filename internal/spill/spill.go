@@ -86,7 +86,7 @@ func (s *Sorter) Add(key, value []byte) error {
 		}
 	}
 	// A merge can hold a block for each run, so a very large input gets longer ones.
-	const runsPerBudget = 256
+	const runsPerBudget = 512
 	if len(s.runs)%runsPerBudget == runsPerBudget-1 {
 		s.budget *= 2
 	}

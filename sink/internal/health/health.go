@@ -119,8 +119,7 @@ func (m *Monitor) Measure() {
 	m.Metrics.RegisterMetricsWriter(func(w io.Writer) {
 		status := m.Status(context.Background())
 		gauge := func(name, label, value string, number float64) {
-			// Unlike %q, the exposition format knows only these escapes.
-			value = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
+			value = labelEscapes.Replace(value)
 			metrics.WriteGaugeFloat64(w, "auditsift_"+name+"{"+label+`="`+value+`"}`, number)
 		}
 		clusters := m.Desk.View.Clusters()
@@ -141,3 +140,6 @@ func (m *Monitor) Measure() {
 		}
 	})
 }
+
+// labelEscapes are all that the exposition format knows, unlike %q.
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
