@@ -139,16 +139,14 @@ func All(first Selector, others ...Selector) Selector {
 	var tests []func(*Request) bool
 	for _, isQuick := range []bool{true, false} {
 		for _, part := range every.parts {
-			if part.match == nil {
-				return Selector{match: func(*Request) bool { return false }, jq: every.jq, never: class.All}
-			} else if part.isQuick == isQuick {
+			if part.isQuick == isQuick {
 				tests = append(tests, part.match)
 			}
 		}
 	}
 	every.match = func(r *Request) bool {
 		for _, holds := range tests {
-			if !holds(r) {
+			if holds == nil || !holds(r) {
 				return false
 			}
 		}
