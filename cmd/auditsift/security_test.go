@@ -253,6 +253,8 @@ func TestNoSecretOrTokenIsStoredOrShown(t *testing.T) {
 	}
 }
 
+var packedLoops = regexp.MustCompile(`"loops":"([^"]*)"`)
+
 // wholeStore is every message of every stream and bucket, with batches and snapshots unpacked.
 func wholeStore(t *testing.T, store *bus.Bus) string {
 	expect.OK(t, store.Prepare(t.Context(), config.Store{}))
@@ -282,6 +284,13 @@ func wholeStore(t *testing.T, store *bus.Bus) string {
 			packed, _ := store.Snapshots.GetBytes(t.Context(), snapshot.Name)
 			state, _ := s2.Decode(nil, packed)
 			states = append(states, state...)
+			for _, loops := range packedLoops.FindAllSubmatch(state, -1) {
+				compressed, err := base64.StdEncoding.AppendDecode(nil, loops[1])
+				expect.OK(t, err)
+				plain, err := s2.Decode(nil, compressed)
+				expect.OK(t, err)
+				states = append(states, plain...)
+			}
 		}
 		all.Write(states)
 		return strings.Contains(string(states), "secrets")
