@@ -21,7 +21,8 @@ const placeBytes = decode.MaxSourceBytes + 40
 // filling is a cluster's batch in the making.
 type filling struct {
 	*auditsiftv1.Batch
-	bytes int
+	cluster string
+	bytes   int
 	// says is what its id is a hash of: what the records say, not where they were found.
 	says []byte
 	// sentRecords counts the audit records in the cluster's earlier batches.
@@ -41,6 +42,7 @@ func newFilling(cluster *fleet.Cluster, before *filling) *filling {
 			Labels: cluster.Labels, InferredLabels: cluster.Inferred, Input: new(auditsiftv1.Input),
 			Events: make([]*auditsiftv1.Event, 0, len(before.GetEvents())),
 		},
+		cluster:     cluster.Name,
 		says:        append(append(make([]byte, 0, len(before.says)), cluster.Name...), 0),
 		sentRecords: before.sentRecords + before.GetInput().GetEvents(),
 	}
@@ -88,7 +90,7 @@ func (f *filling) add(from *collector, next *record, limit int) (bool, error) {
 }
 
 // play hands each batch over to visit.
-func (r *Recording) play(visit func(cluster string, next *filling) error) error {
+func (r *Recording) play(visit func(*filling) error) error {
 	// A large fleet gets smaller batches, as all of them are held at once.
 	const allBatchesBytes = 96 << 20
 	limit := min(batch.MaxEventBytes, allBatchesBytes/len(r.clusters))
@@ -103,7 +105,7 @@ func (r *Recording) play(visit func(cluster string, next *filling) error) error 
 			return err
 		}
 		open[cluster] = newFilling(cluster, current)
-		if err := visit(cluster.Name, current); err != nil {
+		if err := visit(current); err != nil {
 			return err
 		}
 		_, err := open[cluster].add(r.collected, next, limit)
@@ -115,7 +117,7 @@ func (r *Recording) play(visit func(cluster string, next *filling) error) error 
 		if last.Input.Events, last.Input.Skipped = cluster.Input.Events-last.sentRecords, cluster.Input.Skipped; len(last.Events) == 0 {
 			last.says = fmt.Append(binary.AppendUvarint(last.says, r.collected.supersededSum), r.Notes())
 		}
-		err = visit(cluster.Name, last)
+		err = visit(last)
 	}
 	return err
 }

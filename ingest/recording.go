@@ -33,18 +33,14 @@ func (r *Recording) Close() { r.collected.close() }
 // Batches plays the recording. The same events always give the same batches.
 // The cluster is "" for events whose cluster nothing names.
 func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) error) error {
-	type named struct {
-		cluster string
-		*filling
-	}
 	// The next batches are merged and decoded while this one is visited.
-	ahead := make(chan named, 2)
+	ahead := make(chan *filling, 2)
 	both, visiting := errgroup.WithContext(context.Background())
 	both.Go(func() error {
 		defer close(ahead)
-		return r.play(func(cluster string, next *filling) error {
+		return r.play(func(next *filling) error {
 			select {
-			case ahead <- named{cluster, next}:
+			case ahead <- next:
 				return nil
 			case <-visiting.Done():
 				return visiting.Err()
@@ -107,16 +103,16 @@ func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*R
 	if err := r.CheckNamed(); err != nil {
 		return nil, err
 	}
-	return receipts, r.play(func(cluster string, next *filling) error {
+	return receipts, r.play(func(next *filling) error {
 		defer next.release()
 		if len(next.Events)+len(next.Input.Skipped) == 0 && next.Input.Events == 0 {
 			return nil
 		}
-		stored, err := broker.PublishBatch(ctx, cluster, next.id(), next.Batch)
+		stored, err := broker.PublishBatch(ctx, next.cluster, next.id(), next.Batch)
 		if err != nil {
 			return fmt.Errorf("the broker did not store a batch: %w", err)
 		}
-		receipt := byCluster[cluster]
+		receipt := byCluster[next.cluster]
 		batch.AddInput(receipt.Input, next.Input)
 		if receipt.Batches, receipt.Position = receipt.Batches+1, stored.Position; stored.Resent {
 			receipt.Resent++

@@ -42,6 +42,15 @@ type accuser struct{}
 func (*accuser) Observe(*detectors.Pass, *detectors.Event) {}
 func (*accuser) Report(pass *detectors.Pass)               { pass.Report(&detectors.Finding{Component: "c"}) }
 
+// accusing makes a detector an accuser named d, and the only one of an engine.
+func accusing(t *testing.T, detector detectors.Detector) *engine.Engine {
+	t.Helper()
+	detector.Name, detector.NewState = "d", func(detectors.Settings) detectors.State { return new(accuser) }
+	configured, err := engine.New([]*detectors.Detector{&detector}, config.Config{})
+	expect.OK(t, err)
+	return configured
+}
+
 // workerOfThreeBatches is for the shard of the cluster a.
 func workerOfThreeBatches(t *testing.T) *worker {
 	t.Helper()
@@ -60,9 +69,7 @@ func workerOfThreeBatches(t *testing.T) *worker {
 
 func TestNextOwnerDoesNotJudgeByLessThanAnAnnouncedFinding(t *testing.T) {
 	w := workerOfThreeBatches(t)
-	detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
-	configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
-	expect.OK(t, err)
+	configured := accusing(t, detectors.Detector{})
 	first, err := w.claim(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
 	first.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
@@ -82,9 +89,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 	w := workerOfThreeBatches(t)
 	// term claims the shard, reads some batches, and reports whether it has a verdict to publish.
 	term := func(definition string, positions ...uint64) bool {
-		detector := &detectors.Detector{Name: "d", Definition: definition, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
-		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
-		expect.OK(t, err)
+		configured := accusing(t, detectors.Detector{Definition: definition})
 		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		for _, position := range positions {
@@ -105,9 +110,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 func TestFindingThatSilenceSettledIsStoredWithItsState(t *testing.T) {
 	for _, isSilent := range []bool{false, true} {
 		w := workerOfThreeBatches(t)
-		detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
-		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
-		expect.OK(t, err)
+		configured := accusing(t, detectors.Detector{})
 		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		arrival, event := time.Now(), &detectors.Event{TimeMicros: 1e15, Request: new(detectors.Request)}
@@ -123,9 +126,7 @@ func TestFindingThatSilenceSettledIsStoredWithItsState(t *testing.T) {
 func TestCheckpointHasItsVersionAndAGateAboveAny(t *testing.T) {
 	w := workerOfThreeBatches(t)
 	claimAs := func(version int) (*claim, error) {
-		detector := &detectors.Detector{Name: "d", StateVersion: version, NewState: func(detectors.Settings) detectors.State { return new(accuser) }}
-		configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
-		expect.OK(t, err)
+		configured := accusing(t, detectors.Detector{StateVersion: version})
 		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
 		if err == nil && c.position == 0 {
 			c.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())

@@ -142,9 +142,7 @@ func (w *writer) key(index int, name string) {
 }
 
 func (w *writer) quote(text string) {
-	if !strings.ContainsFunc(text, func(c rune) bool {
-		return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&'
-	}) {
+	if !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
 		w.WriteByte('"')
 		w.WriteString(text)
 		w.WriteByte('"')
