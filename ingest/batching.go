@@ -39,7 +39,7 @@ var spareShelves = sync.Pool{New: func() any { return new(shelf) }}
 func newFilling(cluster *fleet.Cluster, before *filling) *filling {
 	return &filling{
 		Batch: &auditsiftv1.Batch{
-			Labels: cluster.Labels, InferredLabels: cluster.Inferred, Input: new(auditsiftv1.Input),
+			Labels: cluster.Labels, InferredLabels: cluster.Inferred, Forms: cluster.Forms.List(), Input: new(auditsiftv1.Input),
 			Events: make([]*auditsiftv1.Event, 0, len(before.GetEvents())),
 		},
 		cluster:     cluster.Name,
@@ -76,11 +76,17 @@ func (f *filling) add(from *collector, next *record, limit int) (bool, error) {
 	if _, err := from.unpack(next, event); err != nil {
 		return false, err
 	}
+	if event.Log != nil {
+		next.origin.Cluster.Attribute(event.Log)
+	}
 	size := event.Request.SizeVT() + event.Log.SizeVT() + placeBytes
 	if f.bytes > 0 && f.bytes+size > limit {
 		return false, nil
 	}
 	f.Events, f.says, f.bytes = append(f.Events, &event.Event), append(f.says, next.identity...), f.bytes+size
+	if event.Log.GetObject() != nil {
+		f.Input.Objects++
+	}
 	if event.Request == nil {
 		f.Input.LogLines++
 	} else if f.Input.Events++; event.Request.Counted {
@@ -105,6 +111,7 @@ func (r *Recording) play(visit func(*filling) error) error {
 			return err
 		}
 		open[cluster] = newFilling(cluster, current)
+		current.Continues = cluster.Input.LogLines > 0
 		if err := visit(current); err != nil {
 			return err
 		}

@@ -18,10 +18,11 @@ var errNoEvents = errors.New("no Kubernetes audit events or log lines in the inp
 // collector takes the decoder's output: it sorts the events and counts the rest.
 type collector struct {
 	skips
-	census          fleet.Census
-	selection       *Selection
-	dated, yearless *spill.Sorter
-	dictionary      *compact.Dictionary
+	census    fleet.Census
+	selection *Selection
+	// yearless and states hold the events whose time shows only once all is read.
+	dated, yearless, states *spill.Sorter
+	dictionary              *compact.Dictionary
 	// own takes the events that come one by one.
 	own    *part
 	months months
@@ -30,7 +31,10 @@ type collector struct {
 }
 
 func newCollector(sortBudget int, dictionary *compact.Dictionary, selection *Selection) *collector {
-	c := &collector{selection: selection, dictionary: dictionary, dated: spill.NewSorter(sortBudget), yearless: spill.NewSorter(sortBudget / 4)}
+	c := &collector{
+		selection: selection, dictionary: dictionary,
+		dated: spill.NewSorter(sortBudget), yearless: spill.NewSorter(sortBudget / 4), states: spill.NewSorter(sortBudget / 4),
+	}
 	c.own = c.newPart()
 	return c
 }
@@ -55,6 +59,13 @@ func (c *collector) Skip(from decode.Origin, reason string, line int64) {
 }
 
 func (c *collector) Describe(file string, cluster decode.Cluster) { c.census.Describe(file, cluster) }
+
+func (c *collector) Forms(file string, forms decode.Forms) { c.census.AddForms(file, forms) }
+
+// transcoded takes a file that grep and jq cannot read as it is.
+func (c *collector) transcoded(file string) {
+	c.Forms(file, decode.FormsOf(auditsiftv1.Form_FORM_OTHER))
+}
 
 func (c *collector) damaged(name string, cause error) {
 	countSkip(&c.census.Origin(decode.Origin{Source: name}).Input, unreadableFile, 1)
@@ -116,4 +127,5 @@ func (c *collector) requireEvents() error {
 func (c *collector) close() {
 	c.dated.Close()
 	c.yearless.Close()
+	c.states.Close()
 }

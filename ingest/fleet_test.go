@@ -83,9 +83,9 @@ func TestArchiveOfAFleetsFolder(t *testing.T) {
 func TestOtherKindsOfFileAreNamedAndTheRestRead(t *testing.T) {
 	got := play(t, ingest.Options{}, folderWith(t, map[string]string{
 		"audit.log": sample(2), "host.log": strings.Repeat("type=SYSCALL msg=audit(1.2:3): arch=c000003e\n", 4),
-		"tool": "\x7fELF\x02\x01", "old.xz": "\xfd7zXZ\x00..", "pods.yaml": "apiVersion: v1\nkind: Pod\n",
+		"tool": "\x7fELF\x02\x01", "old.7z": "7z\xbc\xaf\x27\x1c..", "pods.yaml": "apiVersion: v1\nkind: Pod\n",
 	}))
 	expect.Equal(t, "requests", got.input.Requests, 2)
 	expect.Equal(t, "skipped", got.input.Skipped, map[string]int64{"linux-auditd": 4, "binary-file": 1, "unsupported-archive": 1, "manifest": 1})
-	expect.Contains(t, got.notes, "Linux auditd log", "host.log:1", "a binary file", "tool", "old.xz", "pods.yaml")
+	expect.Contains(t, got.notes, "Linux auditd log", "host.log:1", "a binary file", "tool", "old.7z", "pods.yaml")
 }

@@ -47,7 +47,8 @@ func (c *collector) newPart() *part {
 }
 
 func (p *part) Reset() {
-	p.records, p.entries, p.counted, p.supersededSum, p.failures = p.records[:0], p.entries[:0], fleet.Count{}, 0, Failures{}
+	p.records, p.entries, p.supersededSum, p.failures = p.records[:0], p.entries[:0], 0, Failures{}
+	p.counted.Reset()
 }
 
 func (p *part) Superseded(hash uint64) {
@@ -106,7 +107,10 @@ func (p *part) sort(origin *fleet.Origin, firstLine int64) error {
 		key, value, to := p.records[start:start+keyBytes], p.records[start+keyBytes:each.end], p.collector.dated
 		binary.LittleEndian.PutUint32(value, uint32(origin.Index))
 		binary.LittleEndian.PutUint64(value[originBytes:], uint64(firstLine+each.line))
-		if start = each.end; each.micros < 0 {
+		start = each.end
+		if each.micros == decode.NotYetDated {
+			to = p.collector.states
+		} else if each.micros < 0 {
 			to = p.collector.yearless
 		}
 		if err := to.Add(key, value); err != nil {

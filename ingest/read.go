@@ -74,7 +74,7 @@ func newFileReader(ctx context.Context, options Options, selection *Selection) *
 
 func newReader(ctx context.Context, options Options, collected *collector, decoding decode.Options) *reader {
 	r := &reader{options: options, collected: collected, beforeLarge: func() {}}
-	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: collected.damaged}
+	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: collected.damaged, Transcoded: collected.transcoded}
 	decoding.BeforeLarge = func() { r.beforeLarge() }
 	decoding.Unpack = func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) }
 	r.decoder = decode.New(collected, decoding)
@@ -108,12 +108,17 @@ func (r *reader) finish(naming fleet.Naming, err error) (*Recording, error) {
 	if err == nil {
 		err = r.collected.dateYearless()
 	}
+	recording := &Recording{collected: r.collected, keepWords: r.options.Config.KeepLogLines}
+	if err == nil {
+		naming.Labels = r.options.Labels
+		recording.clusters = r.collected.census.Assign(naming)
+		err = r.collected.dateStates()
+	}
 	if err != nil {
 		r.collected.close()
 		return nil, err
 	}
-	naming.Labels = r.options.Labels
-	return &Recording{collected: r.collected, clusters: r.collected.census.Assign(naming)}, nil
+	return recording, nil
 }
 
 // finishLive is finish for a sender that names its cluster. The recording can be

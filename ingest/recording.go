@@ -21,6 +21,8 @@ type Recording struct {
 
 	collected *collector
 	clusters  []*fleet.Cluster
+	// keepWords mark the routine log lines that are to be stored.
+	keepWords []string
 }
 
 // Notes words what was skipped and why, a line each. It is complete once the
@@ -108,6 +110,7 @@ func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*R
 		if len(next.Events)+len(next.Input.Skipped) == 0 && next.Input.Events == 0 {
 			return nil
 		}
+		next.thin(r.keepWords)
 		stored, err := broker.PublishBatch(ctx, next.cluster, next.id(), next.Batch)
 		if err != nil {
 			return fmt.Errorf("the broker did not store a batch: %w", err)

@@ -34,6 +34,7 @@ func store(ctx context.Context, env service.Env, recording *Recording) (*Receipt
 	receipt, counter := receipts[0], env.Metrics.GetOrCreateCounter
 	counter("auditsift_ingest_events_total").AddInt64(receipt.Input.Events)
 	counter("auditsift_ingest_log_lines_total").AddInt64(receipt.Input.LogLines)
+	counter("auditsift_ingest_unstored_log_lines_total").AddInt64(receipt.Input.UnstoredLogLines)
 	counter("auditsift_ingest_batches_total").Add(receipt.Batches)
 	counter("auditsift_ingest_resent_batches_total").Add(receipt.Resent)
 	for reason, count := range receipt.Input.Skipped {

@@ -146,7 +146,7 @@ func TestFirehose(t *testing.T) {
 		expect.Equal(t, "answer", fmt.Sprint(c.StatusCode, c.Header["Content-Type"], c.ContentLength, body.RequestID, body.Timestamp > 1e12, body.ErrorMessage == ""),
 			fmt.Sprint(c.status, []string{"application/json"}, len(c.body), "r-1", true, c.status == 200))
 	}
-	expect.Equal(t, "stored", in.stored("c"), &auditsiftv1.Input{Events: 6, Requests: 6, Skipped: map[string]int64{"malformed": 1}})
+	expect.Equal(t, "stored", in.stored("c"), &auditsiftv1.Input{Events: 6, Requests: 6, Skipped: map[string]int64{"cut-by-cloudwatch": 1}})
 }
 
 func TestPubSubPush(t *testing.T) {

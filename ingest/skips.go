@@ -24,8 +24,11 @@ var skipWordings = map[string]struct{ noun, why string }{
 	decode.TooDeep:            {"record", fmt.Sprintf("nested past the limit of %s levels of JSON, or of %d envelopes or lists", prose.Number(decode.MaxJSONDepth), decode.MaxEnvelopes)},
 	decode.LinuxAuditd:        {"line", "a Linux auditd log, not a Kubernetes audit log"},
 	decode.BinaryFile:         {"file", "a binary file, not a log"},
-	decode.Manifest:           {"file", "Kubernetes objects in YAML, not a log"},
-	decode.UnsupportedArchive: {"file", "xz, LZ4, 7z or RAR; unpack it first"},
+	decode.Manifest:           {"file", "Kubernetes objects that no detector reads"},
+	decode.NotALog:            {"file", "no line of it is an audit event or in a known log format"},
+	decode.CutByCloudWatch:    {"event", "CloudWatch Logs cut an audit record that was over its limit on size; only that request is lost"},
+	decode.AmbiguousDate:      {"row", "its day and month could be either way round; export it again with times such as 2026-03-04T09:00:00Z"},
+	decode.UnsupportedArchive: {"file", "LZ4, 7z or RAR; unpack it first"},
 	duplicate:                 {"record", "a copy of another"},
 }
 
@@ -57,7 +60,7 @@ func (s *skips) note(reason, source string, line int64) {
 	if known.count++; known.count > 1 && (known.lastSource == source || len(known.places) == mostPlaces || reason == duplicate) {
 		return
 	}
-	place := cmp.Or(source, "the body")
+	place := cmp.Or(prose.Path(source), "the body")
 	if line > 0 {
 		place = fmt.Sprintf("%s:%d", place, line)
 	}

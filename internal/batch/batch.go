@@ -84,6 +84,8 @@ func AddInput(total, more *auditsiftv1.Input) {
 	total.Events += more.GetEvents()
 	total.Requests += more.GetRequests()
 	total.LogLines += more.GetLogLines()
+	total.Objects += more.GetObjects()
+	total.UnstoredLogLines += more.GetUnstoredLogLines()
 	const mostReasons = 32
 	for reason, count := range more.GetSkipped() {
 		if total.Skipped == nil {

@@ -34,20 +34,33 @@ func NewFolder(patterns []string) Folder {
 
 // Fold rewrites the request's component. Folding twice changes nothing more.
 func (f Folder) Fold(request *auditsiftv1.Request) {
-	if request.GetComponentKind() != auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
-		return
+	if request.GetComponentKind() == auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
+		request.Component = f.FoldName(request.Component)
 	}
+}
+
+// FoldLine rewrites the components of a log line.
+func (f Folder) FoldLine(line *auditsiftv1.LogLine) {
+	line.Component = f.FoldName(line.Component)
+	line.Account = f.FoldName(line.Account)
+	if counts := line.Object.GetRequestCounts(); counts.GetComponentKind() == auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
+		counts.Component = f.FoldName(counts.Component)
+	}
+}
+
+// FoldName folds a name of the form namespace/name, and returns any other as it is.
+func (f Folder) FoldName(name string) string {
 	for _, pattern := range f.patterns {
 		// Nearly every component is ruled out by its first letters.
-		if start, _, _ := strings.Cut(pattern, "*"); !strings.HasPrefix(request.Component, start) {
+		if start, _, _ := strings.Cut(pattern, "*"); !strings.HasPrefix(name, start) {
 			continue
 		}
-		namespace, account, _ := strings.Cut(request.Component, "/")
-		if matched, _ := path.Match(pattern, namespace); matched {
-			request.Component = pattern + "/" + account
-			return
+		namespace, rest, hasNamespace := strings.Cut(name, "/")
+		if matched, _ := path.Match(pattern, namespace); matched && hasNamespace {
+			return pattern + "/" + rest
 		}
 	}
+	return name
 }
 
 func globToRegexp(glob string) string {

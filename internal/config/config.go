@@ -36,6 +36,8 @@ type Components struct {
 // Ingest adjusts what is kept of a log.
 type Ingest struct {
 	// DropBodies are resources whose bodies stay behind, or "*" for all.
-	DropBodies []string  `yaml:"dropBodies"`
-	RateLimit  RateLimit `yaml:"rateLimit"`
+	DropBodies []string `yaml:"dropBodies"`
+	// KeepLogLines are texts that make a routine log line worth storing, or "*" for every line.
+	KeepLogLines []string  `yaml:"keepLogLines"`
+	RateLimit    RateLimit `yaml:"rateLimit"`
 }

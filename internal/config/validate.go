@@ -63,6 +63,9 @@ func (c *Config) validate() *mistake {
 			return wrong(strconv.Itoa(i), err.Error()).under("components", "foldNamespaces")
 		}
 	}
+	if i := slices.Index(c.Ingest.KeepLogLines, ""); i >= 0 {
+		return wrong(strconv.Itoa(i), `an item of keepLogLines must be a text to look for, or "*" for every line`).under("ingest", "keepLogLines")
+	}
 	for i, resource := range c.Ingest.DropBodies {
 		if !resourceName.MatchString(resource) {
 			message := fmt.Sprintf(`%q must be a resource's plural name without its group, such as configmaps, or "*"`, resource)

@@ -2,6 +2,7 @@
 package recent
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
@@ -22,6 +23,14 @@ func Identity(event *auditsiftv1.Event) xxh3.Uint128 {
 	}
 	for _, text := range texts {
 		parts = append(binary.AppendUvarint(parts, uint64(len(text))), text...)
+	}
+	// A line that has none of these keeps the identity that it had before they existed.
+	if line := event.Log; line != nil && (line.Pod != "" || line.Node != "" || line.Occurrence > 0) {
+		parts = binary.AppendUvarint(parts, uint64(line.Occurrence))
+		// Only some shippers say which node and namespace a pod is in.
+		for _, text := range [...]string{cmp.Or(line.Pod, line.Node), line.Container} {
+			parts = append(append(parts, text...), 0)
+		}
 	}
 	return xxh3.Hash128(parts)
 }

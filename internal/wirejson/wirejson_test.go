@@ -19,7 +19,7 @@ func TestFindingIsWrittenAsTheContractHasIt(t *testing.T) {
 	}
 	written := wirejson.Marshal(f)
 	expect.Equal(t, "JSON", string(written), `{"revision":1099511627776,"labels":{"a":"1","b":"2"},"title":"<\"\n>","count":0,`+
-		`"firstSeen":"2026-01-02T03:04:05Z","targets":[{"code":404,"count":7}],"undercounted":true,"evidence":[{"auditID":"x"}],"timeline":[],"explains":[]}`)
+		`"firstSeen":"2026-01-02T03:04:05Z","targets":[{"code":404,"count":7}],"undercounted":true,"evidence":[{"auditID":"x"}],"timeline":[],"explains":[],"explainedBy":[]}`)
 	back, err := wirejson.Decode[auditsiftv1.Finding](written)
 	expect.OK(t, err)
 	expect.Equal(t, "read back", back, f)

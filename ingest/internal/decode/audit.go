@@ -96,7 +96,7 @@ func (e *extractor) scan(content []byte, options *Options) (length int) {
 
 func (e *extractor) extract(object []byte, options *Options) bool {
 	record := &e.record
-	if !record.isAudit() {
+	if !record.isAudit() || !isAuditStamp(record.ReceivedAt) || !isAuditStamp(record.StageAt) {
 		return false
 	}
 	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
@@ -131,12 +131,12 @@ func (e *extractor) extract(object []byte, options *Options) bool {
 }
 
 func (d *Decoder) deliver(e *extractor, line int64) {
-	d.finishEntry()
+	d.finishEntries()
 	outer := d.origin.Cluster
 	d.enter(openShiftCluster(e.cluster))
 	switch {
 	case e.superseded != 0:
-		d.barren = 0
+		d.noteUse()
 		d.out.Superseded(d.origin, e.superseded)
 	case e.skip != "":
 		d.skip(e.skip, line)

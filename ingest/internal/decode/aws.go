@@ -1,8 +1,11 @@
 package decode
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 )
 
 var eksLogGroup = regexp.MustCompile(`/aws/eks/([^/]+)/cluster`)
@@ -26,6 +29,9 @@ func cloudWatchCluster(envelope fields) Cluster {
 // message only tests that the destination can be reached.
 func subscriptionRecord(d *Decoder, around fields) bool {
 	d.enter(cloudWatchCluster(around))
+	if around["logStream"] != nil {
+		d.writer = d.writerIn(around)
+	}
 	return around.text("messageType") != "CONTROL_MESSAGE"
 }
 
@@ -36,13 +42,36 @@ func firehoseRequest(d *Decoder, around fields) bool {
 	return true
 }
 
-// firehoseRecord decodes {"data":"…"}, which holds a gzipped subscription record.
+// firehoseRecord decodes {"data":"…"}, which holds a gzipped subscription record, and
+// the same as Firehose backs it up to S3 after a delivery has failed.
 func firehoseRecord(d *Decoder, record object) bool {
-	if len(record.fields) != 1 || record.text("data") == "" {
+	switch {
+	case record.text("rawData") != "":
+		d.unpack(record.fields["rawData"], record.line)
+	case len(record.fields) == 1 && record.text("data") != "":
+		d.unpack(record.fields["data"], record.line)
+	default:
 		return false
 	}
-	d.unpack(record.fields["data"], record.line)
 	return true
+}
+
+// cloudWatchCutMark ends some of the events that were over CloudWatch Logs' limit on size.
+var cloudWatchCutMark = []byte("[Truncated...]")
+
+// isCutByCloudWatch reports whether an event is a piece of an audit record. The others end at the
+// limit with no mark, and the rest of the record follows as an event of its own.
+func (d *Decoder) isCutByCloudWatch(content []byte, envelope object) bool {
+	const nearSmallestLimit = 255 << 10
+	if bytes.HasPrefix(content, []byte("{")) && bytes.HasSuffix(content, []byte("}")) && (len(content) < nearSmallestLimit || json.Valid(content)) {
+		return false
+	}
+	isAuditStream := strings.HasPrefix(envelope.firstText("logStreamName", "logStream"), "kube-apiserver-audit-") || d.writer.program == "kube-apiserver-audit"
+	isFromCloudWatch := d.origin.Cluster.Distribution == "eks" || envelope.text("field") == "@message" || envelope.fields["@log"] != nil && d.origin.Cluster.Distribution == ""
+	if bytes.HasPrefix(content, []byte("{")) {
+		return len(content) >= nearSmallestLimit && (isAuditStream || isFromCloudWatch)
+	}
+	return isAuditStream || isFromCloudWatch && mentionsAudit(content) && !bytes.Contains(content, auditOpening)
 }
 
 // insightsField decodes one field of a row of Logs Insights results.

@@ -1,15 +1,30 @@
 package decode
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // aksRecord decodes a record of Azure's diagnostic logs.
 func aksRecord(d *Decoder, record object) bool {
-	content := record.child("properties").text("log")
+	properties := record.child("properties")
+	content := properties.text("log")
 	if content == "" {
 		return false
 	}
-	// Azure's names ignore case, and it writes them in capitals here.
-	id := strings.ToLower(record.text("resourceId"))
+	d.writer = d.aksWriter(record.text("category"), properties.text("pod"))
+	d.unwrap(aksCluster(record.text("resourceId")), content, record)
+	return true
+}
+
+// aksWriter names a part of the control plane by its category of log.
+func (d *Decoder) aksWriter(category, pod string) writer {
+	return writer{program: d.intern(cmp.Or(category, unnamedProgram)), node: d.intern(cmp.Or(pod, category))}
+}
+
+func aksCluster(resourceID string) Cluster {
+	// Azure's names ignore case, and it often writes them in capitals.
+	id := strings.ToLower(resourceID)
 	_, name, _ := strings.Cut(id, "/managedclusters/")
 	_, group, _ := strings.Cut(id, "/resourcegroups/")
 	group, _, _ = strings.Cut(group, "/")
@@ -17,6 +32,5 @@ func aksRecord(d *Decoder, record object) bool {
 	if name != "" {
 		cluster.Name, cluster.ID = name, group+"/"+name
 	}
-	d.unwrap(cluster, content, record)
-	return true
+	return cluster
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/segmentio/encoding/json"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // runtimeLine is a line with what a container runtime, kubectl or
@@ -62,6 +64,7 @@ func containerRecord(d *Decoder, record object) bool {
 		return false
 	}
 	if isPartial := record.isPartial(content, isOpen); isPartial || isOpen {
+		d.noteForm(auditsiftv1.Form_FORM_OTHER)
 		if !isPartial {
 			content = strings.TrimRight(content, "\r\n")
 		}

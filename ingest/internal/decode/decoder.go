@@ -29,7 +29,10 @@ const (
 	LinuxAuditd        = "linux-auditd"
 	BinaryFile         = "binary-file"
 	Manifest           = "manifest"
+	NotALog            = "not-a-log"
 	UnsupportedArchive = "unsupported-archive"
+	CutByCloudWatch    = "cut-by-cloudwatch"
+	AmbiguousDate      = "ambiguous-date"
 )
 
 // Origin is where events are from.
@@ -51,7 +54,7 @@ type Cluster struct {
 // Output receives what a stream holds.
 type Output interface {
 	// Event takes an event, which has no Source yet. A time before 1970 stands for a date whose year the
-	// line does not give. whole is set only by Options.Whole. The event, its
+	// line does not give, or is [NotYetDated]. whole is set only by Options.Whole. The event, its
 	// strings and whole are valid only during the call. An error ends the decoding.
 	Event(origin Origin, event *auditsiftv1.Event, whole []byte) error
 	// Superseded takes an audit record that a later stage of its request
@@ -61,6 +64,8 @@ type Output interface {
 	Skip(origin Origin, reason string, line int64)
 	// Describe takes what a ClusterVersion or Infrastructure says of its cluster.
 	Describe(source string, cluster Cluster)
+	// Forms takes, at the end of a stream, how its records were written down.
+	Forms(source string, forms Forms)
 }
 
 // Options say what to keep.
@@ -97,14 +102,23 @@ type Decoder struct {
 	origin Origin
 	// depth counts the envelopes around what is being decoded, and line is the
 	// line on which the outermost starts.
-	depth int
-	line  int64
-	// entry is a log entry that may have more lines to come.
-	entry       *auditsiftv1.Event
-	entryOrigin Origin
-	partials    partials
-	extractor   *extractor
-	crew        *crew
+	depth  int
+	line   int64
+	stream streamFacts
+	// writer is who wrote what is being decoded.
+	writer  writer
+	entries []*entry
+	repeats repeats
+	// latestMicros is the time of the last entry that had one.
+	latestMicros int64
+	// pastedTest is the name of a test whose failure may be on the next line.
+	pastedTest string
+	// shippedFile is the last file that an envelope named, kept to spare reading its path again.
+	shippedFile       string
+	shippedFileWriter writer
+	partials          partials
+	extractor         *extractor
+	crew              *crew
 	// barren counts what has been skipped since the last event.
 	barren int
 	err    error
@@ -120,20 +134,24 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // New returns a Decoder that writes to out.
 func New(out Output, options Options) *Decoder {
-	return &Decoder{out: out, options: options, interned: map[string]string{}}
+	return &Decoder{out: out, options: options, interned: map[string]string{}, repeats: repeats{}}
 }
 
 // Decode reads content to its end. Bad lines are skipped: an error means that
 // the stream itself or the output failed, after all before it was delivered.
 func (d *Decoder) Decode(source string, content io.Reader) error {
 	if d.depth > 0 {
-		return d.stream(&window{content: content, line: d.line})
+		return d.decodeStream(&window{content: content, line: d.line})
 	}
 	space := d.begin(source)
 	defer workspaces.Put(space)
-	in := &window{content: content, buffer: space.buffer[:0], line: 1, isOutermost: true}
-	err := d.stream(in)
-	d.abandonPartials()
+	if secretsFile.MatchString(source) {
+		d.skip(Manifest, 0)
+		return nil
+	}
+	d.stream.isFile = source != "" && source != "stdin"
+	err := d.decodeStream(&window{content: content, buffer: space.buffer[:0], line: 1, isOutermost: true})
+	d.endStream()
 	return cmp.Or(d.err, err)
 }
 
@@ -142,49 +160,24 @@ func (d *Decoder) Decode(source string, content io.Reader) error {
 func (d *Decoder) DecodeLines(source string, content []byte, firstLine int64) error {
 	defer workspaces.Put(d.begin(source))
 	d.records(windowOn(content, firstLine))
-	d.finishEntry()
-	d.abandonPartials()
+	d.endStream()
 	return d.err
 }
 
 func (d *Decoder) begin(source string) *workspace {
 	space, _ := workspaces.Get().(*workspace)
 	d.origin, d.extractor, d.barren, d.err = Origin{Source: source}, &space.extractor, 0, nil
+	d.stream, d.latestMicros, d.pastedTest = streamFacts{}, 0, ""
+	d.writer = writer{program: unnamedProgram}
+	if source != "" {
+		d.writer = writerOf(source)
+	}
+	clear(d.repeats)
 	return space
 }
 
-const (
-	sniffBytes = 1024
-	// MaxSourceBytes bounds an event's source.
-	MaxSourceBytes = 512
-)
-
-func (d *Decoder) stream(in *window) error {
-	in.noteHeld = d.noteHeld
-	in.skipPadding()
-	switch head := bytes.Clone(in.peek(sniffBytes)); {
-	case isMessagePack(head):
-		d.messagePack(in)
-	case isUnsupportedArchive(head):
-		d.skip(UnsupportedArchive, 0)
-	// A log can start with the remains of a crash.
-	case isBinary(head) && !mentionsAudit(in.peek(readBytes)):
-		d.skip(BinaryFile, 0)
-	case isManifest(head):
-		d.manifest(in)
-	case isJUnit(head):
-		d.junit(in)
-	case usesCarriageReturns(head):
-		d.records(&window{content: carriageReturns{in}, line: in.line, noteHeld: d.noteHeld})
-	default:
-		d.records(in)
-	}
-	d.finishEntry()
-	if d.err != nil {
-		return d.err
-	}
-	return in.failure()
-}
+// MaxSourceBytes bounds an event's source.
+const MaxSourceBytes = 512
 
 // SourceName is a stream's name as its events carry it. It keeps the end of a long one, which says most.
 func SourceName(source string) string {
@@ -217,7 +210,11 @@ func (d *Decoder) records(in *window) {
 		if line, ok := in.takeLine(); !ok {
 			d.skip(TooLong, number)
 		} else if line = bytes.TrimRight(line, "\r\x00"); len(bytes.TrimSpace(line)) > 0 {
+			endsSection := bytes.HasPrefix(line, sectionEnd)
 			d.text(line, number, logTime{})
+			if endsSection && in.skipPadding() && isYAMLManifest(in.peek(sniffBytes)) {
+				d.yamlManifests(in)
+			}
 		}
 	}
 }
@@ -232,13 +229,13 @@ func (d *Decoder) within(cluster Cluster, line int64, decode func()) {
 		d.skip(TooDeep, line)
 		return
 	}
-	outer := d.origin
+	outer, outerWriter := d.origin, d.writer
 	if d.depth++; d.depth == 1 {
 		d.line = line
 	}
 	d.enter(cluster)
 	decode()
-	d.origin, d.depth = outer, d.depth-1
+	d.origin, d.writer, d.depth = outer, outerWriter, d.depth-1
 }
 
 func (d *Decoder) enter(cluster Cluster) {
@@ -252,7 +249,8 @@ func (d *Decoder) enter(cluster Cluster) {
 }
 
 func (d *Decoder) emit(origin Origin, event *auditsiftv1.Event, whole []byte) {
-	if d.barren = 0; d.err == nil {
+	d.noteUse()
+	if d.err == nil {
 		d.err = d.out.Event(origin, event, whole)
 	}
 }
@@ -262,7 +260,9 @@ func (d *Decoder) emit(origin Origin, event *auditsiftv1.Event, whole []byte) {
 const maxBarrenLines = 1_000_000
 
 func (d *Decoder) skip(reason string, line int64) {
-	d.out.Skip(d.origin, reason, line)
+	if !d.stream.holdsBack(reason, line) {
+		d.out.Skip(d.origin, reason, line)
+	}
 	if d.barren++; d.barren > maxBarrenLines && d.err == nil {
 		d.err = source.LimitError("it is past the limit of " + prose.Count(maxBarrenLines, "line") + " in a row with no event")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // A form decodes one kind of JSON object. It reports false, having done nothing,
@@ -16,7 +17,10 @@ type form func(*Decoder, object) bool
 
 // forms are tried in order, the most particular first.
 func forms() []form {
-	return []form{cloudLoggingEntry, aksRecord, otlpRecord, pubSubPush, firehoseRecord, insightsField, clusterResource, containerRecord, wrappedLine, structuredLog}
+	return []form{
+		cloudLoggingEntry, containerEntry, aksRecord, logAnalyticsRow, otlpRecord, pubSubPush, firehoseRecord, insightsField,
+		manifestObject, containerRecord, wrappedLine, structuredLog,
+	}
 }
 
 // listKeys name the arrays whose items are records in their own right. They are
@@ -46,6 +50,16 @@ func (f fields) text(key string) (value string) {
 	return value
 }
 
+// firstText returns the first of some fields that is a text.
+func (f fields) firstText(keys ...string) string {
+	for _, key := range keys {
+		if value := f.text(key); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 // child is empty if the field is missing or no object.
 func (f fields) child(key string) (child fields) {
 	if raw := f[key]; len(raw) == 0 || raw[0] != '{' || !parse(raw, &child) {
@@ -65,7 +79,7 @@ type object struct {
 
 var (
 	messageKeys = []string{"msg", "message", "log", "MESSAGE", "@message", "textPayload"}
-	timeKeys    = []string{"ts", "time", "timestamp", "@timestamp", "lastTimestamp", "eventTime", "timeUnixNano", "__REALTIME_TIMESTAMP", "date"}
+	timeKeys    = []string{"ts", "time", "timestamp", "@timestamp", "lastTimestamp", "eventTime", "timeUnixNano", "observedTimeUnixNano", "__REALTIME_TIMESTAMP", "date"}
 )
 
 func (o object) message() (message, key string) {
@@ -86,21 +100,37 @@ func (o object) message() (message, key string) {
 	return string(content), "MESSAGE"
 }
 
+func (o object) ownTime() logTime {
+	for _, key := range timeKeys {
+		if at := jsonTime(o.fields[key]); at.micros != 0 {
+			return at
+		}
+	}
+	return logTime{}
+}
+
 // record hands one whole object to the decoder of its form.
 func (d *Decoder) record(raw []byte, line int64, at logTime) {
 	if d.audit(raw, line) {
 		return
 	}
 	found := object{raw: raw, line: line, at: at}
-	// One with these keys is an audit record that would not decode.
-	if !parse(raw, &found.fields) || found.fields["auditID"] != nil || found.fields["stageTimestamp"] != nil {
+	if !parse(raw, &found.fields) {
 		d.skip(Malformed, line)
 		return
 	}
-	for _, key := range timeKeys {
-		if value := found.fields[key]; value != nil {
-			found.at = found.at.or(jsonTime(value))
+	if found.fields["auditID"] != nil || found.fields["stageTimestamp"] != nil {
+		if !d.respelledAudit(found.fields, line) {
+			d.skip(Malformed, line)
 		}
+		return
+	}
+	found.at = at.refinedBy(found.ownTime())
+	outer := d.writer
+	defer func() { d.writer = outer }()
+	// What a pod logs may name another pod, and is still its own line.
+	if d.writer.pod == "" {
+		d.writer = d.writerIn(found.fields)
 	}
 	for _, decode := range forms() {
 		if decode(d, found) {
@@ -124,25 +154,47 @@ func (d *Decoder) openList(in *window, headBytes int) bool {
 	return !slices.ContainsFunc(listForms, func(read listForm) bool { return !read(d, around) })
 }
 
-// wrappedLine decodes an envelope that holds a line of audit log as a string:
-// CloudWatch Logs' events, Vector's, and those of `journalctl -o json`.
+// wrappedLine decodes an envelope that holds a line as a string: CloudWatch Logs'
+// events, Vector's, and those of `journalctl -o json`.
 func wrappedLine(d *Decoder, envelope object) bool {
 	message, _ := envelope.message()
 	if envelope.text("log_source") == "auditd" || auditdRecord.MatchString(message) {
 		d.skip(LinuxAuditd, envelope.line)
 		return true
 	}
-	if !mentionsAudit([]byte(message)) {
+	if message == "" || !mentionsAudit([]byte(message)) && !d.isEnvelope(envelope) {
 		return false
 	}
 	d.unwrap(cloudWatchCluster(envelope.fields), message, envelope)
 	return true
 }
 
-// unwrap decodes the line that an envelope holds.
+// isEnvelope tells a shipper's record of a line from a program's own structured entry.
+func (d *Decoder) isEnvelope(o object) bool {
+	if o.fields["msg"] != nil {
+		return false
+	}
+	return d.origin.Cluster.Distribution == "eks" || slices.ContainsFunc(
+		[]string{"source_type", "kubernetes", "logStreamName", "__REALTIME_TIMESTAMP"}, func(key string) bool { return o.fields[key] != nil })
+}
+
+// unwrap decodes the lines that an envelope holds. A shipper may have joined a stack trace to its entry.
 func (d *Decoder) unwrap(cluster Cluster, content string, envelope object) {
+	if d.stream.forms&FormsOf(auditsiftv1.Form_FORM_CSV) == 0 {
+		d.noteForm(auditsiftv1.Form_FORM_WRAPPED)
+	}
 	d.within(cluster, envelope.line, func() {
-		d.text(bytes.TrimRight([]byte(content), "\r\n"), envelope.line, envelope.at)
+		lines := bytes.TrimRight([]byte(content), "\r\n")
+		switch {
+		case d.isCutByCloudWatch(lines, envelope):
+			d.skip(CutByCloudWatch, envelope.line)
+		case mentionsAudit(lines), startsJSON(lines) && json.Valid(lines):
+			d.text(lines, envelope.line, envelope.at)
+		default:
+			for line := range bytes.Lines(lines) {
+				d.text(bytes.TrimRight(line, "\r\n"), envelope.line, envelope.at)
+			}
+		}
 	})
 }
 
@@ -153,6 +205,7 @@ func (d *Decoder) unpack(encoded json.RawMessage, line int64) {
 		d.skip(Malformed, line)
 		return
 	}
+	d.noteForm(auditsiftv1.Form_FORM_BASE64)
 	d.within(Cluster{}, line, func() {
 		switch err := d.options.Unpack(d.origin.Source, bytes.NewReader(content)); {
 		case err == nil, d.err != nil:

@@ -2,12 +2,15 @@ package decode
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"path"
 	"regexp"
 	"strings"
 
 	"github.com/segmentio/encoding/json"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // pubSubPush decodes what a push subscription posts, or `gcloud pubsub
@@ -35,13 +38,6 @@ type logEntry struct {
 		First bool   `json:"first"`
 		Last  bool   `json:"last"`
 	} `json:"operation"`
-	Resource struct {
-		Labels struct {
-			Cluster  string `json:"cluster_name"`
-			Location string `json:"location"`
-			Project  string `json:"project_id"`
-		} `json:"labels"`
-	} `json:"resource"`
 	Payload struct {
 		Service        string `json:"serviceName"`
 		Method         string `json:"methodName"`
@@ -88,17 +84,46 @@ func cloudLoggingEntry(d *Decoder, found object) bool {
 	if entry.Operation.First && !entry.Operation.Last {
 		record.Stage = "ResponseStarted"
 	}
-	where := entry.Resource.Labels
-	cluster := Cluster{Platform: "gcp", Distribution: "gke", Region: where.Location}
-	if where.Cluster != "" {
-		cluster.Name, cluster.ID = where.Cluster, path.Join(where.Project, where.Location, where.Cluster)
+	if record.Verb == "list" || record.Verb == "watch" {
+		annotations := fields{}
+		maps.Copy(annotations, found.child("labels"))
+		annotations[auditsiftv1.QueryAnnotation] = encode(auditsiftv1.QueryUnknown)
+		record.Annotations = encode(annotations)
 	}
-	d.within(cluster, found.line, func() {
+	d.noteForm(auditsiftv1.Form_FORM_CLOUD_LOGGING)
+	d.within(gkeCluster(found), found.line, func() {
 		if !d.audit(encode(record), found.line) {
 			d.skip(Malformed, found.line)
 		}
 	})
 	return true
+}
+
+func gkeCluster(entry object) Cluster {
+	where := entry.child("resource").child("labels")
+	cluster := Cluster{Platform: "gcp", Distribution: "gke", Region: where.text("location")}
+	if name := where.text("cluster_name"); name != "" {
+		cluster.Name, cluster.ID = name, path.Join(where.text("project_id"), cluster.Region, name)
+	}
+	return cluster
+}
+
+// containerEntry decodes a Cloud Logging entry that holds a line of a pod's log.
+func containerEntry(d *Decoder, entry object) (isKnown bool) {
+	if entry.fields["logName"] == nil || entry.child("resource").text("type") != "k8s_container" {
+		return false
+	}
+	if text := entry.text("textPayload"); text != "" {
+		d.unwrap(gkeCluster(entry), text, entry)
+		return true
+	}
+	// GKE's agent takes the level, and klog's header, out of a line that it can parse.
+	payload := object{fields: entry.child("jsonPayload"), line: entry.line, at: entry.at}
+	if payload.fields != nil && payload.firstText(levelKeys...) == "" {
+		payload.fields["severity"] = entry.fields["severity"]
+	}
+	d.within(gkeCluster(entry), entry.line, func() { isKnown = structuredLog(d, payload) })
+	return isKnown
 }
 
 var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)

@@ -1,66 +1,69 @@
 package decode
 
 import (
-	"bytes"
+	"cmp"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-var headerKeys = []string{"level", "severity", "v", "caller", "stream", "stacktrace"}
+var (
+	levelKeys  = []string{"level", "severity", "lvl", "log.level", "levelname"}
+	headerKeys = append([]string{"v", "caller", "stream", "stacktrace"}, levelKeys...)
+)
 
-// structuredLog decodes an entry as klog, zap, logrus and slog write it in JSON.
+// structuredLog decodes an entry as klog, zap, logrus and slog write it in JSON. Its
+// message can be a whole line of another format.
 func structuredLog(d *Decoder, entry object) bool {
 	message, messageKey := entry.message()
-	if message == "" || entry.at.micros == 0 && entry.fields["level"] == nil {
+	firstLine, laterLines, _ := strings.Cut(plainText([]byte(message)), "\n")
+	parsed, headed := parseHeader(firstLine)
+	if message == "" || entry.at.micros == 0 && entry.firstText(levelKeys...) == "" && !headed {
 		return false
 	}
-	message, ownAt, _ := parseHeader(plainText([]byte(message)))
-	parts := []string{message}
-	for _, key := range slices.Sorted(maps.Keys(entry.fields)) {
-		// Nested values are left out: they can be whole objects, Secrets included.
-		if value := entry.text(key); value != "" && key != messageKey && !slices.Contains(headerKeys, key) && !slices.Contains(timeKeys, key) {
-			parts = append(parts, key+"="+value)
-		}
+	if laterLines != "" {
+		parsed.message += "\n" + laterLines
 	}
-	d.startEntry(strings.Join(parts, " "), entry.line, entry.at.or(ownAt))
-	d.finishEntry()
+	parsed = parsed.withFields(entry.fields, messageKey)
+	parsed.level = cmp.Or(parsed.level, entry.level())
+	d.startEntry(parsed, entry.line, entry.at)
+	for line := range strings.Lines(entry.text("stacktrace")) {
+		d.openEntry().addTraceLine(strings.TrimSuffix(line, "\n"))
+	}
 	return true
 }
 
-// jsonTime reads RFC 3339, or a count since 1970 in whichever of seconds,
-// milliseconds, microseconds and nanoseconds gives a date in this era.
-func jsonTime(value []byte) logTime {
-	stamp := string(bytes.Trim(value, `"`))
-	if micros := parseMicros(stamp); micros != 0 || stamp == "" {
-		return logTime{micros, stamp}
+func (o object) level() auditsiftv1.LogLevel {
+	switch name := o.firstText(levelKeys...); {
+	case name != "":
+		return parseLevel(name)
+	case o.fields["v"] != nil:
+		return auditsiftv1.LogLevel_LOG_LEVEL_INFO
+	case o.fields["ts"] != nil && o.fields["caller"] != nil:
+		// klog's JSON gives a verbosity to every entry that is no error.
+		return auditsiftv1.LogLevel_LOG_LEVEL_ERROR
 	}
-	const earliestMicros = 1e14 // 1973
-	micros, err := strconv.ParseFloat(stamp, 64)
-	if plausible := micros >= earliestMicros/1e6 && micros < earliestMicros*1e6; err != nil || !plausible {
-		return logTime{}
-	}
-	for micros < earliestMicros {
-		micros *= 1000
-	}
-	if micros >= earliestMicros*1000 {
-		micros /= 1000
-	}
-	return logTime{int64(math.Round(micros)), stamp}
+	return auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED
 }
 
-// unquoteFirst takes the quotes off a message that starts with a Go string
-// literal, and keeps the key=value pairs after it.
-func unquoteFirst(text string) string {
-	if !strings.HasPrefix(text, `"`) {
-		return text
+// withFields adds an entry's other fields to its message.
+func (l parsedLine) withFields(context fields, messageKey string) parsedLine {
+	var kept pairs
+	parts := []string{l.message}
+	for _, key := range slices.Sorted(maps.Keys(context)) {
+		// Nested values are left out: they can be whole objects, Secrets included.
+		value := context.text(key)
+		if value == "" || key == messageKey || slices.Contains(headerKeys, key) || slices.Contains(timeKeys, key) {
+			continue
+		}
+		kept = append(kept, pair{key, value})
+		parts = append(parts, key+"="+value)
 	}
-	literal, err := strconv.QuotedPrefix(text)
-	if err != nil {
-		return text
+	l.message = strings.Join(parts, " ")
+	if l.cause == "" && l.subject == "" {
+		l.describe(l.text, kept)
 	}
-	message, _ := strconv.Unquote(literal) // QuotedPrefix has checked it.
-	return message + text[len(literal):]
+	return l
 }

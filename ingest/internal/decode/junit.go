@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -56,8 +55,7 @@ func (d *Decoder) junit(in *window) {
 		case xml.StartElement:
 			switch token.Name.Local {
 			case "testsuite":
-				stamp := attribute(token, "timestamp")
-				test.at = logTime{micros: cmp.Or(parseMicros(stamp), parseMicros(stamp+"Z"))}
+				test.at = logTime{micros: parseMicros(attribute(token, "timestamp"))}
 			case "testcase":
 				test.name, test.printed = clean(attribute(token, "name"), maxNameBytes), false
 			case "failure", "error":
@@ -96,10 +94,15 @@ func (d *Decoder) testOutput(test *junitCase, output string, number int64) {
 	for line := range strings.SplitSeq(output, "\n") {
 		if line = strings.TrimSpace(line); line != "" {
 			stamped := parseRuntimeLine([]byte(line))
-			message, ownAt, headed := parseHeader(string(stamped.content))
-			if headed || stamped.at.micros != 0 || !d.extendEntry(line) {
-				d.startEntry(message, number, cmp.Or(stamped.at.or(ownAt), test.at))
-				d.entry.Log.Test, test.printed = test.name, true
+			parsed, headed := parseHeader(string(stamped.content))
+			open := d.openEntry()
+			if headed || stamped.at.micros != 0 || open == nil || !open.addLine(line) {
+				at := stamped.at
+				if at.micros == 0 && parsed.at.micros == 0 {
+					at = test.at
+				}
+				d.startEntry(parsed, number, at)
+				d.openEntry().log.Test, test.printed = test.name, true
 			}
 		}
 		number++

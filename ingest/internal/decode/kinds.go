@@ -10,9 +10,9 @@ import (
 
 var auditdRecord = regexp.MustCompile(`^(?:\S+ ){0,2}type=[A-Z_0-9\[\]]+ msg=audit\(`)
 
-// isUnsupportedArchive knows xz, 7z, RAR and LZ4.
+// isUnsupportedArchive knows 7z, RAR and LZ4.
 func isUnsupportedArchive(head []byte) bool {
-	return slices.ContainsFunc([]string{"\xfd7zXZ\x00", "7z\xbc\xaf", "Rar!\x1a", "\x04\x22\x4d\x18"},
+	return slices.ContainsFunc([]string{"7z\xbc\xaf", "Rar!\x1a", "\x04\x22\x4d\x18"},
 		func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) })
 }
 

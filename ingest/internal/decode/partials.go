@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // indentedStream stands for the lines of indented JSON that each have a prefix.
@@ -22,6 +24,7 @@ func (d *Decoder) joinIndented(line []byte, number int64, at logTime) bool {
 	if cut == nil && string(line) != "{" {
 		return false
 	}
+	d.noteForm(auditsiftv1.Form_FORM_OTHER)
 	d.joined(indentedStream, line, string(line) != "}", number, at)
 	return true
 }

@@ -209,10 +209,12 @@ func (d *Decoder) joinPiece(in *window, ahead *pieces) bool {
 	if next.lines == 0 {
 		return false
 	}
-	if d.finishEntry(); d.err == nil {
+	d.finishEntries()
+	d.noteUse()
+	if d.err == nil {
 		d.err = next.part.Join(d.origin, in.line)
 	}
-	d.barren, ahead.unread = 0, ahead.unread[next.bytes:]
+	ahead.unread = ahead.unread[next.bytes:]
 	in.line, in.passed = in.line+int64(next.lines), in.passed+int64(next.bytes)
 	return true
 }

@@ -98,7 +98,7 @@ func reviewPath(requestObject []byte) string {
 // areNotable is false for the usual annotations, which only say that all was well.
 func areNotable(annotations []byte) bool {
 	has := func(mark string) bool { return bytes.Contains(annotations, []byte(mark)) }
-	return has(`forbid"`) || has("/deprecated") || has("failed-open.") || has("/truncated")
+	return has(`forbid"`) || has("/deprecated") || has("failed-open.") || has("/truncated") || has(auditsiftv1.QueryAnnotation)
 }
 
 func annotations(object []byte, request *auditsiftv1.Request) map[string]string {

@@ -110,7 +110,7 @@ func mayHaveTokenParameter(text string) bool {
 // patch, for one, has the values that it set.
 func keepsAnnotation(r *auditsiftv1.Request, key string) bool {
 	return !holdsCredentials(r) || slices.ContainsFunc(
-		[]string{"authorization.k8s.io/", "authentication.k8s.io/", "apiserver.latency.k8s.io/", "audit.k8s.io/", "k8s.io/", "failed-open."},
+		[]string{"authorization.k8s.io/", "authentication.k8s.io/", "apiserver.latency.k8s.io/", "audit.k8s.io/", "k8s.io/", "failed-open.", auditsiftv1.QueryAnnotation},
 		func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 

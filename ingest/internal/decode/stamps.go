@@ -1,17 +1,38 @@
 package decode
 
-import "time"
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+)
 
-// parseMicros returns 0 for what is no time after 1970.
+// dateAndTime is RFC 3339 and the ways in which loggers and log stores depart from it.
+const dateAndTime = `(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))?(?:Z| ?([+-]\d\d):?(\d\d)?\b)?`
+
+var looseStamp = regexp.MustCompile(`^` + dateAndTime + `(?: ?UTC)?$`)
+
+// parseMicros returns 0 for what is no time after 1970. A time with no zone is in UTC.
 func parseMicros(stamp string) int64 {
 	if stamp == "" {
 		return 0
 	}
 	at, err := time.Parse(time.RFC3339Nano, stamp)
 	if err != nil {
+		at, err = time.Parse(time.RFC3339Nano, strictStamp(stamp))
+	}
+	if err != nil {
 		return 0
 	}
 	return max(0, at.UnixMicro())
+}
+
+func strictStamp(stamp string) string {
+	parts := looseStamp.FindStringSubmatch(stamp)
+	if parts == nil {
+		return ""
+	}
+	return strings.Join(parts[1:4], "-") + "T" + parts[4] + "." + cmp.Or(parts[5], "0") + cmp.Or(parts[6], "+00") + ":" + cmp.Or(parts[7], "00")
 }
 
 // stampCache is [parseMicros] for times that are mostly in the same hour as the last.

@@ -4,58 +4,45 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
-	"time"
 
+	"github.com/auditsift/auditsift/internal/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// logTime is a log line's time, and how the line spelled it.
-type logTime struct {
-	micros int64
-	stamp  string
-}
-
-// or prefers a full date to one without a year, and that to none.
-func (t logTime) or(other logTime) logTime {
-	if t.micros > 0 || t.micros < 0 && other.micros <= 0 {
-		return t
-	}
-	return other
-}
-
-// yearless reads a date that has no year. It falls in year 0, a leap year, and
-// so before 1970.
-func yearless(layout, stamp string) logTime {
-	at, err := time.Parse(layout, stamp)
-	if err != nil {
-		return logTime{}
-	}
-	return logTime{at.UnixMicro(), stamp}
-}
-
-// A textForm recognises one style of log line.
-type textForm func(line string) (message string, at logTime, ok bool)
-
-var textForms = []textForm{klogLine, logfmtLine, consoleLine, monitorLine}
-
-// text decodes a line that does not start as JSON.
+// text decodes a line that does not start as JSON. at is when something around the
+// line says that it was written.
 func (d *Decoder) text(line []byte, number int64, at logTime) {
-	stamped := parseRuntimeLine(line)
-	if !stamped.isCRI {
-		d.content(stamped.content, number, stamped.at.or(at))
+	if d.sectionMarker(line) {
 		return
 	}
-	d.joined(string(stamped.stream), stamped.content, stamped.isPartial, number, stamped.at)
+	outer := d.writer
+	defer func() { d.writer = outer }()
+	line = d.cutKubectlPrefix(line)
+	if content, journalAt, ok := d.cutJournalHeader(line); ok {
+		d.content(content, number, at.refinedBy(journalAt))
+		return
+	}
+	stamped := parseRuntimeLine(line)
+	if stamped.at.micros != 0 {
+		at = stamped.at
+	}
+	if !stamped.isCRI {
+		d.content(stamped.content, number, at)
+		return
+	}
+	if stamped.isPartial {
+		d.noteForm(auditsiftv1.Form_FORM_SPLIT)
+	}
+	d.joined(d.writer.pod+"/"+d.writer.container+"/"+string(stamped.stream), stamped.content, stamped.isPartial, number, at)
 }
 
-// content decodes one whole line as a program wrote it. at is when something
-// around the line says that it was written.
+// content decodes one whole line as a program wrote it.
 func (d *Decoder) content(line []byte, number int64, at logTime) {
 	if d.joinIndented(line, number, at) {
 		return
 	}
 	if mentionsAudit(line) {
-		d.prefixedJSON(line, number)
+		d.auditLine(line, number)
 		return
 	}
 	text := plainText(line)
@@ -63,33 +50,64 @@ func (d *Decoder) content(line []byte, number int64, at logTime) {
 		d.record([]byte(text), number, at)
 		return
 	}
-	message, ownAt, headed := parseHeader(text)
-	if !headed && jsonFragment.MatchString(text) {
-		d.skip(Malformed, number)
-		return
-	}
-	if d.continueEntry(text) {
-		return
-	}
-	if headed && ownAt.micros == 0 && conditionLine.MatchString(message) && d.extendEntry(message) {
-		return
-	}
-	switch d.finishEntry(); {
+	parsed, headed := parseHeader(text)
+	switch {
+	case text == "":
+	case !headed && jsonFragment.MatchString(text):
+		// In a pod's log it is part of the entry above, which is kept without it.
+		if d.writer.pod == "" || d.openEntry() == nil {
+			d.skip(Malformed, number)
+		}
+	case d.continueEntry(text, parsed, headed):
 	case auditdRecord.MatchString(text):
+		d.finishEntry()
 		d.skip(LinuxAuditd, number)
-	case !headed && at.micros == 0:
-		d.skip(Unrecognized, number)
-	case message != "":
-		d.startEntry(message, number, at.or(ownAt))
+	case headed:
+		d.startEntry(parsed, number, at)
+	default:
+		d.bareLine(parsed, number, at)
 	}
+}
+
+// bareLine decodes a line that has no header of its own.
+func (d *Decoder) bareLine(parsed parsedLine, number int64, at logTime) {
+	isCrash := crashOpening.MatchString(parsed.message)
+	if isCrash {
+		parsed.level = auditsiftv1.LogLevel_LOG_LEVEL_FATAL
+	}
+	switch {
+	case at.micros != 0:
+		d.startEntry(parsed, number, at)
+	case isCrash || d.writer.pod != "":
+		// It was written no earlier than the entry before it.
+		d.startEntry(parsed, number, logTime{micros: d.latestMicros})
+	case pastedTestName.MatchString(parsed.message):
+		d.pastedTest = clean(parsed.message, maxNameBytes)
+		d.startEntry(parsed, number, at)
+	case pastedFailure.MatchString(parsed.message):
+		d.startEntry(parsed, number, at)
+		d.openEntry().log.Test, d.pastedTest = d.pastedTestName(), ""
+	default:
+		d.finishEntry()
+		d.skip(Unrecognized, number)
+	}
+}
+
+// A CI page shows the name of a failed test, and below it the failure in braces, with no time.
+var (
+	pastedTestName = regexp.MustCompile(`^[: ]*(?i:operator) (?:conditions|install|upgrade) [a-z0-9-]+`)
+	pastedFailure  = regexp.MustCompile(`^\{ *(?:[A-Z]|fail )|^\s*(?:Operator (?:degraded|unavailable|progressing) \(|(?i:cluster ?operator)[/ ]\S+ .*egraded)`)
+)
+
+func (d *Decoder) pastedTestName() string {
+	if d.pastedTest == "" {
+		return logline.PastedFailure
+	}
+	return d.pastedTest
 }
 
 // jsonFragment is a line from the middle of some JSON, which may be a Secret's.
 var jsonFragment = regexp.MustCompile(`^\s*"[^"]+": |^[^{]*":["{]`)
-
-// conditionLine is a later line of an operator's condition, to which the installer
-// gives a header of its own.
-var conditionLine = regexp.MustCompile(`^[A-Z]\w*(?:Degraded|Available|Progressing): `)
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
@@ -101,19 +119,12 @@ func plainText(line []byte) string {
 	return strings.ReplaceAll(string(bytes.TrimRight(line, jsonSpace)), "\u00a0", " ")
 }
 
-// parseHeader returns a line that is in no known style as it is.
-func parseHeader(line string) (message string, at logTime, ok bool) {
-	for _, form := range textForms {
-		if message, at, ok := form(line); ok {
-			return message, at, true
-		}
+// auditLine decodes the records on a line after any prefix, such as a node's name.
+func (d *Decoder) auditLine(line []byte, number int64) {
+	if bytes.HasSuffix(bytes.TrimSpace(line), cloudWatchCutMark) {
+		d.skip(CutByCloudWatch, number)
+		return
 	}
-	return line, logTime{}, false
-}
-
-// prefixedJSON decodes the records on a line after any prefix, such as a node's
-// name or the journal's header.
-func (d *Decoder) prefixedJSON(line []byte, number int64) {
 	d.within(Cluster{}, number, func() {
 		in, lastMention := windowOn(line, number), int64(lastAuditMention(line))
 		// A prefix can have braces of its own, and text can follow a record.
@@ -125,6 +136,9 @@ func (d *Decoder) prefixedJSON(line []byte, number int64) {
 				}
 				return
 			}
+			if found || bytes.Contains(line[:start[0]], []byte(`{"`)) {
+				d.noteForm(auditsiftv1.Form_FORM_OTHER)
+			}
 			// values always moves on, whatever it finds.
 			in.advance(start[0])
 			d.values(in)
@@ -133,81 +147,3 @@ func (d *Decoder) prefixedJSON(line []byte, number int64) {
 }
 
 var jsonOpening = regexp.MustCompile(`\{\s*"[^"]*"\s*:`)
-
-var klogHeader = regexp.MustCompile(`(?:^| )[IWEF](\d{4} \d\d:\d\d:\d\d\.\d{6}) +\d+ [^ \]]+:\d+\] ?`)
-
-func klogLine(line string) (string, logTime, bool) {
-	const longestPrefix = 300
-	header := klogHeader.FindStringSubmatchIndex(line[:min(len(line), longestPrefix)])
-	if header == nil {
-		return "", logTime{}, false
-	}
-	return unquoteFirst(line[header[1]:]), yearless("0102 15:04:05.000000", line[header[2]:header[3]]), true
-}
-
-var logfmtHeader = regexp.MustCompile(`^(?:(?:time|ts)="?([^" ]+)"? )?level=\w+ (?:[\w.]+=\S* )*?msg=`)
-
-// logfmtLine reads logrus, which the OpenShift installer writes. In a CI job's
-// output the time is left out and the message is not quoted.
-func logfmtLine(line string) (string, logTime, bool) {
-	header := logfmtHeader.FindStringSubmatch(line)
-	if header == nil {
-		return "", logTime{}, false
-	}
-	return unquoteFirst(line[len(header[0]):]), logTime{parseMicros(header[1]), header[1]}, true
-}
-
-var consoleHeader = regexp.MustCompile(`^(?:DEBUG|INFO|WARNING|ERROR|FATAL) +`)
-
-// consoleLine reads what the installer prints on a terminal.
-func consoleLine(line string) (string, logTime, bool) {
-	header := consoleHeader.FindString(line)
-	return line[len(header):], logTime{}, header != ""
-}
-
-var monitorHeader = regexp.MustCompile(`^([A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d\.\d{3}) (?:- \S+ +)?[IWE] `)
-
-// monitorLine reads the cluster monitor of openshift-tests.
-func monitorLine(line string) (string, logTime, bool) {
-	header := monitorHeader.FindStringSubmatch(line)
-	if header == nil {
-		return "", logTime{}, false
-	}
-	return line[len(header[0]):], yearless("Jan 02 15:04:05.000", header[1]), true
-}
-
-func (d *Decoder) startEntry(message string, line int64, at logTime) {
-	d.finishEntry()
-	d.entryOrigin, d.entry = d.origin, &auditsiftv1.Event{
-		TimeMicros: at.micros, Line: line,
-		Log: &auditsiftv1.LogLine{Message: message, Stamp: clean(at.stamp, maxNameBytes)},
-	}
-}
-
-// continueEntry joins the later lines of a multi-line entry, such as a YAML
-// dump, to its first.
-func (d *Decoder) continueEntry(line string) bool {
-	indented := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "- ")
-	return indented && d.extendEntry(line)
-}
-
-func (d *Decoder) extendEntry(line string) bool {
-	if d.entry == nil || len(d.entry.Log.Message)+len(line) >= maxMessageBytes {
-		return false
-	}
-	d.entry.Log.Message += "\n" + line
-	return true
-}
-
-func (d *Decoder) finishEntry() {
-	entry := d.entry
-	if d.entry = nil; entry == nil {
-		return
-	}
-	if mentionsAudit([]byte(entry.Log.Message)) {
-		d.skip(Malformed, entry.Line)
-		return
-	}
-	entry.Log.Message = redactLog(clean(entry.Log.Message, maxMessageBytes))
-	d.emit(d.entryOrigin, entry, nil)
-}

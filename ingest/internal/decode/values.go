@@ -3,6 +3,8 @@ package decode
 import (
 	"bytes"
 	"slices"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 const (
@@ -45,9 +47,10 @@ const (
 // of the line on which the broken record began is skipped and no more.
 func (d *Decoder) values(in *window) {
 	in.skip(" \t")
+	firstLine, opening := in.line, openingOf(in)
 	result := d.value(in, 0)
 	if result == atEnd {
-		in.skip(" \t,")
+		d.noteLayout(in, firstLine, opening)
 		return
 	}
 	d.finishEntry()
@@ -70,6 +73,39 @@ func (d *Decoder) values(in *window) {
 		}
 	}
 	in.takeLine()
+}
+
+// opening is how a value starts, which decides what a reproduce command needs in order to read it.
+type opening int
+
+const (
+	likeARecord opening = iota
+	loneBracket
+	likeAList
+)
+
+func openingOf(in *window) opening {
+	switch start := in.rest(); {
+	case len(start) > 1 && (start[1] == '\n' || start[1] == '\r'):
+		return loneBracket
+	case len(start) > 0 && start[0] == '[':
+		return likeAList
+	}
+	return likeARecord
+}
+
+// noteLayout passes what follows a value on its line, and notes how the value was laid out.
+func (d *Decoder) noteLayout(in *window, firstLine int64, start opening) {
+	isOnOneLine := in.line == firstLine
+	hasNeighbour := in.skip(" \t,") && in.rest()[0] == '{'
+	switch {
+	case start == loneBracket:
+		d.noteForm(auditsiftv1.Form_FORM_INDENTED)
+	case !isOnOneLine || hasNeighbour:
+		d.noteForm(auditsiftv1.Form_FORM_OTHER)
+	case start == likeAList:
+		d.noteForm(auditsiftv1.Form_FORM_WRAPPED)
+	}
 }
 
 // value reads an object or a list. If that fails, the window is left at the
@@ -95,8 +131,11 @@ func (d *Decoder) object(in *window, depth int) stop {
 		d.record(in.rest()[:length], in.line, logTime{})
 	}
 	if result == atList {
-		outer := d.origin
-		defer func() { d.origin = outer }()
+		outer, outerWriter := d.origin, d.writer
+		defer func() { d.origin, d.writer = outer, outerWriter }()
+		if !bytes.Contains(in.rest()[:length], []byte(`"items"`)) {
+			d.noteForm(auditsiftv1.Form_FORM_WRAPPED)
+		}
 		if !d.openList(in, length) {
 			length, result = measure(in, 0, nil, MaxRecordBytes)
 		}

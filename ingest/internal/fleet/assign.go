@@ -21,9 +21,12 @@ type Cluster struct {
 	Labels, Inferred map[string]string
 	// Input sums its origins'.
 	Input *auditsiftv1.Input
+	// Forms are those of its audit logs or, if it has none, of its other logs.
+	Forms decode.Forms
 
-	described, enveloped decode.Cluster
-	server               serverAgent
+	workloads                        workloads
+	described, enveloped, byItsUsers decode.Cluster
+	server                           serverAgent
 	// places are the folders and files that are known to be its own.
 	places       []string
 	distribution string
@@ -161,6 +164,13 @@ func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
 			origin.Cluster.server = origin.server
 		}
 	}
+	for _, origin := range c.Origins {
+		origin.Cluster.workloads.pods.addAll(origin.pods)
+		origin.Cluster.byItsUsers.Distribution = cmp.Or(origin.Cluster.byItsUsers.Distribution, origin.distribution)
+		if origin.Input.Events > 0 || origin.Cluster.Input.Events == 0 {
+			origin.Cluster.Forms |= c.forms[origin.Source]
+		}
+	}
 	holders := map[string]int{}
 	for _, cluster := range clusters {
 		holders[overlay(cluster.enveloped, cluster.described).Name]++
@@ -173,13 +183,14 @@ func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
 		const longestName = 253
 		cluster.Name = prose.Clip(prose.Line(cmp.Or(cluster.Name, said.Name, said.ID)), longestName)
 		cluster.label(naming.Labels)
+		cluster.workloads.index()
 	}
 	slices.SortFunc(clusters, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return clusters
 }
 
 func (c *Cluster) label(given map[string]string) {
-	server := c.server.describe()
+	server := overlay(c.byItsUsers, c.server.describe())
 	c.Labels, c.Inferred = labels(c.described, ""), labels(overlay(server, c.enveloped), server.Version)
 	maps.Copy(c.Labels, given)
 }

@@ -26,7 +26,17 @@ type Origin struct {
 	// Cluster is set by [Census.Assign].
 	Cluster *Cluster
 
+	remarks
+}
+
+// remarks are what events say of their cluster.
+type remarks struct {
 	server serverAgent
+	pods   pods
+	// distribution is the one whose own components have made requests.
+	distribution string
+	// latestMicros is the latest time that they give, and collectionMicros when their must-gather began.
+	latestMicros, collectionMicros int64
 }
 
 // serverAgent is the latest user agent that the API server called itself with.
@@ -39,21 +49,44 @@ type serverAgent struct {
 type Count struct {
 	Records, LogLines int64
 
-	server serverAgent
+	remarks
+}
+
+// Reset empties the count, and keeps its memory.
+func (c *Count) Reset() {
+	clear(c.pods)
+	*c = Count{remarks: remarks{pods: c.pods}}
 }
 
 // Note counts an event.
 func (c *Count) Note(event *auditsiftv1.Event) {
+	c.latestMicros = max(c.latestMicros, event.TimeMicros)
 	r := event.Request
 	if r == nil {
-		c.LogLines++
+		c.noteLine(event)
 		return
 	}
+	c.Records++
+	c.pods.noteRequest(r)
+	if strings.HasPrefix(r.Username, "eks:") {
+		c.distribution = "eks"
+	} else if strings.HasPrefix(r.Username, "system:serviceaccount:openshift-") {
+		c.distribution = "openshift"
+	}
 	// Any client can claim the agent, but not the user.
-	if c.Records++; r.Username == "system:apiserver" && event.TimeMicros >= c.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
+	if r.Username == "system:apiserver" && event.TimeMicros >= c.server.at && strings.HasPrefix(r.UserAgent, "kube-apiserver/v1.") {
 		if c.server.at = event.TimeMicros; c.server.agent != r.UserAgent {
 			c.server.agent = strings.Clone(r.UserAgent)
 		}
+	}
+}
+
+func (c *Count) noteLine(event *auditsiftv1.Event) {
+	c.LogLines++
+	c.pods.noteManifest(event.Log)
+	c.latestMicros = max(c.latestMicros, event.Log.Object.GetChangedMicros())
+	if event.Log.Object.GetKind() == auditsiftv1.KindCollection {
+		c.collectionMicros = event.TimeMicros
 	}
 }
 
@@ -62,6 +95,13 @@ func (o *Origin) Add(more Count) {
 	o.Input.Events, o.Input.LogLines = o.Input.Events+more.Records, o.Input.LogLines+more.LogLines
 	if more.server.agent != "" && more.server.at >= o.server.at {
 		o.server = more.server
+	}
+	o.NoteTime(more.latestMicros)
+	o.distribution = cmp.Or(o.distribution, more.distribution)
+	o.collectionMicros = max(o.collectionMicros, more.collectionMicros)
+	// What a shipper sends in one request is chance, and must not decide a component's name.
+	if o.Source != "" || more.Records == 0 {
+		o.pods.addAll(more.pods)
 	}
 }
 
@@ -83,6 +123,8 @@ type Census struct {
 	enveloped map[decode.Cluster]bool
 	// described is by the folder that a must-gather's manifests speak for.
 	described map[string]decode.Cluster
+	// forms is by source.
+	forms map[string]decode.Forms
 }
 
 const maxClusters = 10_000
@@ -125,6 +167,14 @@ func (c *Census) Describe(file string, cluster decode.Cluster) {
 		c.described = map[string]decode.Cluster{}
 	}
 	c.described[root] = overlay(c.described[root], cluster)
+}
+
+// AddForms notes how a source's records were written down.
+func (c *Census) AddForms(source string, forms decode.Forms) {
+	if c.forms == nil {
+		c.forms = map[string]decode.Forms{}
+	}
+	c.forms[source] |= forms
 }
 
 // slashed treats an archive as a folder.

@@ -30,6 +30,9 @@ func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, see
 	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
 		return w.untar(ctx, name, buffered, depth+1)
 	case wrapped != nil:
+		if w.Transcoded != nil && isUTF16(head) {
+			w.Transcoded(name)
+		}
 		plain, err := wrapped.open(buffered)
 		if err != nil {
 			return err

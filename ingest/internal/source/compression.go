@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -20,8 +21,8 @@ type wrapping struct {
 	open    func(io.Reader) (io.Reader, error)
 }
 
-// maxZstdWindow is the zstd command's own default limit.
-const maxZstdWindow = 128 << 20
+// maxWindow is the zstd command's own default limit, and twice what xz -9 needs.
+const maxWindow = 128 << 20
 
 var bzip2Magic = regexp.MustCompile(`^BZh[1-9]1AY&SY`)
 
@@ -30,14 +31,19 @@ var wrappings = []wrapping{
 	// pzstd starts with a skippable frame.
 	{startsWith("\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"), func(packed io.Reader) (io.Reader, error) {
 		// With no concurrency the decoder starts no goroutine, and so needs no Close.
-		return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	}},
+	{startsWith("\xfd7zXZ\x00"), func(packed io.Reader) (io.Reader, error) { return xz.NewReader(packed, maxWindow) }},
 	{bzip2Magic.Match, func(packed io.Reader) (io.Reader, error) { return bzip2.NewReader(packed), nil }},
 	{startsWith("\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"), func(packed io.Reader) (io.Reader, error) { return zlib.NewReader(packed) }},
 	{startsWith(snappyStream), func(packed io.Reader) (io.Reader, error) { return s2.NewReader(packed), nil }},
-	utf16(unicode.LittleEndian, "\xff\xfe", 1),
-	utf16(unicode.BigEndian, "\xfe\xff", 0),
+	utf16LE, utf16BE,
 }
+
+var (
+	utf16LE = utf16(unicode.LittleEndian, "\xff\xfe", 1)
+	utf16BE = utf16(unicode.BigEndian, "\xfe\xff", 0)
+)
 
 func startsWith(magics ...string) func([]byte) bool {
 	return func(head []byte) bool {
@@ -75,6 +81,11 @@ func wrappingOf(head []byte) *wrapping {
 		}
 	}
 	return nil
+}
+
+// isUTF16 reports whether a wrapped stream is text in another encoding, and not compressed.
+func isUTF16(head []byte) bool {
+	return utf16LE.matches(head) || utf16BE.matches(head)
 }
 
 // IsWrapped reports whether content that starts this way must be unpacked to be read.

@@ -25,6 +25,8 @@ type Walker struct {
 	// Damaged is told of a file inside a folder or archive that could not be
 	// read to its end. The walk goes on.
 	Damaged func(name string, cause error)
+	// Transcoded, if set, is told of a stream that Visit will not get in the encoding that it has.
+	Transcoded func(name string)
 	// Progress, if set, is told of bytes as they are read, before decompression.
 	Progress func(bytes int)
 	// MaxExpanded, if set, bounds what one stream can expand to however large it is.

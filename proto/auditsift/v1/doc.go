@@ -33,3 +33,12 @@ const (
 	TicketClosed   = "closed"
 	TicketDeclined = "declined"
 )
+
+// KindCollection is the [Object.Kind] that marks when a must-gather began.
+const KindCollection = "Collection"
+
+// A list or watch from a source that logs no query string has this among its [Request.Annotations].
+const (
+	QueryAnnotation = "auditsift/query"
+	QueryUnknown    = "unknown"
+)

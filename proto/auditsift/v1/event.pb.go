@@ -21,6 +21,82 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Form is a way in which an input differs from the API server's own log.
+type Form int32
+
+const (
+	Form_FORM_UNSPECIFIED Form = 0
+	// JSON that does not have one value on each line.
+	Form_FORM_INDENTED Form = 1
+	// Records inside JSON envelopes or lists.
+	Form_FORM_WRAPPED Form = 2
+	// Cloud Logging entries.
+	Form_FORM_CLOUD_LOGGING Form = 3
+	// Status codes or times that a log store has respelled.
+	Form_FORM_RESPELLED Form = 4
+	// Lines that a CRI runtime has split.
+	Form_FORM_SPLIT Form = 5
+	// CSV with a whole record in one cell.
+	Form_FORM_CSV Form = 6
+	// Anything that jq cannot read, such as MessagePack.
+	Form_FORM_OTHER Form = 7
+	// Envelopes that hold their content in base64, which can be gzipped.
+	Form_FORM_BASE64 Form = 8
+)
+
+// Enum value maps for Form.
+var (
+	Form_name = map[int32]string{
+		0: "FORM_UNSPECIFIED",
+		1: "FORM_INDENTED",
+		2: "FORM_WRAPPED",
+		3: "FORM_CLOUD_LOGGING",
+		4: "FORM_RESPELLED",
+		5: "FORM_SPLIT",
+		6: "FORM_CSV",
+		7: "FORM_OTHER",
+		8: "FORM_BASE64",
+	}
+	Form_value = map[string]int32{
+		"FORM_UNSPECIFIED":   0,
+		"FORM_INDENTED":      1,
+		"FORM_WRAPPED":       2,
+		"FORM_CLOUD_LOGGING": 3,
+		"FORM_RESPELLED":     4,
+		"FORM_SPLIT":         5,
+		"FORM_CSV":           6,
+		"FORM_OTHER":         7,
+		"FORM_BASE64":        8,
+	}
+)
+
+func (x Form) Enum() *Form {
+	p := new(Form)
+	*p = x
+	return p
+}
+
+func (x Form) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Form) Descriptor() protoreflect.EnumDescriptor {
+	return file_auditsift_v1_event_proto_enumTypes[0].Descriptor()
+}
+
+func (Form) Type() protoreflect.EnumType {
+	return &file_auditsift_v1_event_proto_enumTypes[0]
+}
+
+func (x Form) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Form.Descriptor instead.
+func (Form) EnumDescriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
 // Stage is an audit stage.
 type Stage int32
 
@@ -62,11 +138,11 @@ func (x Stage) String() string {
 }
 
 func (Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_auditsift_v1_event_proto_enumTypes[0].Descriptor()
+	return file_auditsift_v1_event_proto_enumTypes[1].Descriptor()
 }
 
 func (Stage) Type() protoreflect.EnumType {
-	return &file_auditsift_v1_event_proto_enumTypes[0]
+	return &file_auditsift_v1_event_proto_enumTypes[1]
 }
 
 func (x Stage) Number() protoreflect.EnumNumber {
@@ -75,7 +151,7 @@ func (x Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stage.Descriptor instead.
 func (Stage) EnumDescriptor() ([]byte, []int) {
-	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{0}
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{1}
 }
 
 // Level is the audit level at which a request was logged.
@@ -115,11 +191,11 @@ func (x Level) String() string {
 }
 
 func (Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_auditsift_v1_event_proto_enumTypes[1].Descriptor()
+	return file_auditsift_v1_event_proto_enumTypes[2].Descriptor()
 }
 
 func (Level) Type() protoreflect.EnumType {
-	return &file_auditsift_v1_event_proto_enumTypes[1]
+	return &file_auditsift_v1_event_proto_enumTypes[2]
 }
 
 func (x Level) Number() protoreflect.EnumNumber {
@@ -128,7 +204,7 @@ func (x Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Level.Descriptor instead.
 func (Level) EnumDescriptor() ([]byte, []int) {
-	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{1}
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{2}
 }
 
 // ComponentKind says what a component's name was taken from.
@@ -175,11 +251,11 @@ func (x ComponentKind) String() string {
 }
 
 func (ComponentKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_auditsift_v1_event_proto_enumTypes[2].Descriptor()
+	return file_auditsift_v1_event_proto_enumTypes[3].Descriptor()
 }
 
 func (ComponentKind) Type() protoreflect.EnumType {
-	return &file_auditsift_v1_event_proto_enumTypes[2]
+	return &file_auditsift_v1_event_proto_enumTypes[3]
 }
 
 func (x ComponentKind) Number() protoreflect.EnumNumber {
@@ -188,7 +264,66 @@ func (x ComponentKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ComponentKind.Descriptor instead.
 func (ComponentKind) EnumDescriptor() ([]byte, []int) {
-	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+// LogLevel is how serious its writer took a log line to be.
+type LogLevel int32
+
+const (
+	LogLevel_LOG_LEVEL_UNSPECIFIED LogLevel = 0
+	LogLevel_LOG_LEVEL_DEBUG       LogLevel = 1
+	LogLevel_LOG_LEVEL_INFO        LogLevel = 2
+	LogLevel_LOG_LEVEL_WARNING     LogLevel = 3
+	LogLevel_LOG_LEVEL_ERROR       LogLevel = 4
+	LogLevel_LOG_LEVEL_FATAL       LogLevel = 5
+)
+
+// Enum value maps for LogLevel.
+var (
+	LogLevel_name = map[int32]string{
+		0: "LOG_LEVEL_UNSPECIFIED",
+		1: "LOG_LEVEL_DEBUG",
+		2: "LOG_LEVEL_INFO",
+		3: "LOG_LEVEL_WARNING",
+		4: "LOG_LEVEL_ERROR",
+		5: "LOG_LEVEL_FATAL",
+	}
+	LogLevel_value = map[string]int32{
+		"LOG_LEVEL_UNSPECIFIED": 0,
+		"LOG_LEVEL_DEBUG":       1,
+		"LOG_LEVEL_INFO":        2,
+		"LOG_LEVEL_WARNING":     3,
+		"LOG_LEVEL_ERROR":       4,
+		"LOG_LEVEL_FATAL":       5,
+	}
+)
+
+func (x LogLevel) Enum() *LogLevel {
+	p := new(LogLevel)
+	*p = x
+	return p
+}
+
+func (x LogLevel) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LogLevel) Descriptor() protoreflect.EnumDescriptor {
+	return file_auditsift_v1_event_proto_enumTypes[4].Descriptor()
+}
+
+func (LogLevel) Type() protoreflect.EnumType {
+	return &file_auditsift_v1_event_proto_enumTypes[4]
+}
+
+func (x LogLevel) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LogLevel.Descriptor instead.
+func (LogLevel) EnumDescriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 // Batch is one message on `auditsift.events.<cluster>`. The subject names the
@@ -207,8 +342,14 @@ type Batch struct {
 	EndOfInput bool `protobuf:"varint,4,opt,name=end_of_input,json=endOfInput,proto3" json:"end_of_input,omitempty"`
 	// Labels that were inferred from the events. They never replace one in `labels`.
 	InferredLabels map[string]string `protobuf:"bytes,5,rep,name=inferred_labels,json=inferredLabels,proto3" json:"inferred_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How the records were written down, where that is not one audit record or log
+	// line on each line. A reproduce command starts by undoing these.
+	Forms []Form `protobuf:"varint,6,rep,packed,name=forms,proto3,enum=auditsift.v1.Form" json:"forms,omitempty"`
+	// The sender has the next batch of this recording ready. Detectors wait for it,
+	// because an error that goes on at the end of this batch may stop in the next.
+	Continues     bool `protobuf:"varint,7,opt,name=continues,proto3" json:"continues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Batch) Reset() {
@@ -276,6 +417,20 @@ func (x *Batch) GetInferredLabels() map[string]string {
 	return nil
 }
 
+func (x *Batch) GetForms() []Form {
+	if x != nil {
+		return x.Forms
+	}
+	return nil
+}
+
+func (x *Batch) GetContinues() bool {
+	if x != nil {
+		return x.Continues
+	}
+	return false
+}
+
 // Input counts what was read.
 type Input struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -283,12 +438,16 @@ type Input struct {
 	Events int64 `protobuf:"varint,1,opt,name=events,proto3" json:"events,omitempty"`
 	// Distinct requests among those records.
 	Requests int64 `protobuf:"varint,2,opt,name=requests,proto3" json:"requests,omitempty"`
-	// Distinct log lines and test results.
+	// Distinct log entries, test results and objects of manifests.
 	LogLines int64 `protobuf:"varint,3,opt,name=log_lines,json=logLines,proto3" json:"log_lines,omitempty"`
 	// What was passed over, by reason.
-	Skipped       map[string]int64 `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Skipped map[string]int64 `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// How many of log_lines are objects of manifests.
+	Objects int64 `protobuf:"varint,5,opt,name=objects,proto3" json:"objects,omitempty"`
+	// How many of log_lines were routine, and were counted but not stored.
+	UnstoredLogLines int64 `protobuf:"varint,6,opt,name=unstored_log_lines,json=unstoredLogLines,proto3" json:"unstored_log_lines,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
@@ -347,6 +506,20 @@ func (x *Input) GetSkipped() map[string]int64 {
 		return x.Skipped
 	}
 	return nil
+}
+
+func (x *Input) GetObjects() int64 {
+	if x != nil {
+		return x.Objects
+	}
+	return 0
+}
+
+func (x *Input) GetUnstoredLogLines() int64 {
+	if x != nil {
+		return x.UnstoredLogLines
+	}
+	return 0
 }
 
 // Event is one audit record or one log line: exactly one of `request` and
@@ -471,7 +644,8 @@ type Request struct {
 	// responseStatus.details.name.
 	StatusName string `protobuf:"bytes,25,opt,name=status_name,json=statusName,proto3" json:"status_name,omitempty"`
 	// Set only if the request was forbidden, used a deprecated API, passed a
-	// webhook that failed open, or was truncated.
+	// webhook that failed open, or was truncated. A list or watch from a source
+	// that logs no query string has `auditsift/query: unknown`.
 	Annotations map[string]string `protobuf:"bytes,26,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The non-resource path that an access review asks about.
 	ReviewPath string `protobuf:"bytes,27,opt,name=review_path,json=reviewPath,proto3" json:"review_path,omitempty"`
@@ -718,12 +892,12 @@ func (x *Request) GetResponseBody() []byte {
 	return nil
 }
 
-// LogLine is one entry of a pod log or installer log, or one line of a failed
-// test's output.
+// LogLine is one entry of a pod log or installer log, one line of a failed
+// test's output, or what a manifest says of one object.
 type LogLine struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unquoted and without its header. A structured entry's other fields follow
-	// as ` key=value`.
+	// as ` key=value`, and a stack trace on further lines.
 	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// The time as the line spells it, to find the line again with grep.
 	Stamp string `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
@@ -732,6 +906,26 @@ type LogLine struct {
 	// The line gave no year, and nothing sent with it did. Its time does not move
 	// the cluster's clock.
 	YearIsGuessed bool `protobuf:"varint,4,opt,name=year_is_guessed,json=yearIsGuessed,proto3" json:"year_is_guessed,omitempty"`
+	// Who wrote the line, as far as its path or its shipper says.
+	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Pod       string `protobuf:"bytes,6,opt,name=pod,proto3" json:"pod,omitempty"`
+	Container string `protobuf:"bytes,7,opt,name=container,proto3" json:"container,omitempty"`
+	Node      string `protobuf:"bytes,8,opt,name=node,proto3" json:"node,omitempty"`
+	// `namespace/workload`, before namespaces are folded. Where the workload is
+	// known to have a service account to itself, it is that account's component.
+	// With no pod, it is the journal's program or the file's name.
+	Component string `protobuf:"bytes,9,opt,name=component,proto3" json:"component,omitempty"`
+	// The component of the pod's audit events, if that is known.
+	Account string   `protobuf:"bytes,10,opt,name=account,proto3" json:"account,omitempty"`
+	Level   LogLevel `protobuf:"varint,11,opt,name=level,proto3,enum=auditsift.v1.LogLevel" json:"level,omitempty"`
+	// The entry's text and error, with `*` for names, numbers, addresses and ids.
+	Template string `protobuf:"bytes,12,opt,name=template,proto3" json:"template,omitempty"`
+	// The object that a structured entry is about, as `namespace/name` or `name`.
+	Subject string `protobuf:"bytes,13,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Numbers the entries of one container that have the same time and message, from 0.
+	Occurrence int32 `protobuf:"varint,14,opt,name=occurrence,proto3" json:"occurrence,omitempty"`
+	// Set if this comes from a manifest. The message then words it.
+	Object        *Object `protobuf:"bytes,15,opt,name=object,proto3" json:"object,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,29 +988,635 @@ func (x *LogLine) GetYearIsGuessed() bool {
 	return false
 }
 
+func (x *LogLine) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *LogLine) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *LogLine) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *LogLine) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LogLine) GetComponent() string {
+	if x != nil {
+		return x.Component
+	}
+	return ""
+}
+
+func (x *LogLine) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *LogLine) GetLevel() LogLevel {
+	if x != nil {
+		return x.Level
+	}
+	return LogLevel_LOG_LEVEL_UNSPECIFIED
+}
+
+func (x *LogLine) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *LogLine) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *LogLine) GetOccurrence() int32 {
+	if x != nil {
+		return x.Occurrence
+	}
+	return 0
+}
+
+func (x *LogLine) GetObject() *Object {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+// Object is what detectors use of a manifest. The time of a Kubernetes Event is
+// when it last happened. That of any other object is when it was collected, as
+// nearly as the rest of the input shows.
+type Object struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as `Pod`. The kind `Collection` marks when a must-gather began.
+	Kind      string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	ApiGroup  string `protobuf:"bytes,2,opt,name=api_group,json=apiGroup,proto3" json:"api_group,omitempty"`
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// When it was created or, for an Event, first happened.
+	CreatedMicros int64 `protobuf:"varint,5,opt,name=created_micros,json=createdMicros,proto3" json:"created_micros,omitempty"`
+	// The latest past time that its manifest gives.
+	ChangedMicros int64 `protobuf:"varint,6,opt,name=changed_micros,json=changedMicros,proto3" json:"changed_micros,omitempty"`
+	// Its deletionTimestamp, which is when its grace period ends.
+	DeletionMicros int64    `protobuf:"varint,7,opt,name=deletion_micros,json=deletionMicros,proto3" json:"deletion_micros,omitempty"`
+	Finalizers     []string `protobuf:"bytes,8,rep,name=finalizers,proto3" json:"finalizers,omitempty"`
+	// Those of a Namespace or ClusterOperator.
+	Conditions []*Condition `protobuf:"bytes,9,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	// A Pod's containers that have restarted.
+	Restarts []*ContainerRestarts `protobuf:"bytes,10,rep,name=restarts,proto3" json:"restarts,omitempty"`
+	// A Pod's service account.
+	ServiceAccount string `protobuf:"bytes,11,opt,name=service_account,json=serviceAccount,proto3" json:"service_account,omitempty"`
+	// How often an Event has happened.
+	Count int64 `protobuf:"varint,12,opt,name=count,proto3" json:"count,omitempty"`
+	// A ClusterVersion's install and upgrades.
+	Rollouts []*Rollout `protobuf:"bytes,13,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
+	// One caller's share of an APIRequestCount.
+	RequestCounts *RequestCounts `protobuf:"bytes,14,opt,name=request_counts,json=requestCounts,proto3" json:"request_counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Object) Reset() {
+	*x = Object{}
+	mi := &file_auditsift_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Object) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Object) ProtoMessage() {}
+
+func (x *Object) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Object.ProtoReflect.Descriptor instead.
+func (*Object) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Object) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Object) GetApiGroup() string {
+	if x != nil {
+		return x.ApiGroup
+	}
+	return ""
+}
+
+func (x *Object) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Object) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Object) GetCreatedMicros() int64 {
+	if x != nil {
+		return x.CreatedMicros
+	}
+	return 0
+}
+
+func (x *Object) GetChangedMicros() int64 {
+	if x != nil {
+		return x.ChangedMicros
+	}
+	return 0
+}
+
+func (x *Object) GetDeletionMicros() int64 {
+	if x != nil {
+		return x.DeletionMicros
+	}
+	return 0
+}
+
+func (x *Object) GetFinalizers() []string {
+	if x != nil {
+		return x.Finalizers
+	}
+	return nil
+}
+
+func (x *Object) GetConditions() []*Condition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+func (x *Object) GetRestarts() []*ContainerRestarts {
+	if x != nil {
+		return x.Restarts
+	}
+	return nil
+}
+
+func (x *Object) GetServiceAccount() string {
+	if x != nil {
+		return x.ServiceAccount
+	}
+	return ""
+}
+
+func (x *Object) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Object) GetRollouts() []*Rollout {
+	if x != nil {
+		return x.Rollouts
+	}
+	return nil
+}
+
+func (x *Object) GetRequestCounts() *RequestCounts {
+	if x != nil {
+		return x.RequestCounts
+	}
+	return nil
+}
+
+// Condition is one of an object's status conditions.
+type Condition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Status        string                 `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Condition) Reset() {
+	*x = Condition{}
+	mi := &file_auditsift_v1_event_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Condition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Condition) ProtoMessage() {}
+
+func (x *Condition) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_event_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Condition.ProtoReflect.Descriptor instead.
+func (*Condition) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Condition) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Condition) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *Condition) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Condition) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// ContainerRestarts is the status of a container that has exited before.
+type ContainerRestarts struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Container string                 `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	Count     int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The kubelet is waiting before it starts the container again.
+	BackingOff bool `protobuf:"varint,3,opt,name=backing_off,json=backingOff,proto3" json:"backing_off,omitempty"`
+	// These describe the last run that ended.
+	ExitCode       int32  `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	Reason         string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message        string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	StartedMicros  int64  `protobuf:"varint,7,opt,name=started_micros,json=startedMicros,proto3" json:"started_micros,omitempty"`
+	FinishedMicros int64  `protobuf:"varint,8,opt,name=finished_micros,json=finishedMicros,proto3" json:"finished_micros,omitempty"`
+	// Zero unless it is running now.
+	RunningSinceMicros int64 `protobuf:"varint,9,opt,name=running_since_micros,json=runningSinceMicros,proto3" json:"running_since_micros,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *ContainerRestarts) Reset() {
+	*x = ContainerRestarts{}
+	mi := &file_auditsift_v1_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerRestarts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerRestarts) ProtoMessage() {}
+
+func (x *ContainerRestarts) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerRestarts.ProtoReflect.Descriptor instead.
+func (*ContainerRestarts) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ContainerRestarts) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *ContainerRestarts) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ContainerRestarts) GetBackingOff() bool {
+	if x != nil {
+		return x.BackingOff
+	}
+	return false
+}
+
+func (x *ContainerRestarts) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
+func (x *ContainerRestarts) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ContainerRestarts) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ContainerRestarts) GetStartedMicros() int64 {
+	if x != nil {
+		return x.StartedMicros
+	}
+	return 0
+}
+
+func (x *ContainerRestarts) GetFinishedMicros() int64 {
+	if x != nil {
+		return x.FinishedMicros
+	}
+	return 0
+}
+
+func (x *ContainerRestarts) GetRunningSinceMicros() int64 {
+	if x != nil {
+		return x.RunningSinceMicros
+	}
+	return 0
+}
+
+// Rollout is an install or an upgrade.
+type Rollout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	StartedMicros int64                  `protobuf:"varint,1,opt,name=started_micros,json=startedMicros,proto3" json:"started_micros,omitempty"`
+	// Zero while it is under way.
+	CompletedMicros int64 `protobuf:"varint,2,opt,name=completed_micros,json=completedMicros,proto3" json:"completed_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Rollout) Reset() {
+	*x = Rollout{}
+	mi := &file_auditsift_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rollout) ProtoMessage() {}
+
+func (x *Rollout) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
+func (*Rollout) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Rollout) GetStartedMicros() int64 {
+	if x != nil {
+		return x.StartedMicros
+	}
+	return 0
+}
+
+func (x *Rollout) GetCompletedMicros() int64 {
+	if x != nil {
+		return x.CompletedMicros
+	}
+	return 0
+}
+
+// RequestCounts is how often one caller used one verb on one API.
+type RequestCounts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Request.
+	Component     string        `protobuf:"bytes,1,opt,name=component,proto3" json:"component,omitempty"`
+	ComponentKind ComponentKind `protobuf:"varint,2,opt,name=component_kind,json=componentKind,proto3,enum=auditsift.v1.ComponentKind" json:"component_kind,omitempty"`
+	Username      string        `protobuf:"bytes,3,opt,name=username,proto3" json:"username,omitempty"`
+	UserAgent     string        `protobuf:"bytes,4,opt,name=user_agent,json=userAgent,proto3" json:"user_agent,omitempty"`
+	Verb          string        `protobuf:"bytes,5,opt,name=verb,proto3" json:"verb,omitempty"`
+	ApiGroup      string        `protobuf:"bytes,6,opt,name=api_group,json=apiGroup,proto3" json:"api_group,omitempty"`
+	ApiVersion    string        `protobuf:"bytes,7,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Resource      string        `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
+	// The Kubernetes release that removes the API, if one does.
+	RemovedRelease string `protobuf:"bytes,9,opt,name=removed_release,json=removedRelease,proto3" json:"removed_release,omitempty"`
+	// By hour of the clock, from the current one backwards.
+	Hourly []int64 `protobuf:"varint,10,rep,packed,name=hourly,proto3" json:"hourly,omitempty"`
+	// The current hour of the day, in UTC.
+	CurrentHour   int32 `protobuf:"varint,11,opt,name=current_hour,json=currentHour,proto3" json:"current_hour,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequestCounts) Reset() {
+	*x = RequestCounts{}
+	mi := &file_auditsift_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequestCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequestCounts) ProtoMessage() {}
+
+func (x *RequestCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_auditsift_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequestCounts.ProtoReflect.Descriptor instead.
+func (*RequestCounts) Descriptor() ([]byte, []int) {
+	return file_auditsift_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RequestCounts) GetComponent() string {
+	if x != nil {
+		return x.Component
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetComponentKind() ComponentKind {
+	if x != nil {
+		return x.ComponentKind
+	}
+	return ComponentKind_COMPONENT_KIND_UNSPECIFIED
+}
+
+func (x *RequestCounts) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetUserAgent() string {
+	if x != nil {
+		return x.UserAgent
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetVerb() string {
+	if x != nil {
+		return x.Verb
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetApiGroup() string {
+	if x != nil {
+		return x.ApiGroup
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetRemovedRelease() string {
+	if x != nil {
+		return x.RemovedRelease
+	}
+	return ""
+}
+
+func (x *RequestCounts) GetHourly() []int64 {
+	if x != nil {
+		return x.Hourly
+	}
+	return nil
+}
+
+func (x *RequestCounts) GetCurrentHour() int32 {
+	if x != nil {
+		return x.CurrentHour
+	}
+	return 0
+}
+
 var File_auditsift_v1_event_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x18auditsift/v1/event.proto\x12\fauditsift.v1\"\x8a\x03\n" +
+	"\x18auditsift/v1/event.proto\x12\fauditsift.v1\"\xd2\x03\n" +
 	"\x05Batch\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.auditsift.v1.EventR\x06events\x127\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1f.auditsift.v1.Batch.LabelsEntryR\x06labels\x12)\n" +
 	"\x05input\x18\x03 \x01(\v2\x13.auditsift.v1.InputR\x05input\x12 \n" +
 	"\fend_of_input\x18\x04 \x01(\bR\n" +
 	"endOfInput\x12P\n" +
-	"\x0finferred_labels\x18\x05 \x03(\v2'.auditsift.v1.Batch.InferredLabelsEntryR\x0einferredLabels\x1a9\n" +
+	"\x0finferred_labels\x18\x05 \x03(\v2'.auditsift.v1.Batch.InferredLabelsEntryR\x0einferredLabels\x12(\n" +
+	"\x05forms\x18\x06 \x03(\x0e2\x12.auditsift.v1.FormR\x05forms\x12\x1c\n" +
+	"\tcontinues\x18\a \x01(\bR\tcontinues\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
 	"\x13InferredLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x02\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\x03R\x06events\x12\x1a\n" +
 	"\brequests\x18\x02 \x01(\x03R\brequests\x12\x1b\n" +
 	"\tlog_lines\x18\x03 \x01(\x03R\blogLines\x12:\n" +
-	"\askipped\x18\x04 \x03(\v2 .auditsift.v1.Input.SkippedEntryR\askipped\x1a:\n" +
+	"\askipped\x18\x04 \x03(\v2 .auditsift.v1.Input.SkippedEntryR\askipped\x12\x18\n" +
+	"\aobjects\x18\x05 \x01(\x03R\aobjects\x12,\n" +
+	"\x12unstored_log_lines\x18\x06 \x01(\x03R\x10unstoredLogLines\x1a:\n" +
 	"\fSkippedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xae\x01\n" +
@@ -864,12 +1664,92 @@ const file_auditsift_v1_event_proto_rawDesc = "" +
 	"\rresponse_body\x18\x1d \x01(\fR\fresponseBody\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"u\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc1\x03\n" +
 	"\aLogLine\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\tR\x05stamp\x12\x12\n" +
 	"\x04test\x18\x03 \x01(\tR\x04test\x12&\n" +
-	"\x0fyear_is_guessed\x18\x04 \x01(\bR\ryearIsGuessed*\x84\x01\n" +
+	"\x0fyear_is_guessed\x18\x04 \x01(\bR\ryearIsGuessed\x12\x1c\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03pod\x18\x06 \x01(\tR\x03pod\x12\x1c\n" +
+	"\tcontainer\x18\a \x01(\tR\tcontainer\x12\x12\n" +
+	"\x04node\x18\b \x01(\tR\x04node\x12\x1c\n" +
+	"\tcomponent\x18\t \x01(\tR\tcomponent\x12\x18\n" +
+	"\aaccount\x18\n" +
+	" \x01(\tR\aaccount\x12,\n" +
+	"\x05level\x18\v \x01(\x0e2\x16.auditsift.v1.LogLevelR\x05level\x12\x1a\n" +
+	"\btemplate\x18\f \x01(\tR\btemplate\x12\x18\n" +
+	"\asubject\x18\r \x01(\tR\asubject\x12\x1e\n" +
+	"\n" +
+	"occurrence\x18\x0e \x01(\x05R\n" +
+	"occurrence\x12,\n" +
+	"\x06object\x18\x0f \x01(\v2\x14.auditsift.v1.ObjectR\x06object\"\xae\x04\n" +
+	"\x06Object\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1b\n" +
+	"\tapi_group\x18\x02 \x01(\tR\bapiGroup\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12%\n" +
+	"\x0ecreated_micros\x18\x05 \x01(\x03R\rcreatedMicros\x12%\n" +
+	"\x0echanged_micros\x18\x06 \x01(\x03R\rchangedMicros\x12'\n" +
+	"\x0fdeletion_micros\x18\a \x01(\x03R\x0edeletionMicros\x12\x1e\n" +
+	"\n" +
+	"finalizers\x18\b \x03(\tR\n" +
+	"finalizers\x127\n" +
+	"\n" +
+	"conditions\x18\t \x03(\v2\x17.auditsift.v1.ConditionR\n" +
+	"conditions\x12;\n" +
+	"\brestarts\x18\n" +
+	" \x03(\v2\x1f.auditsift.v1.ContainerRestartsR\brestarts\x12'\n" +
+	"\x0fservice_account\x18\v \x01(\tR\x0eserviceAccount\x12\x14\n" +
+	"\x05count\x18\f \x01(\x03R\x05count\x121\n" +
+	"\brollouts\x18\r \x03(\v2\x15.auditsift.v1.RolloutR\brollouts\x12B\n" +
+	"\x0erequest_counts\x18\x0e \x01(\v2\x1b.auditsift.v1.RequestCountsR\rrequestCounts\"i\n" +
+	"\tCondition\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xb9\x02\n" +
+	"\x11ContainerRestarts\x12\x1c\n" +
+	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1f\n" +
+	"\vbacking_off\x18\x03 \x01(\bR\n" +
+	"backingOff\x12\x1b\n" +
+	"\texit_code\x18\x04 \x01(\x05R\bexitCode\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12%\n" +
+	"\x0estarted_micros\x18\a \x01(\x03R\rstartedMicros\x12'\n" +
+	"\x0ffinished_micros\x18\b \x01(\x03R\x0efinishedMicros\x120\n" +
+	"\x14running_since_micros\x18\t \x01(\x03R\x12runningSinceMicros\"[\n" +
+	"\aRollout\x12%\n" +
+	"\x0estarted_micros\x18\x01 \x01(\x03R\rstartedMicros\x12)\n" +
+	"\x10completed_micros\x18\x02 \x01(\x03R\x0fcompletedMicros\"\xfe\x02\n" +
+	"\rRequestCounts\x12\x1c\n" +
+	"\tcomponent\x18\x01 \x01(\tR\tcomponent\x12B\n" +
+	"\x0ecomponent_kind\x18\x02 \x01(\x0e2\x1b.auditsift.v1.ComponentKindR\rcomponentKind\x12\x1a\n" +
+	"\busername\x18\x03 \x01(\tR\busername\x12\x1d\n" +
+	"\n" +
+	"user_agent\x18\x04 \x01(\tR\tuserAgent\x12\x12\n" +
+	"\x04verb\x18\x05 \x01(\tR\x04verb\x12\x1b\n" +
+	"\tapi_group\x18\x06 \x01(\tR\bapiGroup\x12\x1f\n" +
+	"\vapi_version\x18\a \x01(\tR\n" +
+	"apiVersion\x12\x1a\n" +
+	"\bresource\x18\b \x01(\tR\bresource\x12'\n" +
+	"\x0fremoved_release\x18\t \x01(\tR\x0eremovedRelease\x12\x16\n" +
+	"\x06hourly\x18\n" +
+	" \x03(\x03R\x06hourly\x12!\n" +
+	"\fcurrent_hour\x18\v \x01(\x05R\vcurrentHour*\xac\x01\n" +
+	"\x04Form\x12\x14\n" +
+	"\x10FORM_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rFORM_INDENTED\x10\x01\x12\x10\n" +
+	"\fFORM_WRAPPED\x10\x02\x12\x16\n" +
+	"\x12FORM_CLOUD_LOGGING\x10\x03\x12\x12\n" +
+	"\x0eFORM_RESPELLED\x10\x04\x12\x0e\n" +
+	"\n" +
+	"FORM_SPLIT\x10\x05\x12\f\n" +
+	"\bFORM_CSV\x10\x06\x12\x0e\n" +
+	"\n" +
+	"FORM_OTHER\x10\a\x12\x0f\n" +
+	"\vFORM_BASE64\x10\b*\x84\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16STAGE_RESPONSE_STARTED\x10\x01\x12\x1b\n" +
@@ -886,7 +1766,14 @@ const file_auditsift_v1_event_proto_rawDesc = "" +
 	"\x1eCOMPONENT_KIND_SERVICE_ACCOUNT\x10\x01\x12\x1a\n" +
 	"\x16COMPONENT_KIND_KUBELET\x10\x02\x12\x1a\n" +
 	"\x16COMPONENT_KIND_PROGRAM\x10\x03\x12\x17\n" +
-	"\x13COMPONENT_KIND_USER\x10\x04B?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
+	"\x13COMPONENT_KIND_USER\x10\x04*\x8f\x01\n" +
+	"\bLogLevel\x12\x19\n" +
+	"\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fLOG_LEVEL_DEBUG\x10\x01\x12\x12\n" +
+	"\x0eLOG_LEVEL_INFO\x10\x02\x12\x15\n" +
+	"\x11LOG_LEVEL_WARNING\x10\x03\x12\x13\n" +
+	"\x0fLOG_LEVEL_ERROR\x10\x04\x12\x13\n" +
+	"\x0fLOG_LEVEL_FATAL\x10\x05B?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
 
 var (
 	file_auditsift_v1_event_proto_rawDescOnce sync.Once
@@ -900,39 +1787,54 @@ func file_auditsift_v1_event_proto_rawDescGZIP() []byte {
 	return file_auditsift_v1_event_proto_rawDescData
 }
 
-var file_auditsift_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_auditsift_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_auditsift_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_auditsift_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_auditsift_v1_event_proto_goTypes = []any{
-	(Stage)(0),         // 0: auditsift.v1.Stage
-	(Level)(0),         // 1: auditsift.v1.Level
-	(ComponentKind)(0), // 2: auditsift.v1.ComponentKind
-	(*Batch)(nil),      // 3: auditsift.v1.Batch
-	(*Input)(nil),      // 4: auditsift.v1.Input
-	(*Event)(nil),      // 5: auditsift.v1.Event
-	(*Request)(nil),    // 6: auditsift.v1.Request
-	(*LogLine)(nil),    // 7: auditsift.v1.LogLine
-	nil,                // 8: auditsift.v1.Batch.LabelsEntry
-	nil,                // 9: auditsift.v1.Batch.InferredLabelsEntry
-	nil,                // 10: auditsift.v1.Input.SkippedEntry
-	nil,                // 11: auditsift.v1.Request.AnnotationsEntry
+	(Form)(0),                 // 0: auditsift.v1.Form
+	(Stage)(0),                // 1: auditsift.v1.Stage
+	(Level)(0),                // 2: auditsift.v1.Level
+	(ComponentKind)(0),        // 3: auditsift.v1.ComponentKind
+	(LogLevel)(0),             // 4: auditsift.v1.LogLevel
+	(*Batch)(nil),             // 5: auditsift.v1.Batch
+	(*Input)(nil),             // 6: auditsift.v1.Input
+	(*Event)(nil),             // 7: auditsift.v1.Event
+	(*Request)(nil),           // 8: auditsift.v1.Request
+	(*LogLine)(nil),           // 9: auditsift.v1.LogLine
+	(*Object)(nil),            // 10: auditsift.v1.Object
+	(*Condition)(nil),         // 11: auditsift.v1.Condition
+	(*ContainerRestarts)(nil), // 12: auditsift.v1.ContainerRestarts
+	(*Rollout)(nil),           // 13: auditsift.v1.Rollout
+	(*RequestCounts)(nil),     // 14: auditsift.v1.RequestCounts
+	nil,                       // 15: auditsift.v1.Batch.LabelsEntry
+	nil,                       // 16: auditsift.v1.Batch.InferredLabelsEntry
+	nil,                       // 17: auditsift.v1.Input.SkippedEntry
+	nil,                       // 18: auditsift.v1.Request.AnnotationsEntry
 }
 var file_auditsift_v1_event_proto_depIdxs = []int32{
-	5,  // 0: auditsift.v1.Batch.events:type_name -> auditsift.v1.Event
-	8,  // 1: auditsift.v1.Batch.labels:type_name -> auditsift.v1.Batch.LabelsEntry
-	4,  // 2: auditsift.v1.Batch.input:type_name -> auditsift.v1.Input
-	9,  // 3: auditsift.v1.Batch.inferred_labels:type_name -> auditsift.v1.Batch.InferredLabelsEntry
-	10, // 4: auditsift.v1.Input.skipped:type_name -> auditsift.v1.Input.SkippedEntry
-	6,  // 5: auditsift.v1.Event.request:type_name -> auditsift.v1.Request
-	7,  // 6: auditsift.v1.Event.log:type_name -> auditsift.v1.LogLine
-	0,  // 7: auditsift.v1.Request.stage:type_name -> auditsift.v1.Stage
-	1,  // 8: auditsift.v1.Request.level:type_name -> auditsift.v1.Level
-	2,  // 9: auditsift.v1.Request.component_kind:type_name -> auditsift.v1.ComponentKind
-	11, // 10: auditsift.v1.Request.annotations:type_name -> auditsift.v1.Request.AnnotationsEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 0: auditsift.v1.Batch.events:type_name -> auditsift.v1.Event
+	15, // 1: auditsift.v1.Batch.labels:type_name -> auditsift.v1.Batch.LabelsEntry
+	6,  // 2: auditsift.v1.Batch.input:type_name -> auditsift.v1.Input
+	16, // 3: auditsift.v1.Batch.inferred_labels:type_name -> auditsift.v1.Batch.InferredLabelsEntry
+	0,  // 4: auditsift.v1.Batch.forms:type_name -> auditsift.v1.Form
+	17, // 5: auditsift.v1.Input.skipped:type_name -> auditsift.v1.Input.SkippedEntry
+	8,  // 6: auditsift.v1.Event.request:type_name -> auditsift.v1.Request
+	9,  // 7: auditsift.v1.Event.log:type_name -> auditsift.v1.LogLine
+	1,  // 8: auditsift.v1.Request.stage:type_name -> auditsift.v1.Stage
+	2,  // 9: auditsift.v1.Request.level:type_name -> auditsift.v1.Level
+	3,  // 10: auditsift.v1.Request.component_kind:type_name -> auditsift.v1.ComponentKind
+	18, // 11: auditsift.v1.Request.annotations:type_name -> auditsift.v1.Request.AnnotationsEntry
+	4,  // 12: auditsift.v1.LogLine.level:type_name -> auditsift.v1.LogLevel
+	10, // 13: auditsift.v1.LogLine.object:type_name -> auditsift.v1.Object
+	11, // 14: auditsift.v1.Object.conditions:type_name -> auditsift.v1.Condition
+	12, // 15: auditsift.v1.Object.restarts:type_name -> auditsift.v1.ContainerRestarts
+	13, // 16: auditsift.v1.Object.rollouts:type_name -> auditsift.v1.Rollout
+	14, // 17: auditsift.v1.Object.request_counts:type_name -> auditsift.v1.RequestCounts
+	3,  // 18: auditsift.v1.RequestCounts.component_kind:type_name -> auditsift.v1.ComponentKind
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_event_proto_init() }
@@ -945,8 +1847,8 @@ func file_auditsift_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_auditsift_v1_event_proto_rawDesc), len(file_auditsift_v1_event_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   9,
+			NumEnums:      5,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,9 +31,9 @@ const (
 // only `severity`, `component` and `title`.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The same for the life of (cluster, detector, component).
+	// The same for the life of (cluster, detector, component, template).
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The same for (detector, component) in every cluster.
+	// The same for (detector, component, template) in every cluster.
 	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// The tracker keeps the highest, and the later of two that are equal.
 	Revision int64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -46,7 +46,10 @@ type Finding struct {
 	Cluster   string            `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Labels    map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Component string            `protobuf:"bytes,9,opt,name=component,proto3" json:"component,omitempty"`
-	Title     string            `protobuf:"bytes,10,opt,name=title,proto3" json:"title,omitempty"`
+	// Tells apart the findings of a detector that can have several for one
+	// component: the template of the log message. A withdrawal has to repeat it.
+	Template string `protobuf:"bytes,27,opt,name=template,proto3" json:"template,omitempty"`
+	Title    string `protobuf:"bytes,10,opt,name=title,proto3" json:"title,omitempty"`
 	// Every request, or log line, on the listed targets.
 	Count int64 `protobuf:"varint,11,opt,name=count,proto3" json:"count,omitempty"`
 	// What `count` counts, as a singular noun. The default is `request`; a
@@ -76,6 +79,9 @@ type Finding struct {
 	// Findings in the same cluster that are effects of this one. They are hidden
 	// while it stands.
 	Explains []*FindingRef `protobuf:"bytes,24,rep,name=explains,proto3" json:"explains,omitempty"`
+	// Findings in the same cluster that would be the cause of this one. It is
+	// hidden while one of them stands.
+	ExplainedBy []*FindingRef `protobuf:"bytes,28,rep,name=explained_by,json=explainedBy,proto3" json:"explained_by,omitempty"`
 	// What the counted requests cost the API server. Absent if `unit` is not `request`.
 	Waste         *Waste `protobuf:"bytes,26,opt,name=waste,proto3" json:"waste,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -171,6 +177,13 @@ func (x *Finding) GetLabels() map[string]string {
 func (x *Finding) GetComponent() string {
 	if x != nil {
 		return x.Component
+	}
+	return ""
+}
+
+func (x *Finding) GetTemplate() string {
+	if x != nil {
+		return x.Template
 	}
 	return ""
 }
@@ -283,6 +296,13 @@ func (x *Finding) GetReproduce() string {
 func (x *Finding) GetExplains() []*FindingRef {
 	if x != nil {
 		return x.Explains
+	}
+	return nil
+}
+
+func (x *Finding) GetExplainedBy() []*FindingRef {
+	if x != nil {
+		return x.ExplainedBy
 	}
 	return nil
 }
@@ -607,12 +627,15 @@ func (x *Period) GetCount() int64 {
 
 // FindingRef names another finding in the same cluster.
 type FindingRef struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Detector  string                 `protobuf:"bytes,1,opt,name=detector,proto3" json:"detector,omitempty"`
-	Component string                 `protobuf:"bytes,2,opt,name=component,proto3" json:"component,omitempty"`
-	// Hide it only if each of its targets is on an object that one of this
-	// finding's targets is on.
-	SameObjects   bool `protobuf:"varint,3,opt,name=same_objects,json=sameObjects,proto3" json:"same_objects,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Detector string                 `protobuf:"bytes,1,opt,name=detector,proto3" json:"detector,omitempty"`
+	// `namespace/*` stands for any service account of that namespace.
+	Component string `protobuf:"bytes,2,opt,name=component,proto3" json:"component,omitempty"`
+	// Hide the effect only if each of its targets is on an object that one of the
+	// cause's targets is on.
+	SameObjects bool `protobuf:"varint,3,opt,name=same_objects,json=sameObjects,proto3" json:"same_objects,omitempty"`
+	// If empty, the finding can have any template.
+	Template      string `protobuf:"bytes,4,opt,name=template,proto3" json:"template,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -668,11 +691,18 @@ func (x *FindingRef) GetSameObjects() bool {
 	return false
 }
 
+func (x *FindingRef) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
 var File_auditsift_v1_finding_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\a\n" +
+	"\x1aauditsift/v1/finding.proto\x12\fauditsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\b\n" +
 	"\aFinding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
@@ -682,7 +712,8 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\x05state\x18\x06 \x01(\tR\x05state\x12\x18\n" +
 	"\acluster\x18\a \x01(\tR\acluster\x129\n" +
 	"\x06labels\x18\b \x03(\v2!.auditsift.v1.Finding.LabelsEntryR\x06labels\x12\x1c\n" +
-	"\tcomponent\x18\t \x01(\tR\tcomponent\x12\x14\n" +
+	"\tcomponent\x18\t \x01(\tR\tcomponent\x12\x1a\n" +
+	"\btemplate\x18\x1b \x01(\tR\btemplate\x12\x14\n" +
 	"\x05title\x18\n" +
 	" \x01(\tR\x05title\x12\x14\n" +
 	"\x05count\x18\v \x01(\x03R\x05count\x12\x12\n" +
@@ -700,7 +731,8 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\bevidence\x18\x15 \x03(\v2\x16.auditsift.v1.EvidenceR\bevidence\x120\n" +
 	"\btimeline\x18\x16 \x03(\v2\x14.auditsift.v1.PeriodR\btimeline\x12\x1c\n" +
 	"\treproduce\x18\x17 \x01(\tR\treproduce\x124\n" +
-	"\bexplains\x18\x18 \x03(\v2\x18.auditsift.v1.FindingRefR\bexplains\x12)\n" +
+	"\bexplains\x18\x18 \x03(\v2\x18.auditsift.v1.FindingRefR\bexplains\x12;\n" +
+	"\fexplained_by\x18\x1c \x03(\v2\x18.auditsift.v1.FindingRefR\vexplainedBy\x12)\n" +
 	"\x05waste\x18\x1a \x01(\v2\x13.auditsift.v1.WasteR\x05waste\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -730,12 +762,13 @@ const file_auditsift_v1_finding_proto_rawDesc = "" +
 	"\x06Period\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x18\n" +
 	"\aseconds\x18\x02 \x01(\x03R\aseconds\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x03R\x05count\"i\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\"\x85\x01\n" +
 	"\n" +
 	"FindingRef\x12\x1a\n" +
 	"\bdetector\x18\x01 \x01(\tR\bdetector\x12\x1c\n" +
 	"\tcomponent\x18\x02 \x01(\tR\tcomponent\x12!\n" +
-	"\fsame_objects\x18\x03 \x01(\bR\vsameObjectsB?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
+	"\fsame_objects\x18\x03 \x01(\bR\vsameObjects\x12\x1a\n" +
+	"\btemplate\x18\x04 \x01(\tR\btemplateB?Z=github.com/auditsift/auditsift/proto/auditsift/v1;auditsiftv1b\x06proto3"
 
 var (
 	file_auditsift_v1_finding_proto_rawDescOnce sync.Once
@@ -768,14 +801,15 @@ var file_auditsift_v1_finding_proto_depIdxs = []int32{
 	3,  // 4: auditsift.v1.Finding.evidence:type_name -> auditsift.v1.Evidence
 	4,  // 5: auditsift.v1.Finding.timeline:type_name -> auditsift.v1.Period
 	5,  // 6: auditsift.v1.Finding.explains:type_name -> auditsift.v1.FindingRef
-	1,  // 7: auditsift.v1.Finding.waste:type_name -> auditsift.v1.Waste
-	7,  // 8: auditsift.v1.Evidence.time:type_name -> google.protobuf.Timestamp
-	7,  // 9: auditsift.v1.Period.start:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	5,  // 7: auditsift.v1.Finding.explained_by:type_name -> auditsift.v1.FindingRef
+	1,  // 8: auditsift.v1.Finding.waste:type_name -> auditsift.v1.Waste
+	7,  // 9: auditsift.v1.Evidence.time:type_name -> google.protobuf.Timestamp
+	7,  // 10: auditsift.v1.Period.start:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_auditsift_v1_finding_proto_init() }

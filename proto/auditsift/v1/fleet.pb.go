@@ -35,8 +35,10 @@ type Problem struct {
 	// `active` while any finding is, otherwise `ended`.
 	State     string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	Component string `protobuf:"bytes,6,opt,name=component,proto3" json:"component,omitempty"`
-	Title     string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
-	Count     int64  `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	// As in Finding.
+	Template string `protobuf:"bytes,17,opt,name=template,proto3" json:"template,omitempty"`
+	Title    string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	Count    int64  `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
 	// As in Finding.
 	Unit      string                 `protobuf:"bytes,13,opt,name=unit,proto3" json:"unit,omitempty"`
 	FirstSeen *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_seen,json=firstSeen,proto3" json:"first_seen,omitempty"`
@@ -123,6 +125,13 @@ func (x *Problem) GetState() string {
 func (x *Problem) GetComponent() string {
 	if x != nil {
 		return x.Component
+	}
+	return ""
+}
+
+func (x *Problem) GetTemplate() string {
+	if x != nil {
+		return x.Template
 	}
 	return ""
 }
@@ -992,14 +1001,15 @@ var File_auditsift_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x04\n" +
+	"\x18auditsift/v1/fleet.proto\x12\fauditsift.v1\x1a\x18auditsift/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x04\n" +
 	"\aProblem\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x1a\n" +
 	"\bdetector\x18\x03 \x01(\tR\bdetector\x12\x1a\n" +
 	"\bseverity\x18\x04 \x01(\tR\bseverity\x12\x14\n" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12\x1c\n" +
-	"\tcomponent\x18\x06 \x01(\tR\tcomponent\x12\x14\n" +
+	"\tcomponent\x18\x06 \x01(\tR\tcomponent\x12\x1a\n" +
+	"\btemplate\x18\x11 \x01(\tR\btemplate\x12\x14\n" +
 	"\x05title\x18\a \x01(\tR\x05title\x12\x14\n" +
 	"\x05count\x18\b \x01(\x03R\x05count\x12\x12\n" +
 	"\x04unit\x18\r \x01(\tR\x04unit\x129\n" +

@@ -4,6 +4,10 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/internal/spill"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 const monthMicros = int64(30 * 24 * time.Hour / time.Microsecond)
@@ -35,23 +39,43 @@ func (m *months) note(micros int64) {
 // dateYearless puts each such line nearest to the bulk of the dated events. With none
 // it takes the latest date up to tomorrow, which allows for time zones.
 func (c *collector) dateYearless() error {
+	if len(c.months.events) == 0 {
+		// Manifests may still give a year.
+		c.months.note(c.census.LatestTime())
+	}
 	events := c.months.events
 	latest, isGuess := time.Now().UTC().AddDate(0, 0, 1), len(events) == 0
 	if !isGuess {
 		busiest := slices.MaxFunc(slices.Sorted(maps.Keys(events)), func(a, b int64) int { return *events[a] - *events[b] })
 		latest = time.UnixMicro(busiest*monthMicros).UTC().AddDate(0, 6, 15)
 	}
-	return c.yearless.Drain(func(key, value []byte) error {
-		next, line := c.recordOf(key, value), new(unpacked)
-		if _, err := c.unpack(&next, line); err != nil {
-			return err
-		}
+	return c.redate(c.yearless, func(line *auditsiftv1.Event, origin *fleet.Origin) {
 		yearless := time.UnixMicro(line.TimeMicros).UTC()
 		at := yearless.AddDate(latest.Year(), 0, 0)
 		if at.After(latest) {
 			at = yearless.AddDate(latest.Year()-1, 0, 0)
 		}
 		line.TimeMicros, line.Log.YearIsGuessed = max(0, at.UnixMicro()), isGuess
+		origin.NoteTime(line.TimeMicros)
+	})
+}
+
+// dateStates gives the state of each object the time of its collection. The origins must have their clusters.
+func (c *collector) dateStates() error {
+	collectedAt := c.census.CollectedAt()
+	return c.redate(c.states, func(state *auditsiftv1.Event, origin *fleet.Origin) {
+		state.TimeMicros = max(collectedAt[origin.Cluster], state.Log.Object.GetChangedMicros())
+	})
+}
+
+// redate moves each event of a sorter among the dated ones, once date has set its time.
+func (c *collector) redate(from *spill.Sorter, date func(*auditsiftv1.Event, *fleet.Origin)) error {
+	return from.Drain(func(key, value []byte) error {
+		next, line := c.recordOf(key, value), new(unpacked)
+		if _, err := c.unpack(&next, line); err != nil {
+			return err
+		}
+		date(&line.Event, next.origin)
 		c.own.Reset()
 		c.own.Event(&line.Event, nil)
 		return c.own.sort(next.origin, 0)
