@@ -63,8 +63,8 @@ type State interface {
 	// should change what Report says. [Tally] and [Journal] see to both.
 	Observe(*Pass, *Event)
 	// Report calls Pass.Report for every finding that stands, old ones included,
-	// with at most one for each component. One that is no longer reported is
-	// withdrawn. Report can be called at any time, and must change nothing.
+	// with at most one for each component and template. One that is no longer
+	// reported is withdrawn. Report can be called at any time, and must change nothing.
 	Report(*Pass)
 }
 
@@ -107,6 +107,20 @@ type Need struct {
 	// Missed, if set, reports whether an event would have been, had it been
 	// logged in more detail.
 	Missed func(*Event) bool
+	// Omitted, if set, is a part of the input that some distributions never log.
+	Omitted *Omission
+}
+
+// Omission is a kind of request that some distributions leave out of their audit log. On
+// a cluster of theirs the driver reports a blind spot, until a request shows otherwise.
+type Omission struct {
+	// What completes "it cannot see …".
+	What   string
+	Advice string
+	// Distributions are values of the label distribution.
+	Distributions []string
+	// Shows reports whether a request is of that kind.
+	Shows func(*Request) bool
 }
 
 // NeedAuditLog is met by an audit log at any level.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/jq"
 	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -49,7 +50,7 @@ type Entry[F comparable] struct {
 	Line       int64  `json:"line,omitempty"`
 	AuditID    string `json:"auditID,omitempty"`
 	Text       string `json:"text"`
-	// Marks are what the reproduce command knows the record by.
+	// Marks are what the reproduce command knows the record by. An object of a manifest has none.
 	Marks []string `json:"marks,omitempty"`
 }
 
@@ -80,7 +81,7 @@ func (j *Journal[F]) Add(event *Event, note Note[F]) {
 			entry.Marks = append(entry.Marks, field.read(r))
 		}
 		entry.Text = requestText(r.Verb, r.Uri, r.Username, r.Code, note.Text)
-	} else {
+	} else if event.Log.GetObject() == nil {
 		entry.Marks = slices.DeleteFunc(append([]string{event.Log.GetStamp()}, note.Words...), func(word string) bool { return word == "" })
 	}
 	entry.Text = strings.Clone(prose.Clip(entry.Text, maxEntryText))
@@ -131,7 +132,15 @@ func (j *Journal[F]) dropRepeats() {
 
 // Cite fills in a finding's count, times and reproduce command from the entries
 // that are the fault, and its evidence from those and the ones that set the scene.
-func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
+func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
+	f.Unit = "record"
+	isObject := func(entry Entry[F]) bool { return len(entry.Marks) == 0 }
+	// A manifest mostly repeats what a log says, so it is counted only if nothing else shows the fault.
+	if records := slices.DeleteFunc(slices.Clone(fault), isObject); len(records) > 0 {
+		fault, scene = records, slices.Concat(fault, scene)
+	} else if len(fault) > 0 {
+		f.Unit = finding.ObjectUnit
+	}
 	var all tally.Histogram
 	var requests, lines []string
 	for _, entry := range fault {
@@ -144,8 +153,8 @@ func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
 			lines = append(lines, "([contains("+jq.Strings(entry.Marks)+")] | all)")
 		}
 	}
-	finding.Count, finding.Unit = int64(len(fault)), "record"
-	setTimes(finding, &all)
+	f.Count = int64(len(fault))
+	tally.SetTimes(f, &all)
 	if len(requests) > 0 {
 		fields := []string{"at[:19]", `.auditID // ""`}
 		for _, field := range pinnedFields {
@@ -154,7 +163,7 @@ func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
 		requests = []string{countedStage + "\n    and ([" + strings.Join(fields, ", ") + "]\n      | IN(" + strings.Join(requests, ",\n           ") + "))"}
 	}
 	if len(requests)+len(lines) > 0 {
-		finding.Reproduce = reproduceCommand("", requests, lines)
+		f.Reproduce = reproduceCommand("", requests, lines)
 	}
 
 	const eachEnd = 6
@@ -164,8 +173,8 @@ func Cite[F comparable](finding *Finding, fault, scene []Entry[F]) {
 		story = slices.Delete(story, eachEnd, len(story)-eachEnd)
 	}
 	for _, entry := range story {
-		finding.Evidence = append(finding.Evidence, &auditsiftv1.Evidence{
-			Time: timestamp(entry.TimeMicros), Source: entry.Source, Line: entry.Line, AuditId: entry.AuditID, Text: entry.Text,
+		f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{
+			Time: tally.Timestamp(entry.TimeMicros), Source: entry.Source, Line: entry.Line, AuditId: entry.AuditID, Text: entry.Text,
 		})
 	}
 }

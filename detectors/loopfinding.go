@@ -47,7 +47,7 @@ func (l *loops) finding(faults []Loop) *Finding {
 			f.Explains = append(f.Explains, &auditsiftv1.FindingRef{Detector: detector, Component: caller, SameObjects: true})
 		}
 	}
-	first, last := setTimes(f, &all)
+	first, last := tally.SetTimes(f, &all)
 	f.Evidence = loopEvidence(listed, first, last)
 	f.Reproduce = l.reproduce(listed, all.Buckets[len(all.Buckets)-1].Last)
 	l.spec.Describe(f, listed)
@@ -88,7 +88,7 @@ func loopEvidence(listed []Loop, first, last int64) (evidence []*auditsiftv1.Evi
 	slices.SortFunc(samples, tally.CompareSamples)
 	for _, s := range samples {
 		text := requestText(s.Verb, s.URI, s.User, s.Code, s.Message)
-		evidence = append(evidence, &auditsiftv1.Evidence{Time: timestamp(s.Time), Source: s.Source, Line: s.Line, AuditId: s.AuditID, Text: text})
+		evidence = append(evidence, &auditsiftv1.Evidence{Time: tally.Timestamp(s.Time), Source: s.Source, Line: s.Line, AuditId: s.AuditID, Text: text})
 	}
 	return evidence
 }

@@ -87,6 +87,9 @@ func (l *loops) Wants() (all class.Set) {
 	return all
 }
 
+// StoredTable lets a State that has further sources store the table as this one does.
+func (l *loops) StoredTable() *tally.Table { return l.Table }
+
 func (l *loops) view(loop *tally.Loop, until int64) Loop {
 	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Notes().Proved, loop.Component()), loop: loop, until: until}
 }

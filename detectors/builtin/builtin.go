@@ -4,6 +4,9 @@ package builtin
 import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/bootstrapremoval"
+	"github.com/auditsift/auditsift/detectors/clientthrottled"
+	"github.com/auditsift/auditsift/detectors/conditionflapping"
+	"github.com/auditsift/auditsift/detectors/crashloop"
 	"github.com/auditsift/auditsift/detectors/createconflict"
 	"github.com/auditsift/auditsift/detectors/degraded"
 	"github.com/auditsift/auditsift/detectors/deprecatedapi"
@@ -12,14 +15,20 @@ import (
 	"github.com/auditsift/auditsift/detectors/forbidden"
 	"github.com/auditsift/auditsift/detectors/getstorm"
 	"github.com/auditsift/auditsift/detectors/healthreview"
+	"github.com/auditsift/auditsift/detectors/informerfailing"
 	"github.com/auditsift/auditsift/detectors/invalidrequest"
 	"github.com/auditsift/auditsift/detectors/leaderflapping"
+	"github.com/auditsift/auditsift/detectors/leaselost"
 	"github.com/auditsift/auditsift/detectors/liststorm"
+	"github.com/auditsift/auditsift/detectors/logspam"
 	"github.com/auditsift/auditsift/detectors/notfound"
+	"github.com/auditsift/auditsift/detectors/panics"
+	"github.com/auditsift/auditsift/detectors/reconcileerror"
 	"github.com/auditsift/auditsift/detectors/recreate"
 	"github.com/auditsift/auditsift/detectors/reviewstorm"
 	"github.com/auditsift/auditsift/detectors/runaway"
 	"github.com/auditsift/auditsift/detectors/servererrors"
+	"github.com/auditsift/auditsift/detectors/stuckfinalizer"
 	"github.com/auditsift/auditsift/detectors/throttled"
 	"github.com/auditsift/auditsift/detectors/updateconflict"
 	"github.com/auditsift/auditsift/detectors/watchchurn"
@@ -54,5 +63,14 @@ func All() []*detectors.Detector {
 		deprecatedapi.Detector,
 		eventspam.Detector,
 		leaderflapping.Detector,
+		reconcileerror.Detector,
+		logspam.Detector,
+		panics.Detector,
+		crashloop.Detector,
+		leaselost.Detector,
+		clientthrottled.Detector,
+		informerfailing.Detector,
+		conditionflapping.Detector,
+		stuckfinalizer.Detector,
 	}
 }

@@ -29,7 +29,13 @@ var (
 	serviceAddress = regexp.MustCompile(`^(\d+\.\d+\.0\.1|\[[0-9a-f:]+::1\])(:443)?$`)
 )
 
-// transientCause finds a connection error whose far end is the API server.
+// serverTimeout is how the API server, or client-go for it, says that a request took too long.
+var serverTimeout = regexp.MustCompile(`unable to return a response in the time allotted|request did not complete within`)
+
+// apiServer is the host of an error that names none.
+const apiServer = "the API server"
+
+// transientCause finds a connection error whose far end is the API server, or that server's own time-out.
 func transientCause(message string) (cause, bool) {
 	// Each controller of an operator puts its own error on a line.
 	for line := range strings.SplitSeq(strings.ReplaceAll(message, `\n`, "\n"), "\n") {
@@ -39,6 +45,9 @@ func transientCause(message string) (cause, bool) {
 				return cause{line[match[0]:match[1]], host}, true
 			}
 			from = match[1]
+		}
+		if timeout := serverTimeout.FindString(line); timeout != "" && !strings.Contains(line, "webhook") {
+			return cause{timeout, apiServer}, true
 		}
 	}
 	return cause{}, false

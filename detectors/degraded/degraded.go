@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
 	"github.com/auditsift/auditsift/internal/prose"
 )
@@ -29,7 +30,7 @@ var Detector = &detectors.Detector{
 			if log := event.Log; log != nil {
 				return log.Test != "" || strings.Contains(event.Source, "operator") || strings.Contains(log.Message, "operator")
 			}
-			return spoken.IsEventWrite(event) || len(operatorBody(event.Request)) > 0
+			return spoken.IsEventWrite(event) || len(operator.Body(event.Request)) > 0
 		},
 	},
 	NewState: func(detectors.Settings) detectors.State { return &state{Operators: map[string]*journal{}} },
@@ -38,7 +39,9 @@ var Detector = &detectors.Detector{
 // condition is an operator's Degraded condition as one record shows it.
 type condition struct {
 	Degraded bool `json:"degraded,omitempty"`
-	// Reworded is set if the record gives a new message and not the status.
+	// Opens is set if the record gives the change to True itself.
+	Opens bool `json:"opens,omitempty"`
+	// Reworded marks a stored record of a new message, which says nothing of the status.
 	Reworded bool `json:"reworded,omitempty"`
 	// Cause is set if it is Degraded by a passing error from the API server.
 	Cause cause `json:"cause,omitzero"`
@@ -66,10 +69,10 @@ func (s *state) Observe(_ *detectors.Pass, event *detectors.Event) {
 			}
 			s.Operators[said.operator] = new(journal)
 		}
-		note := detectors.Note[condition]{Fact: condition{Degraded: said.degraded, Reworded: said.reworded}, Text: said.text}
+		note := detectors.Note[condition]{Fact: condition{Degraded: said.degraded, Opens: said.opens}, Text: said.text}
 		if said.degraded {
 			note.Fact.Cause, note.Vital = transientCause(said.message)
-			note.Vital, note.Words = note.Vital && !said.reworded, lineWords(event, said, note.Fact.Cause)
+			note.Words = lineWords(event, said, note.Fact.Cause)
 		}
 		s.Operators[said.operator].Add(event, note)
 	}
@@ -81,7 +84,7 @@ func lineWords(event *detectors.Event, said statement, cause cause) []string {
 	firstLine, _, _ := strings.Cut(event.Log.GetMessage(), "\n")
 	words := []string{cause.Error, cause.Host, said.operator, "egraded"}
 	if !strings.Contains(firstLine, cause.Error) && event.Log.GetStamp() == "" {
-		return words[:2]
+		return slices.DeleteFunc(words[:2], func(word string) bool { return word == apiServer })
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(firstLine, word) })
 	if !slices.Contains(words, said.operator) {
@@ -95,37 +98,53 @@ var plainOpening = regexp.MustCompile(`^[\w ():,./-]{0,80}`)
 
 func (s *state) Report(pass *detectors.Pass) {
 	pass.Overflowed(s.Dropped)
-	for operator, history := range s.Operators {
-		var faults, recoveries []entry
-		// since is the first record of the spell that is still open.
-		var since *entry
-		outcome, isDegraded := "", false
-		for _, record := range history.Entries {
-			if !record.Fact.Reworded {
-				isDegraded = record.Fact.Degraded
-			}
-			switch {
-			case record.Vital, record.Fact.Reworded && isDegraded:
-				faults = append(faults, record)
-				if outcome = "The input does not show that it recovered."; since == nil || since.TimeMicros == 0 {
-					since = &record
-				}
-			case !record.Fact.Degraded && since != nil && since.TimeMicros != 0:
-				outcome = "It recovered after " + prose.Duration(record.Time().Sub(since.Time())) + "."
-				recoveries, since = append(recoveries, record), nil
-			}
-		}
+	for name, history := range s.Operators {
+		faults, recoveries, outcome := spells(history.Entries)
 		if len(faults) == 0 {
 			continue
 		}
-		finding := describe(operator, faults, outcome)
+		finding := describe(name, faults, outcome)
 		finding.Undercounted = history.Dropped > 0
 		detectors.Cite(finding, faults, recoveries)
+		finding.Targets = []*detectors.Target{operator.Target(name, finding.Count)}
 		pass.Report(finding)
 	}
 }
 
-func describe(operator string, faults []entry, outcome string) *detectors.Finding {
+// spells returns the records of each spell that a passing error began, those that ended one, and how the last turned out.
+func spells(history []entry) (faults, recoveries []entry, outcome string) {
+	// since is the first record of such a spell that is still open.
+	var since *entry
+	hasOtherCause := false
+	for _, record := range history {
+		if record.Fact.Reworded {
+			continue
+		}
+		if record.Fact.Opens || !record.Fact.Degraded {
+			hasOtherCause = false
+		}
+		switch {
+		case record.Vital && !hasOtherCause:
+			faults, outcome = append(faults, record), "The input does not show that it recovered."
+			if since == nil || since.TimeMicros == 0 {
+				since = &record
+			}
+		case record.Fact.Degraded:
+			// A record with no time does not show what came first.
+			hasOtherCause = hasOtherCause || record.TimeMicros != 0 && (since == nil || record.Fact.Opens)
+		case since != nil && since.TimeMicros != 0:
+			outcome = "It recovered after " + prose.Duration(record.Time().Sub(since.Time())) + "."
+			recoveries, since = append(recoveries, record), nil
+		}
+	}
+	return faults, recoveries, outcome
+}
+
+func describe(name string, faults []entry, outcome string) *detectors.Finding {
+	subject := "The " + name + " operator"
+	if name == unknownOperator {
+		subject = "An operator that the input does not name"
+	}
 	var causes []string
 	for _, fault := range faults {
 		if cause := fmt.Sprintf("%q from %s", fault.Fact.Cause.Error, fault.Fact.Cause.Host); !slices.Contains(causes, cause) {
@@ -133,14 +152,10 @@ func describe(operator string, faults []entry, outcome string) *detectors.Findin
 		}
 	}
 	return &detectors.Finding{
-		Component: "clusteroperator/" + operator,
-		Title:     fmt.Sprintf("The %s operator goes Degraded on a passing API server connection error", operator),
-		Targets: []*detectors.Target{
-			{ApiGroup: "config.openshift.io", Resource: "clusteroperators", Name: operator, Count: int64(len(faults))},
-		},
-		Actual: fmt.Sprintf("The %s operator set Degraded=True because a call to the API server failed with %s. %s",
-			operator, prose.List(causes, 3), outcome),
-		Expected: "API servers restart during every install and upgrade. An operator retries through that, and goes Degraded only for a failure that lasts.",
+		Component: "clusteroperator/" + name,
+		Title:     subject + " goes Degraded on a passing API server connection error",
+		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, prose.List(causes, 3), outcome),
+		Expected:  "API servers restart during every install and upgrade. An operator retries through that, and goes Degraded only for a failure that lasts.",
 		Fix: "Retry the call with backoff, and set Degraded only after about two minutes of consecutive failures. " +
 			"Clear it on the next sync that succeeds.",
 	}

@@ -57,8 +57,6 @@ func TestEveryKindOfEvidence(t *testing.T) {
 		"status diff":             klog(`clusteroperator/storage diff {"status":{"conditions":[` + condition + `]}}`),
 		"after another condition": klog(changed("Available changed from True to False", "could not update") + fmt.Sprintf(",Degraded changed from False to True (%q)", refused)),
 		"after another operator":  klog("Cluster operator dns Degraded is True with X: failed to sync; Cluster operator storage Degraded is True with Y: " + refused),
-		"cause replaced": klog(changed("Degraded changed from False to True", "bad config")).
-			Klog(time.Minute, "event.go:1", fmt.Sprintf("Status for clusteroperator/storage changed: Degraded message changed from %q to %q", "bad config", refused)),
 		"condition as fields":     line(fmt.Sprintf(`{"level":"info","ts":1778594400,"msg":"setting","clusteroperator":"storage","type":"Degraded","status":"True","message":%q}`, refused)),
 		"installer's second line": line("level=error msg=Cluster operator storage Degraded is True with A_B: ADegraded: 1 pod down\nlevel=error msg=BDegraded: " + refused),
 		"JUnit after bad XML":     line(`<testsuite><testcase name="a"><failure>1 < 2</failure></testcase>` + "\n" + junit("operator conditions storage", "Operator degraded (Sync): "+refused).String()),
@@ -139,6 +137,12 @@ func TestErrorWithoutDegrading(t *testing.T) {
 	} {
 		log.Klog(time.Duration(i)*time.Minute, "sync.go:1", message)
 	}
+	run(t, log).Quiet(t)
+}
+
+func TestErrorWhileDegradedForAnotherReason(t *testing.T) {
+	log := klog(changed("Degraded changed from False to True", "bad config"))
+	log.Klog(time.Minute, "event.go:1", fmt.Sprintf("Status for clusteroperator/storage changed: Degraded message changed from %q to %q", "bad config", refused))
 	run(t, log).Quiet(t)
 }
 

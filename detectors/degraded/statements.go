@@ -8,15 +8,17 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
+	"github.com/auditsift/auditsift/internal/logline"
 )
 
 // statement is a record's word on whether an operator is Degraded.
 type statement struct {
 	operator string
 	degraded bool
-	// reworded is set if only the message changed, which happens whatever the status.
-	reworded bool
+	// opens is set if the record gives the change to True itself.
+	opens bool
 	// message is the condition's own.
 	message string
 	// text is the evidence.
@@ -24,8 +26,15 @@ type statement struct {
 }
 
 func statements(event *detectors.Event) []statement {
-	if body := operatorBody(event.Request); len(body) > 0 {
-		return fromObject(event.Request.Name, body)
+	if body := operator.Body(event.Request); len(body) > 0 {
+		return fromConditions(event.Request.Name, operator.Conditions(body))
+	}
+	switch object := event.Log.GetObject(); object.GetKind() {
+	case "ClusterOperator":
+		return fromManifest(object)
+	case "", "Event":
+	default:
+		return nil
 	}
 	text := spoken.Text(event, "egraded")
 	if text == "" {
@@ -34,16 +43,28 @@ func statements(event *detectors.Event) []statement {
 	if dumped := fromDump(text); dumped != nil {
 		return dumped
 	}
-	return fromText(text, event.Log.GetTest())
+	return fromText(text, operatorUnderTest(event.Log.GetTest(), text))
 }
 
-const namePattern = `([a-z0-9][a-z0-9-]*)`
+// unknownOperator stands for that of a failure which was pasted without its test's name.
+const unknownOperator = "unknown"
+
+// operatorUnderTest is empty if the text is no test's output, or the test is not about one operator.
+func operatorUnderTest(test, text string) string {
+	if names := operatorTest.FindStringSubmatch(test); names != nil {
+		return cmp.Or(names[1], names[2])
+	}
+	if test != logline.PastedFailure || operatorName.MatchString(text) {
+		return ""
+	}
+	return unknownOperator
+}
 
 var (
 	// "clusteroperator/dns", "Cluster operator dns", "clusteroperator=dns".
-	operatorName = regexp.MustCompile(`(?i:cluster ?operator)(?:[/=]|: | )"?` + namePattern)
+	operatorName = regexp.MustCompile(`(?i:cluster ?operator)(?:[/=]|: | )"?` + operator.NamePattern)
 	// "operator conditions dns", "operator install dns".
-	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + namePattern + `|clusteroperator/` + namePattern)
+	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + operator.NamePattern + `|clusteroperator/` + operator.NamePattern)
 
 	// The ways to give the condition's status: library-go's Events, the installer,
 	// the openshift-tests monitor, then plain forms.
@@ -53,32 +74,29 @@ var (
 		`\b(?:[Oo]perator|is|became|went) [Dd]egraded\b`)
 	// A structured log's fields.
 	statusFields = regexp.MustCompile(`\bstatus="?(True|False)\b.*\btype="?Degraded\b|\btype="?Degraded\b.*\bstatus="?(True|False)\b`)
-	rewording    = regexp.MustCompile(`\bDegraded message changed from ("(?:[^"\\]|\\.)*") to ("(?:[^"\\]|\\.)*")`)
+	// A new message says nothing of the status, whatever words it quotes.
+	rewording = regexp.MustCompile(`\b\w+ message changed from "(?:[^"\\]|\\.)*" to "(?:[^"\\]|\\.)*"`)
 	// A change of status that failed or was decided against.
 	notDone = regexp.MustCompile(`(?i)\b(?:failed to|unable to|could not|cannot|not|before|without|would|will|error) (?:set|updat|report|mark|go|sync|writ)|\bif\b`)
 	// Where the word on another condition starts.
 	otherCondition = regexp.MustCompile(`\b(?:Available|Progressing|Upgradeable)(?: (?:changed from|set to|is|message changed) |=)|\bcondition/[A-Z]`)
 )
 
-// fromText reads each stretch of text from one operator's name to the next. A
-// test's output can leave the name to the test.
-func fromText(text, test string) (found []statement) {
-	operator := ""
-	if names := operatorTest.FindStringSubmatch(test); names != nil {
-		operator = cmp.Or(names[1], names[2])
-	}
+// fromText reads each stretch of text from one operator's name to the next. The
+// text before the first name is about current, which can be empty.
+func fromText(text, current string) (found []statement) {
 	start := 0
 	for _, name := range append(operatorName.FindAllStringSubmatchIndex(text, -1), []int{len(text)}) {
 		isEnd := len(name) == 1
-		if !isEnd && (text[name[2]:name[3]] == operator || isFillerWord(text[name[2]:name[3]])) {
+		if !isEnd && (text[name[2]:name[3]] == current || isFillerWord(text[name[2]:name[3]])) {
 			continue
 		}
-		if said, ok := fromStretch(text[:name[0]], start); ok && operator != "" {
-			said.operator, said.text = operator, strings.TrimSpace(text[start:name[0]])
+		if said, ok := fromStretch(text[:start]+rewording.ReplaceAllString(text[start:name[0]], ""), start); ok && current != "" {
+			said.operator, said.text = current, strings.TrimSpace(text[start:name[0]])
 			found = append(found, said)
 		}
 		if !isEnd {
-			operator, start = text[name[2]:name[3]], name[0]
+			current, start = text[name[2]:name[3]], name[0]
 		}
 	}
 	return found
@@ -97,7 +115,7 @@ func fromStretch(text string, start int) (statement, bool) {
 	}
 	phrase := statusPhrase.FindStringSubmatch(text[start:])
 	if phrase == nil {
-		return fromRewording(text[start:])
+		return statement{}, false
 	}
 	lead, message, _ := strings.Cut(text[start:], phrase[0])
 	if lead = text[:start] + lead; notDone.MatchString(lead[strings.LastIndexAny(lead, "\n,;:)")+1:]) {
@@ -109,19 +127,6 @@ func fromStretch(text string, start int) (statement, bool) {
 	} else if next := otherCondition.FindStringIndex(message); next != nil {
 		message = message[:next[0]]
 	}
-	return statement{degraded: !strings.EqualFold(cmp.Or(phrase[1:]...), "False"), message: message}, true
-}
-
-// fromRewording takes a new message only if the old cause is gone from it.
-func fromRewording(text string) (statement, bool) {
-	change := rewording.FindStringSubmatch(text)
-	if change == nil {
-		return statement{}, false
-	}
-	old, oldErr := strconv.Unquote(change[1])
-	message, err := strconv.Unquote(change[2])
-	_, isTransient := transientCause(message)
-	// This is library-go's message for an operator that is not Degraded.
-	hadCause := oldErr == nil && old != "All is well"
-	return statement{degraded: true, reworded: true, message: message}, err == nil && isTransient && hadCause && !slices.Contains(strings.Split(message, "\n"), strings.Split(old, "\n")[0])
+	isDegraded := !strings.EqualFold(cmp.Or(phrase[1:]...), "False")
+	return statement{degraded: isDegraded, opens: isDegraded && strings.Contains(phrase[0], " changed from "), message: message}, true
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
@@ -21,20 +22,24 @@ var doc string
 
 // Detector is deprecated-api.
 var Detector = &detectors.Detector{
-	Name: "deprecated-api",
+	Name: name,
 	Doc:  doc,
-	Need: detectors.NeedAuditLog(),
+	Need: sources.Need(sources.Quoted + ", and " + sources.Counted),
 	Thresholds: []detectors.Threshold{
 		detectors.CountThreshold("walkerTypes", 20, "types that a component must list or watch to be taken to walk them all"),
 		detectors.DurationThreshold("wait", detectors.Disorder, "how long a list or watch waits for the component's others; a scan does not wait"),
 	},
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Count("walkerTypes"), settings.Duration("wait")}
-		return detectors.Tally{Patterns: []*detectors.Pattern{use, walk, openWalk}, Judge: rule.judge, Describe: describe}.NewState()
+		requests := detectors.Tally{Patterns: []*detectors.Pattern{use, walk, openWalk}, Judge: rule.judge, Describe: describe}
+		return sources.Join(requests.NewState(), rule.inCounts(), inLogs)
 	},
 }
 
-const removedRelease = "k8s.io/removed-release"
+const (
+	name           = "deprecated-api"
+	removedRelease = "k8s.io/removed-release"
+)
 
 var (
 	release   = detectors.NewField(`.annotations["`+removedRelease+`"]`, func(r *detectors.Request) string { return r.Annotations[removedRelease] })
@@ -64,21 +69,33 @@ func (r rules) judge(group detectors.Group) []detectors.Loop {
 	})
 }
 
-func apiOf(loop detectors.Loop) string {
-	return strings.TrimPrefix(loop.Get(detectors.APIGroup)+"/"+loop.Get(detectors.APIVersion), "/") + " " + loop.Get(detectors.Resource)
+// api is a version of a resource, and the release that removes it.
+type api struct{ group, version, resource, release string }
+
+func (a api) String() string {
+	return strings.TrimPrefix(a.group+"/"+a.version, "/") + " " + a.resource
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	soonest := slices.MinFunc(loops, func(a, b detectors.Loop) int {
+	var apis []api
+	for _, loop := range loops {
+		apis = append(apis, api{loop.Get(detectors.APIGroup), loop.Get(detectors.APIVersion), loop.Get(detectors.Resource), loop.Get(release)})
+	}
+	describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", wording.Pace(f))
+}
+
+// describeUse takes what the component does with the APIs, and how often.
+func describeUse(f *detectors.Finding, apis []api, does, pace string) {
+	soonest := slices.MinFunc(apis, func(a, b api) int {
 		// Of 1.9 and 1.16, the shorter is the earlier.
-		return cmp.Or(cmp.Compare(len(a.Get(release)), len(b.Get(release))), cmp.Compare(a.Get(release), b.Get(release)))
+		return cmp.Or(cmp.Compare(len(a.release), len(b.release)), cmp.Compare(a.release, b.release))
 	})
-	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", component.Short(f.Component), apiOf(soonest), soonest.Get(release))
-	f.Actual = fmt.Sprintf("%s sends %s requests to %s: %s. From Kubernetes %s they will be answered 404.",
-		f.Component, wording.Verbs(f), prose.List(wording.Distinct(loops, apiOf), 3), wording.Pace(f), soonest.Get(release))
+	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", component.Short(f.Component), soonest, soonest.release)
+	f.Actual = fmt.Sprintf("%s %s %s: %s. From Kubernetes %s such requests will be answered 404.",
+		f.Component, does, prose.List(wording.Distinct(apis, api.String), 3), pace, soonest.release)
 	f.Expected = "A component uses API versions that the next releases still serve."
-	f.Fix = wording.Sentences(loops, func(loop detectors.Loop) string {
-		return fmt.Sprintf("Move from %s to %s before %s.", apiOf(loop), successor(loop.Get(detectors.APIGroup), loop.Get(detectors.Resource)), loop.Get(release))
+	f.Fix = wording.Sentences(apis, func(used api) string {
+		return fmt.Sprintf("Move from %s to %s before %s.", used, successor(used.group, used.resource), used.release)
 	})
 }
 

@@ -12,10 +12,14 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/internal/finding"
 )
 
 func checkReproduce(t testing.TB, f *detectors.Finding, logs fs.FS) {
 	t.Helper()
+	if finding.RestsOnManifests(f) {
+		return
+	}
 	if _, err := exec.LookPath("jq"); err != nil {
 		if os.Getenv("AUDITSIFT_TEST_NEEDS_JQ") != "" {
 			t.Error(err)

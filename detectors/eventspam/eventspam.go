@@ -24,7 +24,7 @@ var doc string
 var Detector = &detectors.Detector{
 	Name:       "event-spam",
 	Doc:        doc,
-	Need:       detectors.NeedAuditLog(),
+	Need:       traffic.Omitting(detectors.NeedAuditLog(), traffic.CoreEvents),
 	Thresholds: detectors.Persistence{MinRequests: 60, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 6, MaxPause: 5 * time.Minute}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
@@ -20,13 +22,15 @@ import (
 //go:embed explain.txt
 var doc string
 
+const name = "forbidden-loop"
+
 // Detector is forbidden-loop.
 var Detector = &detectors.Detector{
-	Name: "forbidden-loop",
+	Name: name,
 	Doc:  doc,
-	Need: detectors.NeedAuditLog(),
+	Need: sources.Need(sources.Quoted),
 	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
-		detectors.CountThreshold("personMinutes", 12, "minMinutes for a user's kubectl or oc, and for pods that each ask only once")),
+		detectors.CountThreshold("personMinutes", 12, "minMinutes for a user's kubectl or oc, and for pods that each ask only once"), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule, patient := settings.Persistence(), settings.Persistence()
 		patient.MinMinutes, patient.SlowMinutes, patient.MinPerInstance = settings.Count("personMinutes"), 0, 1
@@ -41,11 +45,12 @@ var Detector = &detectors.Detector{
 			}
 			return rule.Together(group.Loops)
 		}
-		return detectors.Tally{
+		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{unauthenticated, deniedToNode, denied, deniedPath},
 			Rule:     detectors.Persistence{SlowMinutes: rule.SlowMinutes, MinMinutes: patient.MinMinutes, MinDuration: rule.MinDuration, MaxPause: rule.MaxPause},
 			Judge:    judge, Timeless: true, Describe: describe, Explains: traffic.Retrying,
-		}.NewState()
+		}
+		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
 
@@ -95,13 +100,33 @@ var (
 	}
 )
 
-const byRBAC = "RBAC"
+const (
+	byRBAC      = "RBAC"
+	impersonate = "impersonate"
+
+	expected              = "A component has the permissions that it uses, and does not repeat a request that was refused until something has changed."
+	renewCredentials      = "The token or certificate has expired or been revoked. Read the token file again as it rotates, which current client libraries do, or issue new credentials."
+	changeRequestOrPolicy = "Change the request, or the policy that refuses it, and back off meanwhile."
+)
+
+// isRead reports whether a loop's requests are reads, which admission never sees.
+func isRead(loop detectors.Loop) bool {
+	return slices.Contains([]string{"get", "list", "watch"}, loop.Get(detectors.Verb))
+}
+
+func impersonationTitle(short string, target *detectors.Target) string {
+	return fmt.Sprintf("%s keeps trying to impersonate %s without permission", short, target.Resource)
+}
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	short, answer := component.Short(f.Component), "403 Forbidden"
 	switch worst := loops[0]; {
 	case worst.Pattern == unauthenticated:
 		f.Title, answer = short+" keeps calling with credentials that are refused", "401 Unauthorized"
+	case rightOf(worst).target.Verb == impersonate:
+		f.Title = impersonationTitle(short, rightOf(worst).target)
+	case worst.Pattern == denied && worst.Get(refusal) != byRBAC && (isRead(worst) || worst.Latest().Message == ""):
+		f.Title = fmt.Sprintf("%s keeps asking for %s, and is refused", short, wording.Resources(f))
 	case worst.Pattern == denied && worst.Get(refusal) != byRBAC:
 		f.Title = fmt.Sprintf("%s keeps sending %s that admission refuses", short, f.Targets[0].Resource)
 	default:
@@ -109,8 +134,14 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	}
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %s: %s.%s",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), answer, wording.Pace(f), wording.Answer(loops[0]))
-	f.Expected = "A component has the permissions that it uses, and does not repeat a request that was refused until something has changed."
-	f.Fix = strings.TrimSpace(wording.Sentences(loops, remedy) + " " + grant(f.Component, slices.DeleteFunc(slices.Clone(loops), func(loop detectors.Loop) bool { return !lacksRule(loop) })))
+	var missing []right
+	for _, loop := range loops {
+		if lacksRule(loop) {
+			missing = append(missing, rightOf(loop))
+		}
+	}
+	f.Expected = expected
+	f.Fix = strings.TrimSpace(wording.Sentences(loops, remedy) + " " + grant(f.Component, missing))
 }
 
 func lacksRule(loop detectors.Loop) bool {
@@ -125,13 +156,18 @@ func remedy(loop detectors.Loop) string {
 	case lacksRule(loop):
 		return ""
 	case loop.Pattern == unauthenticated:
-		return "The token or certificate has expired or been revoked. Read the token file again as it rotates, which current client libraries do, or issue new credentials."
+		return renewCredentials
 	case latest.Username == "system:anonymous":
 		return "The client sends no credentials. Give it a kubeconfig or mount its service account's token."
 	case loop.Pattern == deniedToNode || loop.Get(refusal) == byRBAC:
 		return "A node may use only the objects of its own pods. Find what on the node asks for this one, and give it a service account of its own."
+	case latest.Message == "" && traffic.Relayed.Matches(&detectors.Request{Subresource: loop.Get(detectors.Subresource)}):
+		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) +
+			". Ask kubectl auth can-i, as that user. If it says yes, the 403 is from what the API server relays the request to."
+	case latest.Message == "" && isRead(loop):
+		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) + ". Ask kubectl auth can-i, as that user, or repeat the request to see the answer."
 	case latest.Message == "":
 		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) + ". Repeat the request with --dry-run=server to see it."
 	}
-	return "Change the request, or the policy that refuses it, and back off meanwhile. The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
+	return changeRequestOrPolicy + " The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
 }

@@ -50,7 +50,7 @@ func TestMissingRuleIsGivenAsYAML(t *testing.T) {
 	}
 	f := run(t, log).One(t)
 	expect.Equal(t, "count", f.Count, 38)
-	expect.Equal(t, "fix", f.Fix, `If the component should not ask, stop it. If it should, apply this:
+	expect.Equal(t, "fix", f.Fix, `If the component should not ask, stop it. If it should, let it list ingresses.networking.k8s.io and update deployments.apps/status in web. Apply this:
 
   apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole

@@ -1,18 +1,58 @@
 package forbidden
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/internal/logline"
 	"github.com/auditsift/auditsift/internal/prose"
 )
 
 // permission is one RBAC rule, without its verbs.
-type permission struct{ group, resource, path string }
+type permission struct {
+	group, resource, path string
+	// name is set for an impersonation, since the right to be anyone is the right to do anything.
+	name string
+}
+
+// right is what one user was refused.
+type right struct {
+	user   string
+	target *detectors.Target
+}
+
+// String words the right: "list pods in shop".
+func (r right) String() string {
+	text := r.target.Verb + " " + finding.Object(&detectors.Target{
+		ApiGroup: r.target.ApiGroup, Resource: r.target.Resource, Subresource: r.target.Subresource, Path: r.target.Path,
+	})
+	if r.target.Verb == impersonate && r.target.Name != "" {
+		text += " " + r.target.Name
+	}
+	if r.target.Namespace != "" {
+		text += " in " + r.target.Namespace
+	}
+	return text
+}
+
+// rightOf goes by the server's answer for an impersonation, which is refused before the request itself is looked at.
+func rightOf(loop detectors.Loop) right {
+	latest := loop.Latest()
+	parts := logline.Find(logline.Forbidden, latest.Message)
+	if parts["verb"] != impersonate {
+		return right{authorizedAs(latest), loop.Target()}
+	}
+	return right{latest.Username, &detectors.Target{
+		Verb: impersonate, ApiGroup: parts["group"], Resource: parts["resource"], Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"],
+	}}
+}
 
 // role is the rules for one user in one namespace, or in all if that is empty.
 type role struct {
@@ -21,12 +61,12 @@ type role struct {
 	verbs           map[permission][]string
 }
 
-// grant words the RBAC objects that would allow the loops' requests.
-func grant(blamed string, loops []detectors.Loop) string {
+// grant words the RBAC objects that would give some rights.
+func grant(blamed string, missing []right) string {
 	const mostRoles = 3
 	var roles []*role
-	for _, loop := range loops {
-		target, user := loop.Target(), authorizedAs(loop.Latest())
+	for _, each := range missing {
+		target, user := each.target, each.user
 		// Only a ClusterRole can give the use of Namespaces in general.
 		if target.Resource == "namespaces" {
 			target.Namespace = ""
@@ -40,9 +80,11 @@ func grant(blamed string, loops []detectors.Loop) string {
 	if len(roles) == 0 {
 		return ""
 	}
-	text := "If the component should not ask, stop it. If it should, apply this:"
+	text := "If the component should not ask, stop it. If it should, let it " + prose.List(wording.Distinct(missing, right.String), 2) + ". "
 	if len(roles) > mostRoles {
-		text = fmt.Sprintf("If the component should not ask, stop it. If it should, apply this, and the like for %s:", prose.Count(len(roles)-mostRoles, "more namespace"))
+		text += fmt.Sprintf("Apply this, and the like for %s:", prose.Count(len(roles)-mostRoles, "more namespace"))
+	} else {
+		text += "Apply this:"
 	}
 	var documents []string
 	for _, r := range roles[:min(len(roles), mostRoles)] {
@@ -53,7 +95,7 @@ func grant(blamed string, loops []detectors.Loop) string {
 
 // authorizedAs prefers the user in the server's answer, who under impersonation is not the caller.
 func authorizedAs(r *detectors.Request) string {
-	if match := deniedUser.FindAllStringSubmatch(r.Message, -1); match != nil && !strings.Contains(r.Message, `" cannot impersonate `) {
+	if match := deniedUser.FindAllStringSubmatch(r.Message, -1); match != nil {
 		return match[len(match)-1][1]
 	}
 	return r.Username
@@ -69,7 +111,10 @@ func roleName(blamed string) string {
 }
 
 func (r *role) allow(target *detectors.Target) {
-	wanted := permission{target.ApiGroup, strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), target.Path}
+	wanted := permission{group: target.ApiGroup, resource: strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), path: target.Path}
+	if target.Verb == impersonate {
+		wanted.name = cmp.Or(target.Name, "NAME")
+	}
 	if r.verbs[wanted] == nil {
 		r.order = append(r.order, wanted)
 	}
@@ -90,6 +135,9 @@ func (r *role) yaml(name string) string {
 	lines := []string{apiVersion, "kind: " + kind, metadata, "rules:"}
 	for _, wanted := range r.order {
 		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", jq.String(wanted.group), jq.String(wanted.resource))
+		if wanted.name != "" {
+			what += ", resourceNames: [" + jq.String(wanted.name) + "]"
+		}
 		if wanted.path != "" {
 			what = "nonResourceURLs: [" + jq.String(wanted.path) + "]"
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
@@ -20,18 +21,19 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "get-storm",
 	Doc:  doc,
-	Need: detectors.NeedAuditLog(),
+	Need: traffic.Omitting(sources.Need(sources.Counted), traffic.Discovery),
 	Thresholds: append(detectors.Persistence{MinRequests: 100, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 10, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("manyPerMinute", 30, "perMinute for many objects of one kind"),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
 		detectors.CountThreshold("discoveryPerMinute", 20, "perMinute for all discovery documents, or for each one by a stock controller"),
-		traffic.WaitForCause(3*time.Minute)),
+		countedPace, traffic.WaitForCause(3*time.Minute)),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("manyPerMinute"), settings.Count("lockPerMinute"), settings.Count("discoveryPerMinute")}
-		return detectors.Tally{
+		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{discovery, lock, ofKind, ofObject, lockRenewal},
 			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
-		}.NewState()
+		}
+		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name), rule.lockPace), nil)
 	},
 }
 
@@ -57,7 +59,7 @@ var (
 	ofObject = &detectors.Pattern{Match: read, Object: traffic.Object, Group: kind}
 	// A lock that nothing else gives away shows in the body of its renewals.
 	lockRenewal = &detectors.Pattern{
-		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), traffic.WritesLeaderRecord),
+		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(traffic.WritesLeaderRecord, traffic.MayRenewLock)),
 		Object: traffic.Object, Group: kind, Excuses: true,
 	}
 )
@@ -128,6 +130,8 @@ func (r rules) judgeKind(group detectors.Group) []detectors.Loop {
 	return polled
 }
 
+const expected = "What a component needs often, it keeps in a cache that a watch keeps current."
+
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	what, _ := wording.Things(f.Targets)
 	objects := wording.Objects(f.Targets)
@@ -139,7 +143,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	}
 	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", component.Short(f.Component), what)
 	f.Actual = fmt.Sprintf("%s reads %s with GET, and each request succeeds: %s.", f.Component, objects, wording.Pace(f))
-	f.Expected = "What a component needs often, it keeps in a cache that a watch keeps current."
+	f.Expected = expected
 	f.Fix = wording.Sentences(loops, remedy)
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
@@ -17,14 +19,20 @@ import (
 //go:embed explain.txt
 var doc string
 
+const (
+	name     = "invalid-request-loop"
+	expected = "A request that the server calls invalid is corrected or reported, and is not sent again unchanged."
+)
+
 // Detector is invalid-request-loop.
 var Detector = &detectors.Detector{
-	Name:       "invalid-request-loop",
+	Name:       name,
 	Doc:        doc,
-	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	Need:       sources.Need(sources.Quoted),
+	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Retrying}.NewState()
+		requests := detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Retrying}
+		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
 
@@ -32,7 +40,7 @@ var (
 	invalid = detectors.All(
 		detectors.Any(detectors.Code(http.StatusBadRequest), detectors.Code(http.StatusRequestEntityTooLarge), detectors.Code(http.StatusUnsupportedMediaType),
 			detectors.Code(http.StatusUnprocessableEntity), traffic.Provoked),
-		traffic.OnResource, detectors.Not(traffic.Relayed), detectors.Parameter("dryRun").Is(""),
+		traffic.OnResource, detectors.Not(traffic.Relayed), detectors.Parameter("dryRun").Is(""), detectors.Not(traffic.StreamingList),
 	)
 	// A refused create's name is often generated, or not logged at all.
 	invalidCreate = &detectors.Pattern{Match: detectors.All(invalid, detectors.Verb.Is("create")), Object: append([]detectors.Field{traffic.Stem}, traffic.Collection...)}
@@ -44,12 +52,12 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", component.Short(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %d %s: %s.%s",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.Pace(f), wording.Answer(loops[0]))
-	f.Expected = "A request that the server calls invalid is corrected or reported, and is not sent again unchanged."
-	f.Fix = wording.Sentences(loops, remedy)
+	f.Expected = expected
+	f.Fix = wording.Sentences(loops, func(loop detectors.Loop) string { return remedyFor(loop.Latest()) })
 }
 
-func remedy(loop detectors.Loop) string {
-	switch latest := loop.Latest(); {
+func remedyFor(latest *detectors.Request) string {
+	switch {
 	case traffic.StuckVersion.Matches(latest):
 		return "The client asks for a resourceVersion that the server's cache does not reach, as after an etcd restore. " +
 			"On this error, list again without a resourceVersion; client-go does so from 1.19."

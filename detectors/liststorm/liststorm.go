@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
 	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 //go:embed explain.txt
@@ -21,29 +23,39 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "list-storm",
 	Doc:  doc,
-	Need: detectors.NeedAuditLog(),
+	Need: traffic.Omitting(sources.Need(sources.Counted), traffic.Queries),
 	Thresholds: append(detectors.Persistence{MinRequests: 12, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 2, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more"),
 		detectors.CountThreshold("excusedPerMinute", 120, "perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
-		traffic.WaitForCause(3*time.Minute)),
+		countedPace, traffic.WaitForCause(3*time.Minute)),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
-		return detectors.Tally{
+		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{list, excused, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
 			Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
-		}.NewState()
+		}
+		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name)), nil)
 	},
 }
 
+// unknown is each trait of a list whose query string was not logged.
+const unknown = "unknown"
+
 // trait is a field that reads as a word when a parameter of the list is absent.
 func trait(word string, parameter detectors.Field) detectors.Field {
-	return detectors.NewField(fmt.Sprintf(`if %s == "" then %q else "" end`, parameter.JQ(), word), func(r *detectors.Request) string {
-		if parameter.Of(r) == "" {
+	expression := fmt.Sprintf(`if .annotations[%q] then %q elif %s == "" then %q else "" end`, auditsiftv1.QueryAnnotation, unknown, parameter.JQ(), word)
+	return detectors.NewField(expression, func(r *detectors.Request) string {
+		switch {
+		case traffic.QueryUnknown.Matches(r):
+			return unknown
+		case parameter.Of(r) == "":
 			return word
 		}
 		return ""
 	})
 }
+
+func isQueryKnown(lists detectors.Loop) bool { return lists.Get(unfiltered) != unknown }
 
 var (
 	unfiltered = trait("unfiltered", traffic.Selection)
@@ -78,6 +90,10 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	lists := group.Of(list)
 	if detectors.Total(lists) < int64(min(r.MinRequests, r.herdSize)) {
 		return nil
+	}
+	if !isQueryKnown(lists[0]) {
+		// Each page and each selector then looks like the same list again.
+		return r.AtPace(5 * r.PerMinute).Each(lists)
 	}
 	// Going through the namespaces one by one is listing the whole cluster.
 	const manyNamespaces = 5
@@ -124,6 +140,8 @@ func (r rules) isHerd(lists detectors.Loop, group detectors.Group) bool {
 	return detectors.Persistence{MinRequests: size, PerMinute: size / 5, MaxPause: r.MaxPause}.Met(lists.Minutes())
 }
 
+const expected = "A component lists once, for what it needs, and then follows changes with a watch."
+
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	worst := loops[0]
 	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", component.Short(f.Component), wording.Resources(f))
@@ -134,11 +152,15 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", component.Short(f.Component), wording.Resources(f))
 		}
 	}
+	f.Expected = expected
+	f.Fix = "Read " + wording.Resources(f) + " from an informer's cache."
+	if !isQueryKnown(worst) {
+		f.Actual += " The log does not say whether they are filtered, paged or cached."
+		return
+	}
 	if words := slices.DeleteFunc(wording.Distinct(traits, worst.Get), func(word string) bool { return word == "" }); len(words) > 0 {
 		f.Actual += " The busiest are " + prose.List(words, len(words)) + "."
 	}
-	f.Expected = "A component lists once, for what it needs, and then follows changes with a watch."
-	f.Fix = "Read " + wording.Resources(f) + " from an informer's cache."
 	if worst.Get(unfiltered) != "" {
 		f.Fix += " Give it a label or field selector; a per-node agent needs only spec.nodeName of its own node for pods."
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/component"
@@ -18,15 +20,23 @@ import (
 //go:embed explain.txt
 var doc string
 
+const (
+	name = "not-found-loop"
+
+	expected       = "A component learns once that something is absent, and does not ask again until that changes."
+	watchInstead   = "Watch the object with an informer and look in its cache first: send a read, update or delete only if the cache has it."
+	checkDiscovery = "check discovery at start-up and use a version that the cluster serves, or turn the feature off while there is none."
+)
+
 // Detector is not-found-loop.
 var Detector = &detectors.Detector{
-	Name:         "not-found-loop",
+	Name:         name,
 	Doc:          doc,
-	Need:         detectors.NeedAuditLog(),
-	Thresholds:   detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
+	Need:         traffic.Omitting(sources.Need(sources.Quoted), traffic.Discovery),
+	Thresholds:   append(detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath)
+		return sources.Join(detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath), nil, inLogs(settings))
 	},
 }
 
@@ -76,14 +86,14 @@ func describe(f *detectors.Finding) {
 	f.Title = fmt.Sprintf("%s keeps asking for %s", component.Short(f.Component), what)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 404 NotFound: %s.",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
-	f.Expected = "A component learns once that something is absent, and does not ask again until that changes."
+	f.Expected = expected
 
 	var fixes []string
 	if len(objects) > 0 {
-		fixes = append(fixes, "Watch the object with an informer and look in its cache first: send a read, update or delete only if the cache has it.")
+		fixes = append(fixes, watchInstead)
 	}
 	if len(apis) > 0 {
-		fixes = append(fixes, "For "+wording.Objects(apis)+", check discovery at start-up and use a version that the cluster serves, or turn the feature off while there is none.")
+		fixes = append(fixes, "For "+wording.Objects(apis)+", "+checkDiscovery)
 	}
 	f.Fix = strings.Join(fixes, " ")
 }

@@ -48,6 +48,7 @@ type announcement struct {
 	Cluster   string `json:"cluster"`
 	ID        string `json:"id"`
 	Component string `json:"component"`
+	Template  string `json:"template,omitempty"`
 }
 
 // claim takes a shard over. Writing the key is what makes every later commit of
@@ -94,7 +95,7 @@ func (w *worker) claim(ctx context.Context, detector engine.Configured, expired 
 		return nil, damagedSnapshot(c.snapshot, err)
 	}
 	for _, each := range last.Announced {
-		c.watch(each.Cluster).Announced[each.ID] = each.Component
+		c.watch(each.Cluster).remember(each)
 	}
 	return c, w.limitReplay(ctx, c)
 }

@@ -49,9 +49,13 @@ type watched struct {
 	EarlierPosition uint64 `json:"earlierPosition,omitempty"`
 	// Closed is set if that batch was the end of a recording.
 	Closed bool `json:"closed,omitempty"`
+	// Continues is set if that batch said that the next is on its way.
+	Continues bool `json:"continues,omitempty"`
 	// Announced holds, by id, the component of each finding that may have been
 	// published and not withdrawn.
 	Announced map[string]string `json:"announced,omitempty"`
+	// Templates holds, by id, the template of each of those that has one.
+	Templates map[string]string `json:"templates,omitempty"`
 
 	verdict     engine.Verdict
 	unjudged    bool
@@ -66,9 +70,19 @@ type watched struct {
 // committed and did not live to send.
 func (c *claim) watch(cluster string) *watched {
 	if c.clusters[cluster] == nil {
-		c.clusters[cluster] = &watched{Unit: c.NewUnit(cluster), Announced: map[string]string{}, published: map[string]uint64{}, unjudged: true}
+		c.clusters[cluster] = &watched{
+			Unit: c.NewUnit(cluster), Announced: map[string]string{}, Templates: map[string]string{}, published: map[string]uint64{}, unjudged: true,
+		}
 	}
 	return c.clusters[cluster]
+}
+
+// remember keeps what it takes to withdraw a finding.
+func (w *watched) remember(announced announcement) {
+	w.Announced[announced.ID] = announced.Component
+	if announced.Template != "" {
+		w.Templates[announced.ID] = announced.Template
+	}
 }
 
 // revision never goes down, even if the cluster's batches expired before a replay.
@@ -87,13 +101,14 @@ func (c *claim) startOver(saved map[string]json.RawMessage) error {
 	for cluster, unit := range saved {
 		var earlier struct {
 			Position, EarlierPosition uint64
-			Announced                 map[string]string
+			Announced, Templates      map[string]string
 		}
 		if err := json.Unmarshal(unit, &earlier); err != nil {
 			return err
 		}
 		c.watch(cluster).EarlierPosition, c.unsaved = max(earlier.Position, earlier.EarlierPosition), true
 		maps.Copy(c.watch(cluster).Announced, earlier.Announced)
+		maps.Copy(c.watch(cluster).Templates, earlier.Templates)
 	}
 	return nil
 }
@@ -106,6 +121,7 @@ func (c *claim) observe(cluster string, next engine.Batch, position uint64, arri
 	unit := c.watch(cluster)
 	unit.Observe(next)
 	unit.Position, unit.ArrivedAt, unit.Closed, unit.unjudged = position, arrivedAt, next.EndOfInput, true
+	unit.Continues = next.Continues
 	c.position, c.unsaved = position, true
 }
 
@@ -115,6 +131,10 @@ const closedSilence = 30 * time.Second
 func (c *claim) settleSilent(now time.Time) {
 	for _, unit := range c.clusters {
 		silence := now.Sub(unit.ArrivedAt)
+		// Its sender has given up.
+		if unit.Continues && silence > closedSilence {
+			unit.Continues = false
+		}
 		if (silence > detectors.Disorder || unit.Closed && silence > closedSilence) && unit.Settle() {
 			unit.unjudged, c.unsaved, c.settled = true, true, true
 		}
@@ -124,7 +144,7 @@ func (c *claim) settleSilent(now time.Time) {
 // judge brings the verdicts up to date, and reports whether a new finding waits to be published.
 func (c *claim) judge() (hasNews bool) {
 	for _, unit := range c.clusters {
-		if unit.unjudged && !c.isReplaying() {
+		if unit.unjudged && !unit.Continues && !c.isReplaying() {
 			c.judgeUnit(unit)
 		}
 		hasNews = hasNews || unit.hasNews
@@ -136,8 +156,9 @@ func (c *claim) judgeUnit(unit *watched) {
 	unit.verdict, unit.unjudged, unit.unpublished = unit.Judge(), false, true
 	for _, f := range unit.verdict.Findings {
 		if _, known := unit.Announced[f.Id]; !known {
-			unit.Announced[f.Id] = f.Component
-			c.unannounced = append(c.unannounced, announcement{f.Cluster, f.Id, f.Component})
+			news := announcement{f.Cluster, f.Id, f.Component, f.Template}
+			unit.remember(news)
+			c.unannounced = append(c.unannounced, news)
 			unit.hasNews, c.unsaved = true, true
 		}
 	}

@@ -73,7 +73,7 @@ func TestNextOwnerDoesNotJudgeByLessThanAnAnnouncedFinding(t *testing.T) {
 	first, err := w.claim(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
 	first.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
-	first.unannounced = []announcement{{"a", "id", "c"}}
+	first.unannounced = []announcement{{Cluster: "a", ID: "id", Component: "c"}}
 	expect.OK(t, w.announce(t.Context(), first))
 
 	next, err := w.claim(t.Context(), configured.Detectors[0], 0)

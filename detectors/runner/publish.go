@@ -64,12 +64,12 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 		if standing[id] || unit.verdict.Incomplete {
 			continue
 		}
-		withdrawal := &auditsiftv1.Finding{Component: component, State: auditsiftv1.StateWithdrawn}
-		finding.Identify(withdrawal, cluster, claimed.Name)
+		withdrawal := finding.Withdrawal(cluster, claimed.Name, component, unit.Templates[id])
 		if err := w.send(ctx, withdrawal, unit.revision()); err != nil {
 			return err
 		}
 		delete(unit.Announced, id)
+		delete(unit.Templates, id)
 		delete(unit.published, id)
 	}
 	unit.unpublished, unit.hasNews = false, false

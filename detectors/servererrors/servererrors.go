@@ -45,7 +45,7 @@ const (
 )
 
 var (
-	failed = detectors.All(traffic.ServerError, detectors.Not(traffic.WebhookDown), detectors.Not(traffic.Provoked), detectors.Not(traffic.Relayed))
+	failed = detectors.All(traffic.ServerError, detectors.Not(traffic.WebhookDown), detectors.Not(traffic.Provoked), detectors.Not(traffic.Relayed), detectors.Not(traffic.StreamingList))
 
 	core    = detectors.NewField(`"`+apiServer+`"`, func(*detectors.Request) string { return apiServer })
 	service = detectors.NewField(detectors.Path.JQ()+` | split("/") | "`+prefix+`" + .[3] + "." + .[2]`, func(r *detectors.Request) string {

@@ -23,8 +23,9 @@ var Detector = &detectors.Detector{
 	Name: "watch-leak",
 	Doc:  doc,
 	Need: detectors.Need{
-		What:   "watches logged at the stage ResponseStarted",
-		Advice: "Log the verb watch, and leave ResponseStarted out of the audit policy's omitStages.",
+		Omitted: &traffic.Queries,
+		What:    "watches logged at the stage ResponseStarted",
+		Advice:  "Log the verb watch, and leave ResponseStarted out of the audit policy's omitStages.",
 		Met: func(event *detectors.Event) bool {
 			return event.Request.GetStage() == auditsiftv1.Stage_STAGE_RESPONSE_STARTED && event.Request.Verb == "watch"
 		},
@@ -45,7 +46,8 @@ var Detector = &detectors.Detector{
 }
 
 var (
-	watch   = detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded())
+	// Without their selectors, different watches would look like one that is opened again and again.
+	watch   = detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Not(traffic.QueryUnknown))
 	same    = append([]detectors.Field{traffic.Instance, traffic.Selection}, traffic.Object...)
 	opening = &detectors.Pattern{Match: watch, Opening: true, Object: same, Group: append([]detectors.Field{detectors.Caller}, same...)}
 	closing = &detectors.Pattern{Match: watch, Object: same, Group: opening.Group, Excuses: true}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/jq"
@@ -20,18 +22,25 @@ var doc string
 
 // Detector is webhook-failure.
 var Detector = &detectors.Detector{
-	Name:       "webhook-failure",
+	Name:       detectorName,
 	Doc:        doc,
-	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 10, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12, MinPerInstance: 1}.Thresholds(),
+	Need:       sources.Need(sources.Quoted),
+	Thresholds: append(detectors.Persistence{MinRequests: 10, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12, MinPerInstance: 1}.Thresholds(), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: traffic.Retrying}.NewState()
+		requests := detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: traffic.Retrying}
+		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
 
-const prefix = "webhook/"
+const (
+	detectorName = "webhook-failure"
+	prefix       = "webhook/"
+
+	expected        = "A webhook that is configured answers, and in time."
+	deleteIfRemoved = "If what served it was removed, delete its entry from the webhook configuration too."
+)
 
 var (
 	inMessage = detectors.NewField(`"`+prefix+`" + (.responseStatus.message | split(`+jq.String(traffic.WebhookFailure)+`)[1] | split("\u0022")[0])`, func(r *detectors.Request) string {
@@ -54,8 +63,7 @@ var (
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	name := strings.TrimPrefix(f.Component, prefix)
-	f.Expected = "A webhook that is configured answers, and in time."
-	f.Fix = "If what served it was removed, delete its entry from the webhook configuration too."
+	f.Expected, f.Fix = expected, deleteIfRemoved
 	closed := detectors.Group{Loops: loops}.Of(failedClosed)
 	if len(closed) == 0 {
 		f.Explains = nil // Nobody is made to retry.

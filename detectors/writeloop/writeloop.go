@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("lockPerMinute"), settings.Count("nodePerMinute")}
 		return detectors.Tally{
-			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, stockProgress, otherWrite, sweep},
+			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, stockProgress, otherWrite, sweep, endpointsWrite},
 			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
@@ -48,8 +48,9 @@ var (
 		Callers: traffic.IsStock, Object: traffic.Object,
 		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{traffic.StartingVersion(r)} },
 	}
-	otherWrite = &detectors.Pattern{Match: traffic.Rewrite, Object: traffic.Object, Content: content}
-	sweep      = &detectors.Pattern{
+	otherWrite     = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, detectors.Not(traffic.MayRenewLock)), Object: traffic.Object, Content: content}
+	endpointsWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, traffic.MayRenewLock), Object: traffic.Object, Content: content}
+	sweep          = &detectors.Pattern{
 		Match:  detectors.All(detectors.Verb.Is("deletecollection"), detectors.Succeeded()),
 		Object: append([]detectors.Field{traffic.Selection}, traffic.Collection...),
 		Content: func(r *detectors.Request) [2]uint64 {
@@ -98,6 +99,9 @@ func (r rules) holds(loop detectors.Loop) bool {
 		return rule.Met(traffic.Unchanged(loop.Minutes()))
 	case lockWrite:
 		rule = r.AtPace(r.lockPace)
+	case endpointsWrite:
+		// It need only be clear of a lock's usual pace.
+		rule = r.AtPace(r.lockPace / 2)
 	case nodeWrite:
 		rule = r.AtPace(r.nodePace)
 	}

@@ -12,12 +12,36 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
+// The units of findings that do not come from audit events.
+const (
+	LogLineUnit        = "log line"
+	CountedRequestUnit = "counted request"
+	ObjectUnit         = "object"
+	RestartUnit        = "restart"
+)
+
+// RestsOnManifests reports whether a finding's count is stated in manifests. It then has no lines that a command could print.
+func RestsOnManifests(f *auditsiftv1.Finding) bool {
+	return f.Unit == CountedRequestUnit || f.Unit == ObjectUnit || f.Unit == RestartUnit
+}
+
 // Identify sets where a finding belongs, and with that its id and fingerprint.
 // Tickets are found again by fingerprint, so neither may ever change.
 func Identify(f *auditsiftv1.Finding, cluster, detector string) {
 	f.Cluster, f.Detector = cluster, detector
-	f.Id = digest(cluster, detector, f.Component)
-	f.Fingerprint = digest(detector, f.Component)
+	parts := []string{cluster, detector, f.Component}
+	if f.Template != "" {
+		parts = append(parts, f.Template)
+	}
+	f.Id = digest(parts...)
+	f.Fingerprint = digest(parts[1:]...)
+}
+
+// Withdrawal returns the message that takes a finding back. It has no revision yet.
+func Withdrawal(cluster, detector, component, template string) *auditsiftv1.Finding {
+	f := &auditsiftv1.Finding{Component: component, Template: template, State: auditsiftv1.StateWithdrawn}
+	Identify(f, cluster, detector)
+	return f
 }
 
 func digest(parts ...string) string {
@@ -37,39 +61,7 @@ func Compare(a, b *auditsiftv1.Finding) int {
 		cmp.Compare(b.Count, a.Count),
 		cmp.Compare(a.Detector, b.Detector),
 		cmp.Compare(a.Component, b.Component),
+		cmp.Compare(a.Template, b.Template),
 		cmp.Compare(a.Cluster, b.Cluster),
 	)
-}
-
-// Visible returns, worst first, the findings that are neither withdrawn nor
-// explained by another. A cause hides only an effect that is no more severe and
-// does not outlast it, and of two that explain each other the worse one stays.
-func Visible(all []*auditsiftv1.Finding) []*auditsiftv1.Finding {
-	standing := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool {
-		return f.State == auditsiftv1.StateWithdrawn
-	})
-	slices.SortFunc(standing, Compare)
-	byID := make(map[string]*auditsiftv1.Finding, len(standing))
-	for _, f := range standing {
-		byID[f.Id] = f
-	}
-	hidden := map[string]bool{}
-	for _, cause := range standing {
-		if hidden[cause.Id] {
-			continue
-		}
-		for _, ref := range cause.Explains {
-			effect := byID[digest(cause.Cluster, ref.Detector, ref.Component)]
-			if effect == nil || effect == cause || Rank(effect.Severity) > Rank(cause.Severity) {
-				continue
-			}
-			if ref.SameObjects && !covers(cause, effect) {
-				continue
-			}
-			if cause.State == auditsiftv1.StateActive || effect.State != auditsiftv1.StateActive {
-				hidden[effect.Id] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(standing, func(f *auditsiftv1.Finding) bool { return hidden[f.Id] })
 }

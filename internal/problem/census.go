@@ -11,9 +11,12 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// MemoryCapReason starts the reason of the one blind spot that is not blindness:
-// a detector at its memory cap still finds steady loops.
-const MemoryCapReason = "it reached its memory cap"
+// These start the reasons of blind spots that are only partial: a detector at its memory cap still
+// finds steady loops, and one that cannot see a kind of request still judges the others.
+const (
+	MemoryCapReason = "it reached its memory cap"
+	OmissionReason  = "it cannot see"
+)
 
 // A census numbers a fleet as rows, so that a set of clusters is a set of bits.
 // The clusters' records come first. A cluster has a further row for each other
@@ -35,7 +38,7 @@ func newCensus(clusters []*auditsiftv1.Cluster) *census {
 			mark(c.judged, detector, row)
 		}
 		for _, spot := range cluster.BlindSpots {
-			if !strings.HasPrefix(spot.Reason, MemoryCapReason) {
+			if !strings.HasPrefix(spot.Reason, MemoryCapReason) && !strings.HasPrefix(spot.Reason, OmissionReason) {
 				mark(c.blind, spot.Detector, row)
 			}
 		}

@@ -40,7 +40,7 @@ func Of(findings []*auditsiftv1.Finding) []Problem {
 		if _, known := index[f.Fingerprint]; !known {
 			index[f.Fingerprint] = len(problems)
 			problems = append(problems, Problem{Problem: &auditsiftv1.Problem{
-				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component,
+				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component, Template: f.Template,
 				Severity: f.Severity, Title: f.Title, State: f.State, Unit: f.Unit,
 			}})
 		}

@@ -14,9 +14,10 @@ type Set uint64
 const (
 	// All is every event.
 	All = ^Set(0)
+	// LogLine is every event that is no request.
+	LogLine = Set(1) << (verbCount * outcomeCount)
 
 	verbCount, outcomeCount = 9, 7
-	logLine                 = Set(1) << (verbCount * outcomeCount)
 )
 
 func verbIndex(verb string) int {
@@ -62,7 +63,7 @@ func outcomeIndex(code int32) int {
 // Of takes nil for a log line.
 func Of(r *auditsiftv1.Request) Set {
 	if r == nil {
-		return logLine
+		return LogLine
 	}
 	return 1 << (verbIndex(r.Verb)*outcomeCount + outcomeIndex(r.Code))
 }

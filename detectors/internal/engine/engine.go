@@ -87,6 +87,9 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch, noCopies bool) Batch {
 	for i, event := range batch.Events {
 		prepared.facts[i] = class.FactsOf(event, noCopies)
 		e.folder.Fold(event.Request)
+		if event.Log != nil {
+			e.folder.FoldLine(event.Log)
+		}
 		if event.Request.GetCounted() {
 			prepared.requests = tally.CountByMinute(prepared.requests, event.TimeMicros)
 		}

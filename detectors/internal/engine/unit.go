@@ -38,6 +38,9 @@ type Unit struct {
 	// Met and Missed count events against the detector's Need.
 	Met    int64 `json:"met,omitempty"`
 	Missed int64 `json:"missed,omitempty"`
+	// OmittedSeen is set once a request has shown that the cluster logs what its distribution may not.
+	OmittedSeen bool  `json:"omittedSeen,omitempty"`
+	Forms       forms `json:"forms,omitempty"`
 	// Panics counts the events on which the detector panicked, last with PanicCause.
 	Panics     int64  `json:"panics,omitempty"`
 	PanicCause string `json:"panicCause,omitempty"`
@@ -58,6 +61,7 @@ func (d Configured) NewUnit(cluster string) *Unit {
 func (u *Unit) Observe(next Batch) {
 	batch.AddInput(u.Input, next.Input)
 	u.relabel(next)
+	u.Forms = u.Forms.with(next.Forms)
 	for _, span := range next.eras {
 		u.Clock = u.Clock.with(span)
 	}
@@ -71,7 +75,7 @@ func (u *Unit) Observe(next Batch) {
 	}
 }
 
-// tallying is the State of a Tally, which shares the work that all of those need.
+// tallying is a built-in kind of State, which shares the work that all of those need.
 type tallying interface {
 	Wants() class.Set
 	ObserveWith(*detectors.Pass, *detectors.Event, *class.Facts)
@@ -86,6 +90,7 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		}
 	}()
 	need, wanted := u.detector.Need, class.All
+	looksForOmitted := u.mayOmit()
 	tallied, isTally := u.State.(tallying)
 	if isTally {
 		wanted = tallied.Wants()
@@ -100,6 +105,9 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		if need.Missed != nil && need.Missed(event) {
 			u.Missed++
 		}
+		if looksForOmitted && !u.OmittedSeen && event.Request != nil {
+			u.OmittedSeen = need.Omitted.Shows(event.Request)
+		}
 		if !isTally {
 			u.State.Observe(pass, event)
 		} else if facts.Class&wanted != 0 {
@@ -107,6 +115,12 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		}
 	}
 	return done
+}
+
+// mayOmit reports whether the cluster is of a distribution that leaves out some of what the detector needs.
+func (u *Unit) mayOmit() bool {
+	omitted := u.detector.Need.Omitted
+	return omitted != nil && slices.Contains(omitted.Distributions, cmp.Or(u.Given["distribution"], u.Inferred["distribution"]))
 }
 
 // Settle says that no event from before now is still to come, and reports
@@ -159,6 +173,8 @@ func (u *Unit) Judge() (verdict Verdict) {
 		blind(fmt.Sprintf("it needs %s, and %s of %s were not", need.What, prose.Number(u.Missed), prose.Number(u.Met+u.Missed)), need.Advice)
 	case need.Met != nil && u.Met == 0:
 		blind(fmt.Sprintf("it needs %s, and the input has none", need.What), need.Advice)
+	case u.mayOmit() && !u.OmittedSeen:
+		blind(fmt.Sprintf("%s %s, since the audit policy of distribution=%s leaves them out", problem.OmissionReason, need.Omitted.What, distribution), need.Omitted.Advice)
 	}
 	if u.Panics > 0 {
 		blind(fmt.Sprintf("it failed on %s: %s", prose.Count(u.Panics, "event"), u.PanicCause), reportIt)
@@ -190,6 +206,7 @@ func (u *Unit) complete(f *detectors.Finding, now time.Time) *detectors.Finding 
 	finding.Identify(f, u.cluster, u.detector.Name)
 	f.Severity = cmp.Or(f.Severity, u.detector.Severity, auditsiftv1.SeverityWarning)
 	f.Labels, f.Waste = u.labelsAt(f.LastSeen), waste(f, &u.Requests)
+	f.Reproduce = u.Forms.adapt(f.Reproduce)
 	f.State = auditsiftv1.StateActive
 	if f.LastSeen != nil && now.Sub(f.LastSeen.AsTime()) > endedAfter {
 		f.State = auditsiftv1.StateEnded

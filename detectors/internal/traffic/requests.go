@@ -33,6 +33,9 @@ var (
 			WritesLeaderRecord,
 		)),
 	)
+	// MayRenewLock is an update of an Endpoints object that was logged without its body. Little but a lock keeps rewriting one.
+	MayRenewLock = detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("endpoints"),
+		detectors.Where(".requestObject == null", func(r *detectors.Request) bool { return len(r.RequestBody) == 0 }))
 	WritesLeaderRecord = detectors.Where(`.requestObject | tojson | contains("`+LockAnnotation+`")`, func(r *detectors.Request) bool {
 		return bytes.Contains(r.RequestBody, []byte(LockAnnotation))
 	})
@@ -44,6 +47,9 @@ var (
 	StuckVersion = detectors.Any(detectors.Message.Contains("Too large resource version"),
 		detectors.All(detectors.Code(http.StatusGatewayTimeout), detectors.Message.Is(""), detectors.Verb.Is("list"), detectors.Not(detectors.Parameter("resourceVersion").Is("", "0"))))
 	TooLarge = detectors.Any(detectors.Message.Contains("too large"), detectors.Message.Contains("larger than max"))
+	// StreamingList is how client-go tries to start an informer. A server that cannot do it says so, and the client then lists.
+	StreamingList = detectors.All(detectors.Verb.Is("watch"), detectors.Any(
+		detectors.Parameter("sendInitialEvents").Is("true"), detectors.Message.Contains("sendInitialEvents")))
 	// WebhookDown is a request that failed because a webhook did.
 	WebhookDown = detectors.All(ServerError, detectors.Message.Contains(WebhookFailure))
 )

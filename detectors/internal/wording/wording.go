@@ -38,6 +38,17 @@ func Distinct[T any](items []T, property func(T) string) (values []string) {
 	return values
 }
 
+// busiestFirst returns a property of targets without repeats, by the sum of their counts.
+func busiestFirst(targets []*detectors.Target, property func(*detectors.Target) string) []string {
+	counts := map[string]int64{}
+	for _, target := range targets {
+		counts[property(target)] += target.Count
+	}
+	values := Distinct(targets, property)
+	slices.SortStableFunc(values, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+	return values
+}
+
 // Objects lists the first few objects of a finding.
 func Objects(targets []*detectors.Target) string {
 	return prose.List(Distinct(targets, finding.Object), 3)
@@ -53,7 +64,7 @@ var kinds = map[string]string{
 // Things names the targets for a title, as "a ConfigMap", "Services" or
 // "storages and clustercsidrivers". One name in several namespaces is one thing.
 func Things(targets []*detectors.Target) (things string, plural bool) {
-	resources := Distinct(targets, (*detectors.Target).GetResource)
+	resources := busiestFirst(targets, (*detectors.Target).GetResource)
 	plural = len(resources) > 1 || len(Distinct(targets, (*detectors.Target).GetName)) > 1
 	if kind, known := kinds[resources[0]]; !plural && known {
 		return "a " + kind, false
@@ -76,7 +87,7 @@ func Verbs(f *detectors.Finding) string {
 
 // Resources lists the resources of a finding's targets, or their paths.
 func Resources(f *detectors.Finding) string {
-	return prose.List(Distinct(f.Targets, func(t *detectors.Target) string { return cmp.Or(t.Resource, t.Path) }), 3)
+	return prose.List(busiestFirst(f.Targets, func(t *detectors.Target) string { return cmp.Or(t.Resource, t.Path) }), 3)
 }
 
 // Answer quotes what the server last told a loop, with a space before it, or is empty.
@@ -87,10 +98,10 @@ func Answer(loop detectors.Loop) string {
 	return ""
 }
 
-// Sentences joins what a function says about each loop, without repeats.
-func Sentences(loops []detectors.Loop, about func(detectors.Loop) string) string {
+// Sentences joins what a function says about each item, without repeats.
+func Sentences[T any](items []T, about func(T) string) string {
 	const most = 4
-	sentences := slices.DeleteFunc(Distinct(loops, about), func(sentence string) bool { return sentence == "" })
+	sentences := slices.DeleteFunc(Distinct(items, about), func(sentence string) bool { return sentence == "" })
 	return strings.Join(sentences[:min(len(sentences), most)], " ")
 }
 

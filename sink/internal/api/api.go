@@ -39,7 +39,7 @@ func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.Handle
 			}
 			findings := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool { return !selects(query, f.Fingerprint, f.Detector, f.Cluster) })
 			page(w, query, "findings", findings, func(f *auditsiftv1.Finding) string {
-				return sortKey(f.Severity, f.Detector, f.Component, f.Cluster)
+				return sortKey(f.Severity, f.Detector, f.Component, f.Cluster, f.Id)
 			})
 		},
 		"GET /v1/problems": func(w http.ResponseWriter, r *http.Request) {
@@ -50,7 +50,7 @@ func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.Handle
 					problems = append(problems, c.Problem.Problem)
 				}
 			}
-			page(w, query, "problems", problems, func(p *auditsiftv1.Problem) string { return sortKey(p.Severity, p.Detector, p.Component) })
+			page(w, query, "problems", problems, func(p *auditsiftv1.Problem) string { return sortKey(p.Severity, p.Detector, p.Component, p.Id) })
 		},
 		"GET /v1/problems/{id}/preview": func(w http.ResponseWriter, r *http.Request) {
 			if c, err := desk.Case(r.PathValue("id")); err != nil {

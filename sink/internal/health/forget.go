@@ -31,7 +31,7 @@ func (m *Monitor) Forget(ctx context.Context, detector string) error {
 		return delivery.Refusal{Status: http.StatusNotFound, Reason: fmt.Sprintf("nothing is stored of a detector %q; auditsift status lists them", detector)}
 	}
 	for _, f := range findings {
-		withdrawal := &auditsiftv1.Finding{Component: f.Component, State: auditsiftv1.StateWithdrawn, Revision: f.Revision}
+		withdrawal := &auditsiftv1.Finding{Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn, Revision: f.Revision}
 		if _, err := m.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, detector), wirejson.Marshal(withdrawal)); err != nil {
 			return err
 		}

@@ -18,8 +18,8 @@ import (
 const (
 	// A component goes into the URL of the API's next page.
 	maxComponentBytes = 4096
-	// A title and a unit go into every list of problems.
-	maxTitleBytes, maxUnitBytes = 1024, 64
+	// A title, a template and a unit go into every list of problems.
+	maxTitleBytes, maxTemplateBytes, maxUnitBytes = 1024, 1024, 64
 	// maxCount keeps the sum over a fleet from overflowing.
 	maxCount   = 1_000_000_000_000
 	maxTargets = 100
@@ -39,9 +39,9 @@ func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) 
 		return nil, err
 	}
 	if f.State == auditsiftv1.StateWithdrawn {
-		f = &auditsiftv1.Finding{Component: f.Component, Revision: f.Revision, State: f.State}
-		finding.Identify(f, cluster, detector)
-		return f, checkIdentity(f)
+		withdrawal := finding.Withdrawal(cluster, detector, f.Component, f.Template)
+		withdrawal.Revision = f.Revision
+		return withdrawal, checkIdentity(withdrawal)
 	}
 	finding.Identify(f, cluster, detector)
 	tidy(f)
@@ -63,6 +63,8 @@ func checkIdentity(f *auditsiftv1.Finding) error {
 		return errors.New("it has no component")
 	case len(f.Component) > maxComponentBytes:
 		return fmt.Errorf("its component is over %d bytes", maxComponentBytes)
+	case len(f.Template) > maxTemplateBytes:
+		return fmt.Errorf("its template is over %d bytes", maxTemplateBytes)
 	case f.Revision < 0:
 		return fmt.Errorf("its revision %d is negative", f.Revision)
 	}
@@ -85,8 +87,8 @@ func checkLists(f *auditsiftv1.Finding) error {
 	switch {
 	case len(f.Targets) > maxTargets:
 		return fmt.Errorf("it lists %d targets; list %d, and count the rest in unlistedTargets", len(f.Targets), maxTargets)
-	case max(len(f.Evidence), len(f.Timeline), len(f.Explains)) > maxListItems:
-		return fmt.Errorf("its evidence, timeline or explains has over %d items", maxListItems)
+	case max(len(f.Evidence), len(f.Timeline), len(f.Explains), len(f.ExplainedBy)) > maxListItems:
+		return fmt.Errorf("its evidence, timeline, explains or explainedBy has over %d items", maxListItems)
 	}
 	return nil
 }

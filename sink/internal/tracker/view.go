@@ -117,7 +117,7 @@ func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Flee
 		if !seen[f.Fingerprint] {
 			seen[f.Fingerprint] = true
 			fleet.Retired = append(fleet.Retired, problem.Problem{Problem: &auditsiftv1.Problem{
-				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component, State: auditsiftv1.StateWithdrawn,
+				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn,
 			}})
 		}
 	}

@@ -1,0 +1,138 @@
+package crashloop
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// lastErrors holds the latest warning or error of each container.
+type lastErrors map[string]entry
+
+const maxLastErrors = 2048
+
+func containerName(key podlog.Key) string { return key.Component + " " + key.Template }
+
+func (l lastErrors) note(container podlog.Key, line podlog.Line) {
+	name := containerName(container)
+	next := entry{
+		Fact: moment{Template: line.Template, Account: line.Account}, IsLog: true,
+		TimeMicros: line.Event.TimeMicros, Source: line.Event.Source, Line: line.Event.Line, Text: podlog.Quote(line.Message),
+	}
+	known, isKnown := l[name]
+	if !isKnown && len(l) >= maxLastErrors {
+		l.forgetOlderHalf()
+	}
+	if cmp.Or(cmp.Compare(next.TimeMicros, known.TimeMicros), cmp.Compare(next.Line, known.Line), cmp.Compare(next.Text, known.Text)) > 0 {
+		next.Text = strings.Clone(next.Text)
+		l[name] = next
+	}
+}
+
+func (l lastErrors) forgetOlderHalf() {
+	byAge := slices.SortedFunc(maps.Keys(l), func(a, b string) int { return cmp.Or(cmp.Compare(l[a].TimeMicros, l[b].TimeMicros), cmp.Compare(a, b)) })
+	for _, name := range byAge[:len(byAge)/2] {
+		delete(l, name)
+	}
+}
+
+// lastWords returns what the container logged as it exited, if anything.
+func (s *state) lastWords(found loop) (said entry, ok bool) {
+	if len(found.exited) > 0 {
+		return found.exited[len(found.exited)-1], true
+	}
+	if len(found.statuses) == 0 {
+		return entry{}, false
+	}
+	const justBefore, clockError = time.Minute, 2 * time.Second
+	finished := time.UnixMicro(found.statuses[0].Fact.Status.Finished)
+	candidates := append(slices.Clone(s.entries(found.container, exits)), s.LastErrors[containerName(found.container)])
+	// The log can be from a run later than the status.
+	index := slices.IndexFunc(candidates, func(e entry) bool {
+		return e.Time().After(finished.Add(-justBefore)) && (found.statuses[0].Fact.Status.BackingOff || e.Time().Before(finished.Add(clockError)))
+	})
+	if index < 0 {
+		return entry{}, false
+	}
+	return candidates[index], true
+}
+
+func (s *state) describe(found loop) *detectors.Finding {
+	f := &detectors.Finding{
+		Component: found.container.Component,
+		Expected:  "A container keeps running. It reports what it cannot do, and retries without exiting.",
+	}
+	subject := f.Component
+	if found.container.Template != "" {
+		subject = "The container " + found.container.Template + " of " + f.Component
+	}
+	var last status
+	said, hasSaid := s.lastWords(found)
+	var scene []entry
+	if hasSaid {
+		scene = append(scene, said)
+	}
+	switch {
+	case len(found.statuses) > 0:
+		detectors.Cite(f, found.statuses, scene)
+		last, f.Count, f.Unit = found.statuses[0].Fact.Status, 0, finding.RestartUnit
+		for _, pod := range found.statuses {
+			f.Count += pod.Fact.Status.Restarts
+		}
+		f.Actual = fmt.Sprintf("%s has restarted %s in %s, and last exited with code %d (%s).",
+			subject, prose.Count(f.Count, "time"), prose.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
+	case len(found.exited) > 0:
+		detectors.Cite(f, found.exited, nil)
+		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps exiting: its logs show %s.", subject, spread(found.exited, "exit"))
+	default:
+		detectors.Cite(f, found.started, nil)
+		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
+	}
+	explain(f, last, said)
+	if f.ExplainedBy == nil {
+		f.Severity = auditsiftv1.SeverityCritical
+	}
+	f.Title = fmt.Sprintf("%s keeps crashing: %s", component.Short(f.Component), podlog.Gist(f.Template))
+	return f
+}
+
+func spread(entries []entry, noun string) string {
+	return prose.Count(len(entries), noun) + " in " + prose.Duration(entries[len(entries)-1].Time().Sub(entries[0].Time()))
+}
+
+// explain sets the template, which is why the container exits. The status and the entry can be empty.
+func explain(f *detectors.Finding, last status, said entry) {
+	const killed, terminated = 137, 143
+	switch {
+	case last.Reason == "OOMKilled":
+		f.Template = "OOMKilled"
+		f.Fix = "Raise the container's memory limit, or find what grows. A controller's caches are the usual cause: narrow them with selectors."
+	case said.Text != "":
+		f.Template = said.Fact.Template
+		f.Actual += " Its last error is: " + podlog.Quote(said.Text)
+		f.Fix = "Mend what that error names. If it can pass, retry inside the process instead of exiting."
+		line := &auditsiftv1.LogLine{Message: said.Text, Template: said.Fact.Template, Component: f.Component, Account: said.Fact.Account}
+		f.ExplainedBy = podlog.Line{LogLine: line, Signs: logline.SignsOf(line) & (logline.Panic | logline.LeaseLost | logline.Forbidden)}.Causes(name)
+	case last.Message != "":
+		f.Template = logline.Template(last.Message, "")
+		f.Actual += " Its termination message is: " + last.Message
+		f.Fix = "Mend what that message names."
+	case last.ExitCode == killed || last.ExitCode == terminated:
+		f.Template = "stopped by a signal"
+		f.Fix = "Something stops it, most often a failing liveness or startup probe. The pod's Events say which."
+	default:
+		f.Template = "it logs no reason"
+		f.Fix = "The input does not show why. Look at the last state in the Pod's status, and at its log with kubectl logs --previous."
+	}
+}

@@ -1,0 +1,1 @@
+auditsift query -f - -o json --stage=

@@ -1,0 +1,111 @@
+package podlog
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/prose"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+func (r Rule) finding(verdict Verdict) *detectors.Finding {
+	const mostListed, mostQuoted = 20, 3
+	verdict.Faults = verdict.Faults[:min(len(verdict.Faults), mostListed)]
+	busiest := verdict.Faults[0]
+	f := &detectors.Finding{Component: busiest.Component, Template: busiest.Template, Unit: finding.LogLineUnit}
+	var all tally.Histogram
+	var marks [][]string
+	for i, fault := range verdict.Faults {
+		f.Count += fault.Count
+		f.Undercounted = f.Undercounted || fault.Lossy
+		all.AddHistogram(&fault.Timeline)
+		marks = append(marks, r.wordsOf(fault))
+		if target := fault.Latest().Target(); target != nil {
+			target.Count = fault.Count
+			f.Targets = append(f.Targets, target)
+		}
+		if i < mostQuoted {
+			f.Evidence = append(f.Evidence, fault.evidence()...)
+		}
+	}
+	slices.SortStableFunc(f.Evidence, func(a, b *auditsiftv1.Evidence) int { return a.Time.AsTime().Compare(b.Time.AsTime()) })
+	tally.SetTimes(f, &all)
+	f.Reproduce = reproduceCommand(marks)
+	f.ExplainedBy = busiest.Latest().Causes(r.Detector)
+	r.Describe(f, verdict)
+	return f
+}
+
+func (m *Message) evidence() (evidence []*auditsiftv1.Evidence) {
+	const longest = 1500
+	for _, s := range []*sample{m.First, m.Last}[:min(2, m.Count)] {
+		evidence = append(evidence, &auditsiftv1.Evidence{Time: tally.Timestamp(s.Time), Source: s.Source, Line: s.Line, Text: prose.Clip(s.Text, longest)})
+	}
+	return evidence
+}
+
+// plainWord needs no quoting in a shell or in awk, and no log escapes it.
+var plainWord = regexp.MustCompile(`^[\w .,:()/@-]+$`)
+
+func (r Rule) wordsOf(m *Message) []string {
+	words := logline.Literals(m.Last.Template)
+	if r.Words != nil {
+		words = r.Words(m)
+	}
+	return slices.DeleteFunc(words, func(word string) bool { return !plainWord.MatchString(word) })
+}
+
+// reproduceCommand prints the lines that hold all the words of any one message. It is empty if a message has none.
+func reproduceCommand(marks [][]string) string {
+	if slices.ContainsFunc(marks, func(words []string) bool { return len(words) == 0 }) {
+		return ""
+	}
+	if len(marks) == 1 {
+		return "grep -aF -e '" + strings.Join(marks[0], "' | grep -aF -e '") + "'"
+	}
+	var clauses []string
+	for _, words := range marks {
+		clauses = append(clauses, `index($0, "`+strings.Join(words, `") && index($0, "`)+`")`)
+	}
+	return "awk '" + strings.Join(clauses, " ||\n  ") + "'"
+}
+
+// Pace words how often a message came: "2,288 lines in 49 min, about 47 a minute".
+func Pace(f *detectors.Finding) string {
+	span := f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime())
+	text := prose.Count(f.Count, "line")
+	if span < time.Minute {
+		return text
+	}
+	text += " in " + prose.Duration(span)
+	if perMinute := int64(float64(f.Count)/span.Minutes() + 0.5); perMinute >= 2 {
+		text += ", about " + prose.Number(perMinute) + " a minute"
+	}
+	return text
+}
+
+// Quote returns the first line of a message, short enough for a sentence.
+func Quote(message string) string {
+	const longest = 300
+	firstLine, _, _ := strings.Cut(message, "\n")
+	return prose.Clip(strings.TrimSpace(firstLine), longest)
+}
+
+// Gist shortens a template for a title.
+func Gist(template string) string {
+	const longest = 80
+	if len(template) <= longest {
+		return template
+	}
+	clipped := strings.TrimSuffix(prose.Clip(template, longest), "…")
+	if end := strings.LastIndexByte(clipped, ' '); end > longest/2 {
+		clipped = clipped[:end]
+	}
+	return clipped + "…"
+}

@@ -1,0 +1,83 @@
+// Package podlog is what the detectors of pod logs share. A pod log holds thousands of
+// errors that mean nothing, and this package tells a fault from them: it is one
+// component's own, it outlasts any install or outage, and it is still going on.
+//
+// A detector of a repeated message is a [Rule]. One that weighs a few rare lines keeps them in [Stories].
+package podlog
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/class"
+	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/internal/logline"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+)
+
+// Line is a log line, or an object of a manifest.
+type Line struct {
+	*auditsiftv1.LogLine
+	Event *detectors.Event
+	Signs logline.Signs
+}
+
+// LineOf takes an event that is no request.
+func LineOf(event *detectors.Event, facts *class.Facts) Line {
+	return Line{LogLine: event.Log, Event: event, Signs: facts.Signs}
+}
+
+// IsWritten reports whether a running program wrote the line. A test's output and a manifest only quote others.
+func IsWritten(line *auditsiftv1.LogLine) bool {
+	return line != nil && line.Object == nil && line.Test == "" && line.Component != ""
+}
+
+// Need is met by any program's log.
+func Need() detectors.Need {
+	return detectors.Need{
+		What:   "pod logs",
+		Advice: "Add a must-gather, a support bundle or the output of kubectl cluster-info dump --all-namespaces, or have a shipper send pod logs.",
+		Met:    func(event *detectors.Event) bool { return IsWritten(event.Log) },
+	}
+}
+
+// Instance tells one running copy of a component from another.
+func (l Line) Instance() string { return cmp.Or(l.Pod, l.Node) }
+
+// Find returns the parts of one of the line's signs.
+func (l Line) Find(sign logline.Signs) logline.Parts { return logline.Find(sign, l.Message) }
+
+// objectName is a quoted name, or a namespace and name that are no part of a URL.
+var objectName = regexp.MustCompile(`(?:^|[\s"'\[{=(])([a-z0-9][a-z0-9.-]*/[a-z0-9][\w.-]*\w)(?:$|[\s"'\\\]},):])|["']([\w.-]+)\\*["']`)
+
+// About names the object that a line is about, as well as it shows. It can be empty.
+func (l Line) About() string {
+	if l.Subject != "" {
+		return l.Subject
+	}
+	const opening = 300
+	if match := objectName.FindStringSubmatch(l.Message[:min(len(l.Message), opening)]); match != nil {
+		return cmp.Or(match[1], match[2])
+	}
+	return ""
+}
+
+func (l Line) program() string { return l.Component[strings.LastIndex(l.Component, "/")+1:] }
+
+// IsFromKubelet reports whether a node's agent wrote the line. Its errors are those of the pods that it runs.
+func (l Line) IsFromKubelet() bool {
+	return l.Pod == "" && slices.Contains([]string{traffic.Kubelet, "kubenswrapper", "hyperkube"}, l.program())
+}
+
+// IsFromAPIServer reports whether an API server wrote the line.
+func (l Line) IsFromAPIServer() bool {
+	return strings.Contains(l.program(), "apiserver") && !strings.Contains(l.program(), "operator")
+}
+
+// IsFromStock reports whether Kubernetes' own control plane, or a kubelet, wrote the line.
+func (l Line) IsFromStock() bool {
+	return traffic.IsStock(strings.TrimPrefix(l.program(), "openshift-")) || l.IsFromKubelet()
+}

@@ -1,0 +1,32 @@
+package invalidrequest
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/logline"
+)
+
+func inLogs(settings detectors.Settings) *podlog.Rule {
+	return &podlog.Rule{Detector: name, Take: takeLine, Judge: podlog.Quoted(settings).Holds, Describe: describeLines}
+}
+
+func takeLine(line podlog.Line) podlog.Key {
+	// A stock controller sends what someone's workload says.
+	if !line.Signs.Any(logline.Invalid) || line.IsFromStock() {
+		return podlog.Key{}
+	}
+	return podlog.Key{Component: line.Component, Variant: line.Template}
+}
+
+func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
+	last := verdict.Faults[0].Latest()
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", component.Short(f.Component), cmp.Or(wording.Resources(f), "an object"))
+	f.Actual = fmt.Sprintf("%s keeps logging that the API server rejects its request: %s. The last says: %s", f.Component, podlog.Pace(f), podlog.Quote(last.Message))
+	f.Expected = expected
+	f.Fix = remedyFor(&detectors.Request{Message: last.Find(logline.Invalid)["answer"]})
+}
