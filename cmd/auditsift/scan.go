@@ -27,6 +27,7 @@ func scanCommand(shared *settings) *cobra.Command {
 	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
 	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
 	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
+	details := cmd.Flags().Bool("details", false, "print each finding in full: evidence, targets, the whole fix and a command that reproduces it")
 	notify := cmd.Flags().Bool("notify", false, "file the problems in the config's sinks")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if *notify {
@@ -56,7 +57,7 @@ func scanCommand(shared *settings) *cobra.Command {
 		if earlier != nil {
 			result.CompareWith(earlier)
 		}
-		if err := writeScan(cmd, format.value, failOn.value, result); err != nil {
+		if err := writeScan(cmd, scanOutput{format: format.value, failOn: failOn.value, details: *details}, result); err != nil {
 			return err
 		}
 		if *notify {
@@ -99,8 +100,14 @@ func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, e
 	return result, nil
 }
 
-func writeScan(cmd *cobra.Command, format, failOn string, result report.Scan) error {
-	switch format {
+// scanOutput is what the flags ask of a scan's report.
+type scanOutput struct {
+	format, failOn string
+	details        bool
+}
+
+func writeScan(cmd *cobra.Command, output scanOutput, result report.Scan) error {
+	switch output.format {
 	case jsonFormat:
 		return result.WriteJSON(cmd.OutOrStdout())
 	case markdownFormat:
@@ -108,9 +115,13 @@ func writeScan(cmd *cobra.Command, format, failOn string, result report.Scan) er
 	case htmlFormat:
 		return dashboard.WriteScan(cmd.OutOrStdout(), result)
 	case junitFormat:
-		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(failOn, auditsiftv1.SeverityWarning))
+		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(output.failOn, auditsiftv1.SeverityWarning))
 	}
 	text := newText()
-	text.Scan(result)
+	if output.details {
+		text.Scan(result)
+	} else {
+		text.Brief(result)
+	}
 	return text.Flush(cmd.OutOrStdout())
 }

@@ -148,11 +148,19 @@ func Seen(counted Counted) string {
 	if first == nil || last == nil {
 		return times + "; the evidence does not say when."
 	}
-	span := last.AsTime().Sub(first.AsTime())
-	if span < time.Second {
+	if spanOf(counted) == 0 {
 		return times + ", at " + moment(first) + "."
 	}
-	return fmt.Sprintf("%s in %s, from %s to %s.", times, prose.Duration(span), moment(first), moment(last))
+	return fmt.Sprintf("%s in %s, from %s to %s.", times, prose.Duration(spanOf(counted)), moment(first), moment(last))
+}
+
+// spanOf is zero if the time from first to last is unknown, or under a second.
+func spanOf(counted Counted) time.Duration {
+	first, last := counted.GetFirstSeen(), counted.GetLastSeen()
+	if first == nil || last == nil || last.AsTime().Sub(first.AsTime()) < time.Second {
+		return 0
+	}
+	return last.AsTime().Sub(first.AsTime())
 }
 
 // Waste words a finding's load, with a space before it, or is empty.
@@ -248,7 +256,7 @@ func evidence(f *auditsiftv1.Finding, most int) (lines []string) {
 			origin = append(origin, record.Time.AsTime().Format("2006-01-02T15:04:05.000000Z"))
 		}
 		if record.Source != "" {
-			origin = append(origin, fmt.Sprintf("%s:%d", record.Source, record.Line))
+			origin = append(origin, fmt.Sprintf("%s:%d", prose.Path(record.Source), record.Line))
 		}
 		if record.AuditId != "" {
 			origin = append(origin, "auditID="+record.AuditId)
@@ -269,7 +277,11 @@ func reproduce(f *auditsiftv1.Finding, mostBytes int) Section {
 	case len(f.Reproduce) > mostBytes:
 		section.Text = "The command is too long to show here. It is the reproduce field of finding " + f.Id + " in the JSON output."
 	default:
-		section.Text = fmt.Sprintf("With the uncompressed log on standard input, this prints %s:", prose.Count(f.Count, "line"))
+		log := "log"
+		if f.Unit == finding.LogLineUnit {
+			log = "logs of the component's pods"
+		}
+		section.Text = fmt.Sprintf("With the uncompressed %s on standard input, this prints %s:", log, prose.Count(f.Count, "line"))
 		section.Command = f.Reproduce
 	}
 	return section

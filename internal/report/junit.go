@@ -47,7 +47,7 @@ type junitOutcome struct {
 func (s Scan) WriteJUnit(out io.Writer, severity string) error {
 	var overview Text
 	overview.add(s.headline())
-	overview.lists(s.lists())
+	overview.lists(s.lists(s.blindSpots()))
 	suite := junitSuite{Name: suiteName, Tests: len(s.detectors()), Output: overview.joined()}
 	for _, detector := range s.detectors() {
 		test := s.partOf(detector).junitCase(detector, severity)
@@ -100,7 +100,7 @@ func (s Scan) junitCase(detector, severity string) junitCase {
 	if len(s.Findings) == 0 && len(s.BlindSpots) > 0 {
 		test.Skipped = &junitOutcome{Message: prose.Line(s.blindSpots()[0])}
 	}
-	passing.lists(s.lists())
+	passing.lists(s.lists(s.blindSpots()))
 	test.Output = passing.joined()
 	return test
 }

@@ -22,7 +22,7 @@ func (s Scan) WriteMarkdown(out io.Writer) error {
 			blocks = append(blocks, markdownSection(section)...)
 		}
 	}
-	blocks = append(blocks, markdownLists(s.lists())...)
+	blocks = append(blocks, markdownLists(s.lists(s.blindSpots()))...)
 	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
 	return err
 }

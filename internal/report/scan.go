@@ -86,10 +86,13 @@ func Read(input *auditsiftv1.Input) string {
 	if input.GetEvents() > 0 {
 		parts = append(parts, fmt.Sprintf("%s (%s)", prose.Count(input.Events, "audit event"), prose.Count(input.Requests, "request")))
 	}
-	if input.GetLogLines() > 0 || parts == nil {
-		parts = append(parts, prose.Count(input.GetLogLines(), "log line"))
+	if lines := input.GetLogLines() - input.GetObjects(); lines > 0 || input.GetEvents()+input.GetObjects() == 0 {
+		parts = append(parts, prose.Count(lines, "log line"))
 	}
-	return strings.Join(parts, " and ")
+	if input.GetObjects() > 0 {
+		parts = append(parts, prose.Count(input.Objects, "object"))
+	}
+	return prose.List(parts, len(parts))
 }
 
 func (s Scan) headline() string {
@@ -117,8 +120,8 @@ func (s Scan) overview() []list {
 }
 
 // lists follow the findings.
-func (s Scan) lists() []list {
-	return withItems([]list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", s.blindSpots()}, {headingInput, s.Notes}})
+func (s Scan) lists(blindSpots []string) []list {
+	return withItems([]list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", blindSpots}, {headingInput, s.Notes}})
 }
 
 func withItems(all []list) []list {
@@ -151,27 +154,6 @@ func (s Scan) scopes() (items []string) {
 }
 
 func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }
-
-// blindSpots words each blind spot once for all the detectors and clusters that have it.
-func (s Scan) blindSpots() (paragraphs []string) {
-	for rest := slices.Clone(s.BlindSpots); len(rest) > 0; {
-		var names, clusters []string
-		first := rest[0]
-		rest = slices.DeleteFunc(rest, func(spot *auditsiftv1.BlindSpot) bool {
-			same := spot.Reason == first.Reason && spot.Advice == first.Advice
-			if same {
-				names, clusters = append(names, spot.Detector), append(clusters, spot.Cluster)
-			}
-			return same
-		})
-		who := strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
-		if s.isFleet() {
-			who += " in " + prose.List(slices.Compact(clusters), 5)
-		}
-		paragraphs = append(paragraphs, fmt.Sprintf("%s: %s. %s", who, first.Reason, first.Advice))
-	}
-	return paragraphs
-}
 
 // tables are the clusters, if there are several, and a row for each finding.
 func (s Scan) tables() (tables [][][]string) {

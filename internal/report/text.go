@@ -93,7 +93,7 @@ func (t *Text) Scan(s Scan) {
 	for _, f := range s.Findings {
 		t.document(s.document(f, terminalLimits), f.Severity, f.Detector, f.Component)
 	}
-	t.lists(s.lists())
+	t.lists(s.lists(s.blindSpots()))
 }
 
 func (t *Text) lists(lists []list) {
