@@ -11,8 +11,12 @@ import (
 	"github.com/auditsift/auditsift/internal/service"
 )
 
-// followInterval is how often files that have nothing new are looked at again.
-const followInterval = 250 * time.Millisecond
+// restAfter is how long to wait after a poll that has caught up. A node can have hundreds of
+// pod logs, and resting longer then sends them in fewer and fuller batches.
+func restAfter(poll time.Duration) time.Duration {
+	const shortest, longest, timesThePoll = 250 * time.Millisecond, 5 * time.Second, 9
+	return min(max(shortest, timesThePoll*poll), longest)
+}
 
 // Follower is the service behind ship --follow. It keeps its place in the file
 // offsets, and needs options.Cluster.
@@ -46,15 +50,16 @@ func (f *follower) run(stop context.Context, ready func()) error {
 	defer cancel()
 	ready()
 	for lastCause := ""; stop.Err() == nil; {
-		sent, err := f.tailer.Poll(ctx, func(chunk tail.Chunk) error { return f.send(ctx, chunk) })
+		began := time.Now()
+		progress, err := f.tailer.Poll(ctx, func(chunk tail.Chunk) error { return f.send(ctx, chunk) })
 		if err == nil {
 			lastCause = ""
 		} else if err.Error() != lastCause {
 			lastCause = err.Error()
 			f.Log.Warn("cannot ship; it will be tried until it succeeds", slog.String("cause", lastCause))
 		}
-		if !sent || err != nil {
-			retry.Sleep(stop, followInterval)
+		if progress != tail.Behind || err != nil {
+			retry.Sleep(stop, restAfter(time.Since(began)))
 		}
 	}
 	return nil

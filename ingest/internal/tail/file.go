@@ -56,6 +56,9 @@ func (f *file) refresh() error {
 
 func (f *file) isStill() bool { return time.Since(f.changedAt) >= stillAfter }
 
+// hasMoreAfter reports whether the file had more when it was last looked at. A compressed one may always have.
+func (f *file) hasMoreAfter(offset int64) bool { return f.unpacked != nil || offset < f.info.Size() }
+
 func (f *file) dropUnpacked() {
 	if f.unpacked != nil {
 		_ = f.unpacked.Close() // It has no name, and goes with the process at the latest.

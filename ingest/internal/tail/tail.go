@@ -81,29 +81,52 @@ func (t *Tailer) complain(path string, err error) {
 	}
 }
 
-// Poll sends the next chunk of the oldest log that has one, and reports whether
-// there was any. A chunk counts as sent only if send returns nil. After an error
-// the other logs' chunks are still noted, so that they are known if they rotate.
-func (t *Tailer) Poll(ctx context.Context, send func(Chunk) error) (sent bool, err error) {
+// Progress is how far a poll got.
+type Progress int
+
+// The kinds of progress.
+const (
+	// NothingSent means that no log had anything new, or that sending failed.
+	NothingSent Progress = iota
+	// CaughtUp means that all that was new has been sent.
+	CaughtUp
+	// Behind means that a log has more to send at once.
+	Behind
+)
+
+// Poll sends what is new in each log, oldest first. It stops at a log that has
+// more than one chunk, so that a backlog is sent in order. A chunk counts as sent
+// only if send returns nil. After an error the other logs' chunks are still noted,
+// so that they are known if they rotate.
+func (t *Tailer) Poll(ctx context.Context, send func(Chunk) error) (Progress, error) {
 	t.discover()
+	progress := NothingSent
+	var sendErr error
 	for _, open := range t.files {
 		chunk, readErr := t.note(ctx, open)
 		if errors.Is(readErr, errSaving) {
-			return false, readErr
+			return progress, readErr
 		}
-		if t.complain(open.path, readErr); len(chunk) == 0 || err != nil {
+		t.complain(open.path, readErr)
+		if len(chunk) == 0 || sendErr != nil {
 			continue
 		}
 		at := open.cursor
-		if err = send(Chunk{open.path, at.Lines + 1, chunk}); err == nil {
-			at.Sent, at.Lines = at.Noted, at.Lines+int64(bytes.Count(chunk, []byte("\n")))
-			return true, t.save()
+		sendErr = send(Chunk{open.path, at.Lines + 1, chunk})
+		if sendErr != nil {
+			continue
 		}
+		at.Sent = at.Noted
+		at.Lines += int64(bytes.Count(chunk, []byte("\n")))
+		if err := t.save(); err != nil || open.hasMoreAfter(at.Sent) {
+			return Behind, err
+		}
+		progress = CaughtUp
 	}
 	if len(t.complaints) == 0 {
 		t.offsets.forgetUnseen()
 	}
-	return false, err
+	return progress, sendErr
 }
 
 var errSaving = errors.New("cannot save the offsets")

@@ -98,11 +98,11 @@ func (w *world) store(chunk tail.Chunk) error {
 var errLost = errors.New("no answer")
 
 func (w *world) poll(send func(tail.Chunk) error) bool {
-	sent, err := w.tailer.Poll(w.t.Context(), send)
+	progress, err := w.tailer.Poll(w.t.Context(), send)
 	if !errors.Is(err, errLost) {
 		expect.OK(w.t, err)
 	}
-	return sent
+	return progress != tail.NothingSent
 }
 
 func (w *world) expectEachLineOnce() {
