@@ -108,6 +108,16 @@ func TestShipperFindsTheBrokerOfItsRelease(t *testing.T) {
 	expectArg(t, objects, "shipper", "--nats=nats://broker:4222")
 }
 
+func TestShipperOfPodLogsRunsOnEveryNode(t *testing.T) {
+	objects := render(t, "pod-logs")
+	expectArg(t, objects, "shipper", "/node/var/log/pods/*/*/*.log")
+	pod := objects.pods()["shipper"]
+	checkConfined(t, "shipper", pod)
+	if len(pod.Spec.NodeSelector) > 0 || len(pod.Spec.Tolerations) != 1 || pod.Spec.Tolerations[0].Key != "" {
+		t.Errorf("it keeps to the nodes %v, and tolerates %v", pod.Spec.NodeSelector, pod.Spec.Tolerations)
+	}
+}
+
 func TestOnlyAChangedConfigReplacesPods(t *testing.T) {
 	annotations := func(flags ...string) map[string]string {
 		return render(t, "scaled", append(flags, withExampleRules)...).pods()["detect"].Annotations
