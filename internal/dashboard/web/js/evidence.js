@@ -13,7 +13,7 @@ export function evidenceCards(finding) {
     finding.targets.length > 0 && targetsCard(finding),
     evidence.length > 0 && card("Evidence", `from cluster ${cluster}`, h("ol.entries.evidence", {}, evidence.map(record))),
     reproduce && card("Reproduce", `on cluster ${cluster}`,
-      h("div.body.prose", {}, h("p.hint", {}, `With the uncompressed log on standard input, this prints ${count(finding.count, "line")}.`), code(reproduce, "the reproduce command"))),
+      h("div.body.prose", {}, h("p.hint", {}, `With the uncompressed ${finding.unit === "log line" ? "logs of the component's pods" : "log"} on standard input, this prints ${count(finding.count, "line")}.`), code(reproduce, "the reproduce command"))),
   ];
 }
 
