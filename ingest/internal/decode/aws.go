@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/segmentio/encoding/json"
+
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 var eksLogGroup = regexp.MustCompile(`/aws/eks/([^/]+)/cluster`)
@@ -19,7 +21,7 @@ func cloudWatchCluster(envelope fields) Cluster {
 			return cluster
 		}
 	}
-	if strings.HasPrefix(envelope.text("logStreamName")+envelope.text("logStream"), "kube-apiserver-audit-") {
+	if strings.HasPrefix(envelope.firstText("logStreamName", "logStream", "@logStream"), "kube-apiserver-audit-") {
 		return cluster
 	}
 	return Cluster{}
@@ -82,5 +84,16 @@ func insightsField(d *Decoder, field object) bool {
 	if field.text("field") == "@message" {
 		d.unwrap(Cluster{}, field.text("value"), field)
 	}
+	return true
+}
+
+// insightsRow decodes a row of the JSON that the Logs Insights console saves, in which a message that was JSON is no string.
+func insightsRow(d *Decoder, row object) bool {
+	message := row.fields["@message"]
+	if !bytes.HasPrefix(message, []byte("{")) {
+		return false
+	}
+	d.noteForm(auditsiftv1.Form_FORM_WRAPPED)
+	d.within(cloudWatchCluster(row.fields), row.line, func() { d.record(message, row.line, row.at) })
 	return true
 }

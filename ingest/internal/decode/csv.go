@@ -16,6 +16,8 @@ var recordColumns = []string{"@message", "message", "log_s", "logmessage", "loge
 // table is the header of a CSV export.
 type table struct {
 	separator rune
+	// isSpaced is set if a space follows each separator. Otherwise one belongs to its cell, as in a stack trace.
+	isSpaced bool
 	// columns are spelled as in the file.
 	columns []string
 	// offset is where the rows start.
@@ -26,16 +28,16 @@ type table struct {
 func findTable(head []byte) (found table, ok bool) {
 	const mostTitleLines = 10
 	for number, line := range slices.Collect(bytes.Lines(head)) {
-		if number == mostTitleLines || bytes.ContainsAny(line, "{=") && !bytes.HasPrefix(line, []byte("sep=")) {
+		if number == mostTitleLines || bytes.ContainsRune(line, '{') {
 			break
 		}
 		found.offset += len(line)
 		for _, separator := range ",;\t|" {
 			reader := csv.NewReader(bytes.NewReader(line))
-			reader.Comma = separator
+			reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t' && bytes.Contains(line, []byte(string(separator)+" "))
 			columns, err := reader.Read()
 			if err == nil && isHeader(columns) {
-				found.separator, found.columns = separator, columns
+				found.separator, found.isSpaced, found.columns = separator, reader.TrimLeadingSpace, columns
 				return found, true
 			}
 		}
@@ -58,6 +60,7 @@ func (d *Decoder) csvRows(in *window, header table) {
 	limited := &io.LimitedReader{R: in}
 	reader := csv.NewReader(limited)
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = header.separator, -1, true, true
+	reader.TrimLeadingSpace = header.isSpaced
 	d.noteForm(auditsiftv1.Form_FORM_CSV)
 	for d.err == nil {
 		limited.N = MaxRecordBytes
@@ -68,13 +71,16 @@ func (d *Decoder) csvRows(in *window, header table) {
 		}
 		line, _ := reader.FieldPos(0)
 		number := firstLine + int64(line)
-		switch {
+		switch text := strings.Join(cells, ""); {
 		case limited.N == 0:
 			d.skip(TooLong, number)
 			return
-		case strings.TrimSpace(strings.Join(cells, "")) == "", slices.Equal(cells, header.columns):
-		case !d.row(rowOf(header.columns, cells), number):
-			d.skip(Malformed, number)
+		case strings.TrimSpace(text) == "":
+		case !strings.Contains(text, "{") && isHeader(cells):
+			// Another export has been appended.
+			header.columns = slices.Clone(cells)
+		default:
+			d.row(rowOf(header.columns, cells), number)
 		}
 	}
 }

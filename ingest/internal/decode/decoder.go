@@ -202,8 +202,14 @@ func (d *Decoder) records(in *window) {
 		if !in.skipPadding() {
 			return
 		}
-		if head, _ := in.peekLine(sniffBytes); startsJSON(head) {
+		head, _ := in.peekLine(sniffBytes)
+		if startsJSON(head) {
 			d.values(in)
+			continue
+		}
+		if d.writer.pod == "" && opensYAMLObject(head) {
+			d.finishEntry()
+			d.yamlManifests(in)
 			continue
 		}
 		number := in.line

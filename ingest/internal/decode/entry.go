@@ -64,7 +64,10 @@ var (
 	crashOpening = regexp.MustCompile(`^(?:panic|fatal error): `)
 	// traceLine is a line of a stack trace that is not indented: Go's, zap's, Java's or Python's.
 	traceLine = regexp.MustCompile(`^(?:goroutine \d+ .*\]:$|created by |\[signal |\[originating from|runtime stack:|\.\.\.additional frames|exit status \d+$|` +
-		`/\S+\.(?:go|s):\d+|[\w./@%*()\[\]·-]+\(.*\)$|(?:[\w.@%-]+/|main\.|runtime\.)[\w./@%*()\[\]·-]*[\w\]]$|Caused by: |Traceback \(most recent)`)
+		`/\S+\.(?:go|s):\d+|[\w./@%*()\[\]·-]+\(.*\)$|(?:[\w.@%-]+/|main\.|runtime\.)[\w./@%*()\[\]·-]*[\w\]]$|Caused by: |Traceback \(most recent|` +
+		`(?:[a-z]\w*\.)+[\w$]+(?:Exception|Error)(?:$|: ))`)
+	// raisedLine ends a traceback of Python's, or leads to the next.
+	raisedLine = regexp.MustCompile(`^(?:[\w.]+(?:Exception|Error)(?:$|: )|Exception: |During handling of the above exception|The above exception was)`)
 	// conditionLine is a later line of an operator's condition, to which the installer
 	// gives a header of its own.
 	conditionLine = regexp.MustCompile(`^[A-Z]\w*(?:Degraded|Available|Progressing): `)
@@ -77,7 +80,7 @@ func (d *Decoder) continueEntry(line string, parsed parsedLine, headed bool) boo
 	switch {
 	case open == nil:
 		return false
-	case !headed && (open.inTrace && isIndented || traceLine.MatchString(line)):
+	case !headed && (open.inTrace && (isIndented || raisedLine.MatchString(line)) || traceLine.MatchString(line)):
 		open.addTraceLine(line)
 		return true
 	case isIndented:

@@ -18,7 +18,7 @@ type form func(*Decoder, object) bool
 // forms are tried in order, the most particular first.
 func forms() []form {
 	return []form{
-		cloudLoggingEntry, containerEntry, aksRecord, logAnalyticsRow, otlpRecord, pubSubPush, firehoseRecord, insightsField,
+		cloudLoggingEntry, containerEntry, aksRecord, logAnalyticsRow, otlpRecord, pubSubPush, firehoseRecord, insightsField, insightsRow,
 		manifestObject, containerRecord, wrappedLine, structuredLog,
 	}
 }

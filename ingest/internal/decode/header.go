@@ -132,7 +132,7 @@ func monitorLine(line string) (parsedLine, bool) {
 
 var (
 	// timePrefix is a date and time, or zap's seconds since 1970.
-	timePrefix = regexp.MustCompile(`^\[?(` + dateAndTime + `)\]?(?:\s+|$)|^(\d{10}(?:\.\d+)?|\d\.\d+e\+09)\t`)
+	timePrefix = regexp.MustCompile(`^\[?(` + dateAndTime + `)(?: UTC)?\]?(?:\s+|$)|^(\d{10}(?:\.\d+)?|\d\.\d+e\+09)\t`)
 	// levelPrefix is a level as a word, in brackets, as logrus writes it for a terminal, or as capnslog's letter.
 	levelPrefix = regexp.MustCompile(`^(?:(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|DPANIC|PANIC|FATAL|L(?:EVEL|evel)\(-\d+\)):?\s+|` +
 		`(debug|info|warn|error|dpanic|fatal)\t|\[((?i:debug|info|notice|warn|warning|error|crit|emerg|fatal))\]:?\s+|` +

@@ -41,6 +41,14 @@ func (t logTime) refinedBy(own logTime) logTime {
 	return own
 }
 
+// isRoundedFrom reports whether a program's own time is a coarser reading of the one that its
+// runtime gave the envelope. The finer one tells identical lines apart, and is in the node's file too.
+func (t logTime) isRoundedFrom(outer logTime) bool {
+	const longestDelay = 2 * time.Second
+	delay := outer.micros - t.micros
+	return isRounded(t.micros, outer.micros) && 0 <= delay && delay < longestDelay.Microseconds()
+}
+
 func isRounded(micros, finer int64) bool {
 	return micros%1e6 == 0 && finer%1e6 != 0 || micros%1e3 == 0 && finer%1e3 != 0
 }

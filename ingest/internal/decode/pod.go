@@ -43,7 +43,10 @@ func readPod(d *Decoder, m *manifest) {
 		InitContainers []containerStatus `json:"initContainerStatuses"`
 	}
 	parse(m.Spec, &spec) // What is missing stays unknown.
-	parse(m.Status, &status)
+	if m.Status != nil && !parse(m.Status, &status) {
+		d.skip(Malformed, m.line)
+		return
+	}
 	object := m.object()
 	object.ServiceAccount = name(spec.Account)
 	var details []string

@@ -1,9 +1,6 @@
 package decode
 
 import (
-	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,12 +12,14 @@ import (
 // row is a result of a log store's query, by [columnKey]. A nested value is its JSON.
 type row map[string]string
 
-// columnKey leaves out the case, and the zone that Azure's portal adds.
+// columnKey leaves out the case, spaces, the zone that Azure's portal adds in brackets, and
+// the byte-order mark of an appended file, behind which quotes stay in the cell.
 func columnKey(column string) string {
-	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(column)), " [utc]")
+	column, _, _ = strings.Cut(strings.Trim(column, "\"\ufeff"), " [")
+	return strings.ToLower(strings.Join(strings.Fields(column), ""))
 }
 
-var timeColumns = []string{"@timestamp", "timestamp", "timegenerated", "timegenerated [local time]"}
+var timeColumns = []string{"@timestamp", "timestamp", "timegenerated"}
 
 func (r row) first(keys ...string) string {
 	for _, key := range keys {
@@ -44,11 +43,12 @@ func logAnalyticsRow(d *Decoder, found object) bool {
 		}
 	}
 	d.noteForm(auditsiftv1.Form_FORM_OTHER)
-	return d.row(cells, found.line)
+	d.row(cells, found.line)
+	return true
 }
 
-// row reports false if the row holds neither a log line nor the fields of an audit record.
-func (d *Decoder) row(cells row, line int64) bool {
+// row decodes a log line, or else the fields of an audit record.
+func (d *Decoder) row(cells row, line int64) {
 	envelope := fields{"@log": encode(cells["@log"]), "logStream": encode(cells.first("@logstream", "logstreamname"))}
 	cluster := cloudWatchCluster(envelope)
 	if id := cells.first("_resourceid", "resourceid"); id != "" {
@@ -58,7 +58,7 @@ func (d *Decoder) row(cells row, line int64) bool {
 	if content == "" {
 		d.noteForm(auditsiftv1.Form_FORM_OTHER)
 		d.within(cluster, line, func() { d.auditColumns(cells, line) })
-		return true
+		return
 	}
 	outer := d.writer
 	defer func() { d.writer = outer }()
@@ -69,9 +69,12 @@ func (d *Decoder) row(cells row, line int64) bool {
 		d.writer = d.aksWriter(category, cells.first("podname", "pod_s"))
 	}
 	stamp := cells.first(timeColumns...)
-	micros, _ := cellTime(stamp) // A line that is not dated here may give its own time.
+	micros, isAmbiguous := cellTime(stamp)
+	if isAmbiguous && !isRecord([]byte(content)) {
+		d.skip(AmbiguousDate, line)
+		return
+	}
 	d.unwrap(cluster, content, object{fields: envelope, line: line, at: logTime{micros, stamp}})
-	return true
 }
 
 // auditColumns are an audit record's fields, with the keys of the columns that can hold
@@ -88,7 +91,7 @@ var auditColumns = []struct {
 	{field: "responseStatus", children: []string{"code", "reason", "message"}},
 	{field: "sourceIPs"}, {field: "annotations"}, {field: "requestObject"}, {field: "responseObject"},
 	{field: "requestReceivedTimestamp", keys: []string{"requestreceivedtime"}},
-	{field: "stageTimestamp", keys: append([]string{"stagereceivedtime"}, timeColumns[:3]...)},
+	{field: "stageTimestamp", keys: append([]string{"stagereceivedtime"}, timeColumns...)},
 }
 
 // auditColumns puts together a record that a table such as AKSAudit has taken apart.
@@ -96,7 +99,7 @@ func (d *Decoder) auditColumns(cells row, line int64) {
 	record := fields{"kind": encode("Event"), "apiVersion": encode("audit.k8s.io/v1")}
 	for _, column := range auditColumns {
 		key := strings.ToLower(column.field)
-		cell := cells.first(append([]string{key}, column.keys...)...)
+		cell := strings.TrimSpace(cells.first(append([]string{key}, column.keys...)...))
 		isText := column.children == nil && !strings.HasSuffix(key, "object") && key != "sourceips" && key != "annotations"
 		switch {
 		case strings.HasSuffix(key, "timestamp") && cell != "":
@@ -127,40 +130,11 @@ func (d *Decoder) auditColumns(cells row, line int64) {
 func (r row) childrenOf(key string, names []string) map[string]string {
 	children := map[string]string{}
 	for _, child := range names {
-		if cell := r[key+"."+strings.ToLower(child)]; cell != "" {
+		if cell := strings.TrimSpace(r[key+"."+strings.ToLower(child)]); cell != "" {
 			children[child] = cell
 		}
 	}
 	return children
-}
-
-// localDate is a date as a browser or a spreadsheet writes it, with the year last.
-var localDate = regexp.MustCompile(`^(\d\d?)([/.-])(\d\d?)[/.-](\d{4}),? (\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?[\s\x{202f}]*([AP]M|[ap]m)?$`)
-
-// cellTime returns 0 for what is no time, or is a date whose day and month could be either way round.
-func cellTime(cell string) (micros int64, isAmbiguous bool) {
-	parts := localDate.FindStringSubmatch(strings.TrimSpace(cell))
-	if parts == nil {
-		return jsonTime([]byte(strings.TrimSpace(cell))).micros, false
-	}
-	month, _ := strconv.Atoi(parts[1]) // The pattern allows only digits.
-	day, _ := strconv.Atoi(parts[3])
-	hour, _ := strconv.Atoi(parts[5])
-	half := parts[9]
-	switch {
-	case parts[2] == "." || month > 12:
-		day, month = month, day
-	// Only the American form has AM and PM in capitals.
-	case day <= 12 && day != month && (half == "" || half != strings.ToUpper(half)):
-		return 0, true
-	}
-	if half != "" {
-		hour %= 12
-	}
-	if strings.EqualFold(half, "PM") {
-		hour += 12
-	}
-	return parseMicros(fmt.Sprintf("%s-%02d-%02dT%02d:%s:%s.%s0Z", parts[4], month, day, hour, parts[6], parts[7], parts[8])), false
 }
 
 func auditStamp(micros int64) string {

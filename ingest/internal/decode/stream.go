@@ -31,8 +31,18 @@ type streamFacts struct {
 	// wasOfUse is set once it has given an event, or has described its cluster.
 	wasOfUse     bool
 	hasManifests bool
-	// unrecognized counts the lines that are skipped only if a log follows them, from firstUnrecognized on.
-	unrecognized, firstUnrecognized int64
+	// isOfKubernetes is set if it shows signs of an audit record or a manifest, whose damage must be told.
+	isOfKubernetes bool
+	// These lines are counted one by one only if the file turns out to be a log.
+	unrecognized, malformed heldLines
+}
+
+type heldLines struct{ count, first int64 }
+
+func (d *Decoder) release(held *heldLines, reason string) {
+	for ; held.count > 0; held.count-- {
+		d.out.Skip(d.origin, reason, held.first)
+	}
 }
 
 func (d *Decoder) noteForm(form auditsiftv1.Form) { d.stream.forms |= FormsOf(form) }
@@ -44,20 +54,23 @@ func (d *Decoder) noteUse() {
 		return
 	}
 	d.stream.wasOfUse = true
-	for range d.stream.unrecognized {
-		d.out.Skip(d.origin, Unrecognized, d.stream.firstUnrecognized)
-	}
+	d.release(&d.stream.unrecognized, Unrecognized)
+	d.release(&d.stream.malformed, Malformed)
 }
 
 // holdsBack reports whether it has kept a line from being counted yet.
 func (s *streamFacts) holdsBack(reason string, line int64) bool {
-	if reason != Unrecognized || !s.isFile || s.wasOfUse {
+	if reason != Unrecognized && reason != Malformed || !s.isFile || s.wasOfUse {
 		return false
 	}
-	if s.unrecognized == 0 {
-		s.firstUnrecognized = line
+	held := &s.unrecognized
+	if reason == Malformed {
+		held = &s.malformed
 	}
-	s.unrecognized++
+	if held.count == 0 {
+		held.first = line
+	}
+	held.count++
 	return true
 }
 
@@ -65,13 +78,16 @@ func (s *streamFacts) holdsBack(reason string, line int64) bool {
 func (d *Decoder) endStream() {
 	d.abandonPartials()
 	d.finishEntries()
+	if d.stream.isOfKubernetes || d.stream.hasManifests || d.stream.unrecognized.count == 0 {
+		d.release(&d.stream.malformed, Malformed)
+	}
 	switch {
 	case d.stream.wasOfUse && !d.stream.hasManifests:
 		d.out.Forms(d.origin.Source, d.stream.forms)
 	case d.stream.wasOfUse:
 	case d.stream.hasManifests:
 		d.out.Skip(d.origin, Manifest, 0)
-	case d.stream.unrecognized > 0:
+	case d.stream.unrecognized.count > 0:
 		d.out.Skip(d.origin, NotALog, 0)
 	}
 }
@@ -120,6 +136,9 @@ func (d *Decoder) decodeStream(in *window) error {
 }
 
 func (d *Decoder) textStream(in *window, head []byte) {
+	if mentionsAudit(head) || bytes.Contains(head, []byte(`"apiVersion"`)) {
+		d.stream.isOfKubernetes = true
+	}
 	if d.writer.pod == "" && isYAMLManifest(head) {
 		d.yamlManifests(in)
 	} else if d.writer.pod == "" && !bytes.Contains(head, []byte(`{"`)) || bytes.Contains(head, []byte(`""`)) {

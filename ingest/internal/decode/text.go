@@ -23,7 +23,7 @@ func (d *Decoder) text(line []byte, number int64, at logTime) {
 		return
 	}
 	stamped := parseRuntimeLine(line)
-	if stamped.at.micros != 0 {
+	if stamped.at.micros != 0 && (stamped.isCRI || !stamped.at.isRoundedFrom(at)) {
 		at = stamped.at
 	}
 	if !stamped.isCRI {
@@ -67,6 +67,12 @@ func (d *Decoder) content(line []byte, number int64, at logTime) {
 	default:
 		d.bareLine(parsed, number, at)
 	}
+}
+
+// isRecord reports whether a line is JSON, or has a time of its own.
+func isRecord(line []byte) bool {
+	parsed, _ := parseHeader(string(line))
+	return parsed.at.micros != 0 || startsJSON(line) || parseRuntimeLine(line).at.micros != 0
 }
 
 // bareLine decodes a line that has no header of its own.
@@ -125,6 +131,7 @@ func (d *Decoder) auditLine(line []byte, number int64) {
 		d.skip(CutByCloudWatch, number)
 		return
 	}
+	d.stream.isOfKubernetes = true
 	d.within(Cluster{}, number, func() {
 		in, lastMention := windowOn(line, number), int64(lastAuditMention(line))
 		// A prefix can have braces of its own, and text can follow a record.

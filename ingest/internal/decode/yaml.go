@@ -8,9 +8,20 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-var yamlOpening = regexp.MustCompile(`^(?:(?:---|#.*)?\s*\n)*(?:- )?(?:(?:apiVersion|kind): \S+|items:|metadata:)(?: \[\])?\s*\n`)
+var (
+	yamlOpening = regexp.MustCompile(`^(?:(?:---|%YAML .*)? *(?:#.*)?\s*\n)*(?:- )?(?:(?:apiVersion|kind): \S+|items:|metadata:)(?: \[\])?(?: +#.*)?\s*\n`)
+	// objectOpening starts a manifest below something else, such as the command that printed it.
+	objectOpening = regexp.MustCompile(`^(?:apiVersion|kind): \S+\s*$`)
+	// yamlLine is how a line of a manifest starts if it is not indented: with a key, a dash or a comment.
+	yamlLine = regexp.MustCompile(`^(?:[#-]|"?[A-Za-z][\w./-]*"?:(?:\s|$))`)
+)
 
 func isYAMLManifest(head []byte) bool { return yamlOpening.Match(head) }
+
+// opensYAMLObject is asked of every line of text, so it looks at the first letter first.
+func opensYAMLObject(line []byte) bool {
+	return len(line) > 0 && (line[0] == 'a' || line[0] == 'k') && objectOpening.Match(line)
+}
 
 // maxManifestBytes is over what etcd stores of one object.
 const maxManifestBytes = 4 << 20
@@ -24,8 +35,8 @@ type yamlObject struct {
 }
 
 // yamlManifests cuts YAML into objects by its indentation, so that a list of any size
-// takes little memory and an object is parsed only if it is wanted. It stops where the
-// logs in the output of kubectl cluster-info dump begin.
+// takes little memory and an object is parsed only if it is wanted. It stops where a
+// log begins, as in the output of kubectl cluster-info dump.
 func (d *Decoder) yamlManifests(in *window) {
 	d.stream.hasManifests = true
 	var current yamlObject
@@ -35,7 +46,15 @@ func (d *Decoder) yamlManifests(in *window) {
 	}
 	// dashAt is the column of the dashes of the list that is being read, or else -1.
 	dashAt, expectsList, hasVersion := -1, true, false
-	for d.err == nil && in.skipPadding() && !bytes.HasPrefix(in.peek(len("==== ")), []byte("==== ")) {
+	for d.err == nil && in.skipPadding() {
+		if head, _ := in.peekLine(sniffBytes); len(head) > 0 && head[0] != ' ' && !yamlLine.Match(head) {
+			if bytes.HasPrefix(head, []byte("==== ")) || isRecord(head) {
+				break
+			}
+			// This is a marker of YAML's, or a shell's prompt.
+			in.takeLine()
+			continue
+		}
 		number := in.line
 		line, _ := in.takeLine()
 		line = bytes.TrimRight(line, "\r")
@@ -89,6 +108,7 @@ func (o *yamlObject) kind() string {
 	key := append(bytes.Repeat([]byte(" "), o.indent), "kind: "...)
 	for line := range bytes.Lines(o.text) {
 		if value, isKind := bytes.CutPrefix(line, key); isKind {
+			value, _, _ = bytes.Cut(value, []byte("#"))
 			return string(bytes.Trim(value, " \n\"'"))
 		}
 	}
