@@ -165,6 +165,9 @@ func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
 	if len(requests)+len(lines) > 0 {
 		f.Reproduce = reproduceCommand("", requests, lines)
 	}
+	if len(requests) == 0 && hasIdenticalLines(fault) {
+		f.Reproduce = strings.TrimSuffix(f.Reproduce, withoutCopies+"'") + "[]'"
+	}
 
 	const eachEnd = 6
 	story := slices.SortedFunc(slices.Values(slices.Concat(fault, scene)), compareEntries)
@@ -177,4 +180,12 @@ func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
 			Time: tally.Timestamp(entry.TimeMicros), Source: entry.Source, Line: entry.Line, AuditId: entry.AuditID, Text: entry.Text,
 		})
 	}
+}
+
+// hasIdenticalLines reports whether entries of different times have the same marks, as lines that
+// hold no time of their own do. The reproduce command must not take those for copies.
+func hasIdenticalLines[F comparable](entries []Entry[F]) bool {
+	return slices.ContainsFunc(entries, func(a Entry[F]) bool {
+		return len(a.Marks) > 0 && slices.ContainsFunc(entries, func(b Entry[F]) bool { return a.TimeMicros != b.TimeMicros && slices.Equal(a.Marks, b.Marks) })
+	})
 }

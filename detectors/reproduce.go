@@ -77,6 +77,8 @@ func (l *loops) conditions(own scope) []string {
 
 const (
 	secondLayout = "2006-01-02T15:04:05"
+	// withoutCopies ends the jq program of a reproduce command.
+	withoutCopies = " | unique[]"
 	// countedStage holds for the one record of each request that ingest counts.
 	countedStage = `((.stage | IN("ResponseComplete", "Panic", null)) or .stage == "ResponseStarted" and .responseStatus.code == 401)`
 )
@@ -99,7 +101,7 @@ func reproduceCommand(needle string, auditClauses, lineClauses []string) string 
 	if len(lineClauses) > 0 {
 		branches = append(branches, "select("+strings.Join(lineClauses, "\n    or ")+")")
 	}
-	program := "[inputs | " + strings.Join(branches, ",\n  ") + "] | unique[]"
+	program := "[inputs | " + strings.Join(branches, ",\n  ") + "]" + withoutCopies
 	if len(auditClauses) > 0 {
 		program = "def at: .stageTimestamp // .requestReceivedTimestamp // .timestamp;\n  " + program
 	}

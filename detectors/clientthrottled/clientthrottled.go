@@ -12,6 +12,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/logline"
 	"github.com/auditsift/auditsift/internal/prose"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -33,7 +34,11 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule, minWait := waiting.With(settings), settings.Duration("minWait")
 		return podlog.Rule{
-			Detector: name, Words: words, Describe: describe,
+			Detector: name, Words: words,
+			Describe: func(f *detectors.Finding, verdict podlog.Verdict) {
+				describe(f, verdict)
+				f.Reproduce += onlyCounted(verdict.Faults[0].Latest(), minWait)
+			},
 			Take: func(line podlog.Line) podlog.Key { return take(line, minWait) },
 			Judge: func(m *podlog.Message, view podlog.View) bool {
 				// Pods that each wait a few times are starting.
@@ -50,6 +55,7 @@ var (
 	// Current releases log the wait and the request as fields.
 	waitFields    = regexp.MustCompile(`\b(delay|verb|URL)"?="?([^\s"]+)`)
 	discoveryPath = regexp.MustCompile(`^/(?:api(?:/v1)?|apis(?:/[^/]+){0,2}|openapi/.*)$`)
+	resourcePath  = regexp.MustCompile(` /(?:api|apis/([^/]+))/[^/]+/(?:namespaces/([^/]+)/)?([^/]+)`)
 )
 
 func take(line podlog.Line, minWait time.Duration) podlog.Key {
@@ -83,16 +89,44 @@ func words(m *podlog.Message) []string {
 	return []string{"Throttling request took"}
 }
 
+// onlyCounted is a last stage for the reproduce command, which leaves out the lines that take does.
+func onlyCounted(last podlog.Line, minWait time.Duration) string {
+	const awk = ` | awk 'match($0, /(Waited for|request took|delay)[^0-9]*[0-9.]+(ms|[smh])/) {
+  wait = substr($0, RSTART, RLENGTH); sub(/^[^0-9]*/, "", wait)
+  if (wait * (wait ~ /ms/ ? 0.001 : wait ~ /m/ ? 60 : wait ~ /h/ ? 3600 : 1) >= %g) print }'`
+	stage := fmt.Sprintf(awk, minWait.Seconds())
+	if last.IsFromStock() {
+		stage += ` | grep -avE '://[^/]*/(api(/v1)?|apis(/[^/?" ]+){0,2}|openapi/[^?" ]*)([?" \]|$)'`
+	}
+	return stage
+}
+
+// causes are too many requests, or a process that keeps restarting and reads discovery each time.
+func causes(f *detectors.Finding, last podlog.Line) []*auditsiftv1.FindingRef {
+	refs := []*auditsiftv1.FindingRef{{Detector: "crash-loop", Component: f.Component}}
+	namespace, _, hasNamespace := strings.Cut(f.Component, "/")
+	for _, cause := range []string{"get-storm", "list-storm", "write-loop"} {
+		refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: f.Component})
+		switch {
+		case last.Account != "" && last.Account != f.Component:
+			refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: last.Account})
+		case last.Account == "" && hasNamespace && len(f.Targets) > 0:
+			refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: finding.AnyCallerIn(namespace), SameObjects: true})
+		}
+	}
+	return refs
+}
+
 func describe(f *detectors.Finding, verdict podlog.Verdict) {
 	fault := verdict.Faults[0]
 	requests, last := fault.Busiest(), fault.Latest()
-	// Too many reads are the cause, and a process that keeps restarting reads discovery each time.
-	for _, cause := range []string{"get-storm", "list-storm", "write-loop", "crash-loop"} {
-		f.ExplainedBy = append(f.ExplainedBy, &auditsiftv1.FindingRef{Detector: cause, Component: f.Component})
-		if last.Account != "" && last.Account != f.Component {
-			f.ExplainedBy = append(f.ExplainedBy, &auditsiftv1.FindingRef{Detector: cause, Component: last.Account})
+	if path := resourcePath.FindStringSubmatch(requests[0]); path != nil {
+		f.Targets = []*detectors.Target{{ApiGroup: path[1], Namespace: path[2], Resource: path[3]}}
+		for _, run := range fault.Objects[requests[0]].Runs {
+			f.Targets[0].Count += run.Count
 		}
 	}
+	f.ExplainedBy = append(f.ExplainedBy, causes(f, last)...)
 	f.Title = fmt.Sprintf("%s keeps waiting in its own client's rate limiter", component.Short(f.Component))
 	f.Actual = fmt.Sprintf("%s asks for more than its client-go limit allows, long after it started: %s, and client-go logs only a few of the waits. Most are for %s. The last says: %s",
 		f.Component, podlog.Pace(f), prose.List(requests[:min(len(requests), 3)], 3), podlog.Quote(last.Message))

@@ -2,6 +2,7 @@
 package conditionflapping
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"regexp"
@@ -62,21 +63,17 @@ const prefix = "clusteroperator/"
 
 var (
 	// watched are the conditions, the gravest first.
-	watched      = []string{"Available", "Degraded", "Progressing"}
-	operatorName = regexp.MustCompile(prefix + operator.NamePattern)
-	changed      = regexp.MustCompile(`\b(Available|Degraded|Progressing) changed from (?:True|False|Unknown) to (True|False|Unknown)`)
+	watched = []string{"Available", "Degraded", "Progressing"}
+	changed = regexp.MustCompile(`\b(Available|Degraded|Progressing) changed from (?:True|False|Unknown) to (True|False|Unknown)`)
 )
 
 func (s *state) take(line podlog.Line) {
 	if !line.Signs.Any(logline.ConditionChange) || line.Event.TimeMicros == 0 {
 		return
 	}
-	key := podlog.Key{Component: line.Component, Variant: "log"}
+	key := podlog.Key{Component: cmp.Or(line.ChangedOperator(), line.Component), Variant: "log"}
 	if line.Object != nil {
 		key.Variant = "event"
-	}
-	if name := operatorName.FindString(line.Message); name != "" {
-		key.Component = name
 	}
 	if key.Component == "" {
 		return
@@ -112,7 +109,7 @@ func (s *state) Report(pass *detectors.Pass) {
 	pass.Overflowed(s.Dropped)
 	view := s.Scene.View(pass)
 	// flapping is by component and then by condition.
-	flapping := map[string]map[string][]entry{}
+	flapping, isShort := map[string]map[string][]entry{}, map[string]bool{}
 	for _, story := range s.InOrder() {
 		changes := s.flaps(story.Entries, view)
 		if len(changes) <= len(flapping[story.Component][story.Template]) {
@@ -122,9 +119,12 @@ func (s *state) Report(pass *detectors.Pass) {
 			flapping[story.Component] = map[string][]entry{}
 		}
 		flapping[story.Component][story.Template] = changes
+		isShort[story.Component] = isShort[story.Component] || story.Dropped > 0
 	}
 	for name, byCondition := range flapping {
-		pass.Report(describe(name, byCondition))
+		f := describe(name, byCondition)
+		f.Undercounted = isShort[name]
+		pass.Report(f)
 	}
 }
 

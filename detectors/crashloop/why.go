@@ -62,10 +62,15 @@ func (s *state) lastWords(found loop) (said entry, ok bool) {
 	index := slices.IndexFunc(candidates, func(e entry) bool {
 		return e.Time().After(finished.Add(-justBefore)) && (found.statuses[0].Fact.Status.BackingOff || e.Time().Before(finished.Add(clockError)))
 	})
-	if index < 0 {
-		return entry{}, false
+	if index >= 0 {
+		return candidates[index], true
 	}
-	return candidates[index], true
+	// A panic with no time of its own has that of the line before it, which can be from the start of the run.
+	logged, started := s.entries(found.container, exits), found.statuses[0].Fact.Status.Started
+	if last := len(logged) - 1; last >= 0 && started != 0 && logged[last].TimeMicros >= started && logged[last].Time().Before(finished) {
+		return logged[last], true
+	}
+	return entry{}, false
 }
 
 func (s *state) describe(found loop) *detectors.Finding {
@@ -94,9 +99,11 @@ func (s *state) describe(found loop) *detectors.Finding {
 			subject, prose.Count(f.Count, "time"), prose.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
 	case len(found.exited) > 0:
 		detectors.Cite(f, found.exited, nil)
+		f.Undercounted = s.hasDropped(found.container, exits)
 		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps exiting: its logs show %s.", subject, spread(found.exited, "exit"))
 	default:
 		detectors.Cite(f, found.started, nil)
+		f.Undercounted = s.hasDropped(found.container, starts)
 		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
 	}
 	explain(f, last, said)
@@ -105,6 +112,12 @@ func (s *state) describe(found loop) *detectors.Finding {
 	}
 	f.Title = fmt.Sprintf("%s keeps crashing: %s", component.Short(f.Component), podlog.Gist(f.Template))
 	return f
+}
+
+// hasDropped takes a kind of record that the container has.
+func (s *state) hasDropped(container podlog.Key, kind string) bool {
+	container.Variant = kind
+	return s.Get(container).Dropped > 0
 }
 
 func spread(entries []entry, noun string) string {

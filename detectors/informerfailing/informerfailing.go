@@ -2,8 +2,10 @@
 package informerfailing
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,14 +38,22 @@ var failing = podlog.Persistence{MinLines: 8, MinMinutes: 8, MinDuration: podlog
 // reportedElsewhere are the reasons that other detectors know better.
 const reportedElsewhere = logline.Forbidden | logline.Unauthorized | logline.APINotServed
 
+var (
+	errorField = regexp.MustCompile(`\berr(?:or)?="((?:[^"\\]|\\.)*)`)
+	// laterFields are client-go's own, which end an error from JSON, since that has no quotes.
+	laterFields = regexp.MustCompile(` (?:logger|reflector|type)=.*`)
+)
+
 func take(line podlog.Line) podlog.Key {
 	if !line.Signs.Any(logline.InformerFailure) || line.Signs.Any(reportedElsewhere) {
 		return podlog.Key{}
 	}
 	parts := line.Find(logline.InformerFailure)
 	// A structured entry goes on with its other fields.
-	reason, _, _ := strings.Cut(parts["answer"], `" logger=`)
-	reason, _, _ = strings.Cut(reason, `" reflector=`)
+	reason := laterFields.ReplaceAllString(parts["answer"], "")
+	if field := errorField.FindStringSubmatch(line.Message); field != nil {
+		reason = cmp.Or(logline.Find(logline.InformerFailure, field[1])["answer"], reason)
+	}
 	return podlog.Key{Component: line.Component, Template: logline.Template(reason, ""), Object: parts["type"]}
 }
 

@@ -2,6 +2,7 @@
 package leaselost
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"slices"
@@ -78,12 +79,22 @@ func (s *state) Report(pass *detectors.Pass) {
 		})
 		inOnePod := len(alone) > 1 && alone[0].Fact.Instance != "" && !slices.ContainsFunc(alone, func(loss entry) bool { return loss.Fact != alone[0].Fact })
 		if len(alone) >= s.minLosses || inOnePod && len(alone) == s.minLosses-1 {
-			pass.Report(describe(story.Component, alone))
+			f := describe(story.Component, alone)
+			f.Undercounted = story.Dropped > 0
+			pass.Report(f)
 		}
 	}
 }
 
 func near(a, b entry, within time.Duration) bool { return a.Time().Sub(b.Time()).Abs() <= within }
+
+// precedes goes by a file's own order within a second, since some of its lines can lack the fraction.
+func precedes(a, b entry) bool {
+	if a.Source == b.Source && a.Line != b.Line && near(a, b, time.Second) {
+		return a.Line < b.Line
+	}
+	return cmp.Or(cmp.Compare(a.TimeMicros, b.TimeMicros), cmp.Compare(a.Text, b.Text)) < 0
+}
 
 // losses returns the first line of each loss that was no orderly stop.
 func (s *state) losses(story *podlog.Story[moment]) (losses []entry) {
@@ -92,12 +103,13 @@ func (s *state) losses(story *podlog.Story[moment]) (losses []entry) {
 	if told := s.Get(podlog.Key{Component: story.Component, Variant: stops}); told != nil {
 		stopped = told.Entries
 	}
-	for i, line := range story.Entries {
-		isRepeat := slices.ContainsFunc(story.Entries[:i], func(e entry) bool { return e.Fact.Instance == line.Fact.Instance && near(e, line, oneLoss) })
-		wasStopped := slices.ContainsFunc(stopped, func(stop entry) bool {
-			return stop.Fact.Instance == line.Fact.Instance && stop.TimeMicros < line.TimeMicros && near(stop, line, gracePeriod)
-		})
-		if !isRepeat && !wasStopped && !line.Fact.Orderly {
+	for _, line := range story.Entries {
+		follows := func(earlier []entry, within time.Duration) bool {
+			return slices.ContainsFunc(earlier, func(e entry) bool {
+				return e.Fact.Instance == line.Fact.Instance && near(e, line, within) && precedes(e, line)
+			})
+		}
+		if !line.Fact.Orderly && !follows(story.Entries, oneLoss) && !follows(stopped, gracePeriod) {
 			losses = append(losses, line)
 		}
 	}

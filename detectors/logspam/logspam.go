@@ -4,6 +4,7 @@ package logspam
 import (
 	_ "embed"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
@@ -38,8 +39,9 @@ var Detector = &detectors.Detector{
 }
 
 func take(line podlog.Line) podlog.Key {
-	// A stock controller's retries say that something else is wrong.
-	isRetry := line.Signs.Any(logline.StuckDeletion) || line.Signs.Any(logline.ReconcileError) && line.IsFromStock()
+	// The retries of a stock controller or a kubelet say that something else is wrong.
+	isRetry := line.Signs.Any(logline.StuckDeletion) || line.Signs.Any(logline.ReconcileError) && line.IsFromStock() ||
+		strings.HasPrefix(line.Message, "Error syncing pod") && line.IsFromKubelet()
 	if isRetry || line.Template == "" || !logline.IsComplaint(line.LogLine) {
 		return podlog.Key{}
 	}

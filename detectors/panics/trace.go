@@ -14,7 +14,8 @@ import (
 var (
 	// client-go's older form gives the value twice, and the second time as the runtime would print it.
 	valueAndText = regexp.MustCompile(`^(?:".*"|[\w&*.]+\{.*\}) \((.*)\)$`)
-	panicField   = regexp.MustCompile(`\bpanic"?="((?:[^"\\]|\\.)*)"`)
+	// A field from JSON has no quotes, and ends where the next begins.
+	panicField   = regexp.MustCompile(`(?m)\bpanic"?=(?:"((?:[^"\\]|\\.)*)"|(.+?)(?: \w+=|$))`)
 	afterMessage = regexp.MustCompile(` \[recovered[^\]]*\].*|"? (?:stacktrace|stack|controller|logger|reconcileID)"?=.*|\\n.*`)
 )
 
@@ -22,7 +23,7 @@ var (
 func messageOf(line podlog.Line) string {
 	message := line.Find(logline.Panic)["answer"]
 	if field := panicField.FindStringSubmatch(line.Message); field != nil {
-		message = field[1]
+		message = cmp.Or(field[1], field[2])
 	}
 	message = afterMessage.ReplaceAllString(message, "")
 	if both := valueAndText.FindStringSubmatch(message); both != nil {

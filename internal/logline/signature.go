@@ -121,7 +121,7 @@ var signatures = []signature{
 
 	// The life of a process.
 	{sign: Panic, atAnyLevel: true, words: words("panic", "fatal error: "),
-		pattern: expression(`(?:^panic|^fatal error|Observed a panic(?: in reconciler)?|panic serving \S+|[Rr]ecovered from (?:a )?panic|apiserver panic'd on \S+ \S+|error"?="?panic)(?:$|[:\s]+(?P<answer>.*))`),
+		pattern: expression(`(?:^panic|^fatal error|Observed a panic(?: in reconciler)?|panic serving \S+|[Rr]ecovered from (?:a )?panic|apiserver panic'd on \S+ \S+|\berr(?:or)?"?="?panic)(?:$|[:\s]+(?P<answer>.*))`),
 		unless:  expression(`abort Handler|ErrAbortHandler|killing connection/stream|^Event\(|^Status for `)},
 	{sign: Exit, words: words("unable to start manager", "problem running manager", "unable to create controller", "Manager exited non-zero")},
 	{sign: Start, atAnyLevel: true, words: words("ttempting to acquire leader lease", "tarting manager")},

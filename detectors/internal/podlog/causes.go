@@ -69,7 +69,8 @@ func (l Line) Refused() string {
 	if account, isAccount := component.Account(l.Find(logline.Forbidden)["user"]); isAccount {
 		// The line's own component has had its namespace folded.
 		namespace, _, _ := strings.Cut(l.Component, "/")
-		if _, name, _ := strings.Cut(account, "/"); strings.Contains(namespace, "*") && strings.HasPrefix(account, namespace[:strings.Index(namespace, "*")]) {
+		stem, _, isFolded := strings.Cut(namespace, "*")
+		if _, name, _ := strings.Cut(account, "/"); isFolded && strings.HasPrefix(account, stem) {
 			return namespace + "/" + name
 		}
 		return account
@@ -133,7 +134,8 @@ func (l Line) Causes(own string) (causes []*auditsiftv1.FindingRef) {
 func (l Line) callers() []string {
 	callers := []string{l.Component, l.Account, l.Refused()}
 	namespace, _, hasNamespace := strings.Cut(l.Component, "/")
-	if l.Account == "" && hasNamespace && !l.Signs.Any(logline.Forbidden) && l.Target() != nil {
+	// An informer names a Go type and no resource, but an audit log that is there shows its 404s as a loop.
+	if l.Account == "" && hasNamespace && !l.Signs.Any(logline.Forbidden) && (l.Target() != nil || l.Signs.Any(logline.APINotServed)) {
 		callers = append(callers, finding.AnyCallerIn(namespace))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(callers)))

@@ -14,18 +14,19 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-func (r Rule) finding(verdict Verdict) *detectors.Finding {
+// finding takes all the messages that were counted, for the reproduce command to tell its own from them.
+func (r Rule) finding(verdict Verdict, counted map[uint64]*Message) *detectors.Finding {
 	const mostListed, mostQuoted = 20, 3
 	verdict.Faults = verdict.Faults[:min(len(verdict.Faults), mostListed)]
 	busiest := verdict.Faults[0]
 	f := &detectors.Finding{Component: busiest.Component, Template: busiest.Template, Unit: finding.LogLineUnit}
 	var all tally.Histogram
-	var marks [][]string
+	var marks []mark
 	for i, fault := range verdict.Faults {
 		f.Count += fault.Count
 		f.Undercounted = f.Undercounted || fault.Lossy
 		all.AddHistogram(&fault.Timeline)
-		marks = append(marks, r.wordsOf(fault))
+		marks = append(marks, r.markOf(fault, verdict.Faults, counted))
 		if target := fault.Latest().Target(); target != nil {
 			target.Count = fault.Count
 			f.Targets = append(f.Targets, target)
@@ -61,17 +62,39 @@ func (r Rule) wordsOf(m *Message) []string {
 	return slices.DeleteFunc(words, func(word string) bool { return !plainWord.MatchString(word) })
 }
 
-// reproduceCommand prints the lines that hold all the words of any one message. It is empty if a message has none.
-func reproduceCommand(marks [][]string) string {
-	if slices.ContainsFunc(marks, func(words []string) bool { return len(words) == 0 }) {
+// mark picks out a message's lines: they hold all of its words, and none of those of its lookalikes.
+type mark struct{ words, without []string }
+
+func (r Rule) markOf(m *Message, reported []*Message, counted map[uint64]*Message) mark {
+	const mostLookalikes = 8
+	own := mark{words: r.wordsOf(m)}
+	for _, other := range counted {
+		if slices.ContainsFunc(own.words, func(word string) bool { return !strings.Contains(other.Last.Text, word) }) || slices.Contains(reported, other) {
+			continue
+		}
+		words := r.wordsOf(other)
+		if index := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(m.First.Text+"\n"+m.Last.Text, word) }); index >= 0 {
+			own.without = append(own.without, words[index])
+		}
+	}
+	slices.Sort(own.without)
+	own.without = slices.Compact(own.without)
+	own.without = own.without[:min(len(own.without), mostLookalikes)]
+	return own
+}
+
+// reproduceCommand prints the lines that have any one of the marks. It is empty if a mark has no words.
+func reproduceCommand(marks []mark) string {
+	if slices.ContainsFunc(marks, func(m mark) bool { return len(m.words) == 0 }) {
 		return ""
 	}
-	if len(marks) == 1 {
-		return "grep -aF -e '" + strings.Join(marks[0], "' | grep -aF -e '") + "'"
+	if len(marks) == 1 && len(marks[0].without) == 0 {
+		return "grep -aF -e '" + strings.Join(marks[0].words, "' | grep -aF -e '") + "'"
 	}
 	var clauses []string
-	for _, words := range marks {
-		clauses = append(clauses, `index($0, "`+strings.Join(words, `") && index($0, "`)+`")`)
+	for _, m := range marks {
+		wanted := `index($0, "` + strings.Join(m.words, `") && index($0, "`)
+		clauses = append(clauses, strings.Join(append([]string{wanted}, m.without...), `") && !index($0, "`)+`")`)
 	}
 	return "awk '" + strings.Join(clauses, " ||\n  ") + "'"
 }

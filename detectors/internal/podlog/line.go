@@ -13,6 +13,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/class"
+	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/internal/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -63,6 +64,16 @@ func (l Line) About() string {
 		return cmp.Or(match[1], match[2])
 	}
 	return ""
+}
+
+var operatorName = regexp.MustCompile(`clusteroperator/` + operator.NamePattern)
+
+// ChangedOperator is the component of the ClusterOperator whose change of condition a line reports, or empty.
+func (l Line) ChangedOperator() string {
+	if !l.Signs.Any(logline.ConditionChange) {
+		return ""
+	}
+	return operatorName.FindString(l.Message)
 }
 
 func (l Line) program() string { return l.Component[strings.LastIndex(l.Component, "/")+1:] }

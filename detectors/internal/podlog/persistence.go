@@ -76,7 +76,12 @@ func (p Persistence) HoldsFor(course *Course, m *Message, view View) bool {
 				// The run may have begun before the minutes that are kept.
 				return p.holdsIn(run, minutes, signs, view)
 			}
-			return p.holdsIn(sum(minutes), minutes, signs, view)
+			stretch := sum(minutes)
+			// So may a long stretch that starts with the oldest of them.
+			if minutes[0] == course.Minutes[0] && len(minutes) > maxMinutes/2 && p.PerMinute == 1 {
+				stretch.First = run.First
+			}
+			return p.holdsIn(stretch, minutes, signs, view)
 		})
 	})
 }

@@ -147,7 +147,7 @@ func (s *Messages) Findings(pass *detectors.Pass) (findings []*detectors.Finding
 				verdict.Others = append(verdict.Others, fault)
 			}
 		}
-		findings = append(findings, s.rule.finding(verdict))
+		findings = append(findings, s.rule.finding(verdict, s.ByKey))
 	}
 	return findings
 }

@@ -54,11 +54,18 @@ func (s *Scene) Observe(line Line) {
 	for _, rollout := range line.Object.GetRollouts() {
 		s.addRollout(period{rollout.StartedMicros, rollout.CompletedMicros})
 	}
-	if !IsWritten(line.LogLine) || at == 0 {
+	if at == 0 || line.Test != "" {
 		return
 	}
-	s.Latest = max(s.Latest, at)
-	if line.Signs.All(logline.ConnectionFailure|logline.NamesAPIServer) || line.Signs.Any(logline.LeaseLost|logline.Start|logline.ConditionChange) {
+	isWritten := IsWritten(line.LogLine)
+	if isWritten {
+		s.Latest = max(s.Latest, at)
+	}
+	// An operator is one component, whether its log, an Event or a write shows the change.
+	switch changed := line.ChangedOperator(); {
+	case changed != "":
+		s.addUnsettled(at/minute, uint32(xxh3.HashString(changed)))
+	case isWritten && (line.Signs.All(logline.ConnectionFailure|logline.NamesAPIServer) || line.Signs.Any(logline.LeaseLost|logline.Start|logline.ConditionChange)):
 		s.addUnsettled(at/minute, uint32(xxh3.HashString(line.Component)))
 	}
 }
