@@ -156,3 +156,32 @@ func TestRecoveryAmongManyStatusWrites(t *testing.T) {
 	expect.Equal(t, "count and state", fmt.Sprint(f.Count, " ", f.State, " ", f.Undercounted), "2 ended false")
 	expect.Contains(t, f.Evidence[2].Text, "Degraded=False")
 }
+
+func TestServersOwnTimeOut(t *testing.T) {
+	const timedOut = "the server was unable to return a response in the time allotted, but may still be processing the request (get deployments.apps web)"
+	f := run(t, klog(changed("Degraded changed from False to True", timedOut))).One(t)
+	expect.Contains(t, f.Actual, `"unable to return a response in the time allotted" from the API server`)
+
+	run(t, klog(changed("Degraded changed from False to True", `failed calling webhook "w": request did not complete within 10s`))).Quiet(t)
+}
+
+func TestStatusWritesWhileDegradedForAnotherReason(t *testing.T) {
+	log := new(synth.Log).Call(0, statusWrite("True", "bad config")).Call(time.Minute, statusWrite("True", refused))
+	run(t, log).Quiet(t)
+
+	log.Call(2*time.Minute, statusWrite("False", "All is well")).Call(3*time.Minute, statusWrite("True", refused))
+	expect.Equal(t, "count, once it has recovered in between", run(t, log).One(t).Count, 1)
+}
+
+func TestFailurePastedFromACIPage(t *testing.T) {
+	failure := "{Operator degraded (Sync): " + refused + "}"
+	for text, component := range map[string]string{
+		failure: "clusteroperator/unknown",
+		"operator conditions storage\n" + failure:                 "clusteroperator/storage",
+		"{Operator degraded (Sync): first line\n" + refused + "}": "clusteroperator/unknown",
+	} {
+		f := detectortest.Run(t, degraded.Detector, line(text).FS("failure.txt")).One(t)
+		expect.Equal(t, "component", f.Component, component)
+		expect.Contains(t, f.Actual, `"connection refused"`, "does not show that it recovered")
+	}
+}

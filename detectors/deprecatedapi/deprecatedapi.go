@@ -32,7 +32,8 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Count("walkerTypes"), settings.Duration("wait")}
 		requests := detectors.Tally{Patterns: []*detectors.Pattern{use, walk, openWalk}, Judge: rule.judge, Describe: describe}
-		return sources.Join(requests.NewState(), rule.inCounts(), inLogs)
+		counts := rule.inCounts().NewState()
+		return sources.Join(requests.NewState(), counts, inLogs(counts))
 	},
 }
 

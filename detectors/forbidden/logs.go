@@ -24,7 +24,8 @@ func takeLine(line podlog.Line) podlog.Key {
 		parts := line.Find(logline.Forbidden)
 		// A proxy or a console logs what its users were refused.
 		if strings.HasPrefix(parts["user"], "system:serviceaccount:") {
-			return podlog.Key{Component: line.Refused(), Variant: strings.Join([]string{parts["verb"], parts["group"], parts["resource"], parts["subresource"], parts["path"]}, " ")}
+			wanted := strings.Join([]string{parts["verb"], parts["group"], parts["resource"], parts["subresource"], parts["path"]}, " ")
+			return podlog.Key{Component: line.Refused(), Variant: wanted, Object: parts["namespace"]}
 		}
 	case line.Signs.Any(logline.Unauthorized | logline.RefusedByAdmission):
 		return podlog.Key{Component: line.Component, Variant: line.Template}
@@ -38,14 +39,28 @@ func lineWords(m *podlog.Message) []string {
 		return logline.Literals(last.Template)
 	}
 	parts := last.Find(logline.Forbidden)
-	return []string{parts["user"], " cannot " + parts["verb"] + " ", cmp.Or(parts["path"], parts["resource"])}
+	return []string{parts["user"], " cannot " + parts["verb"] + " ", cmp.Or(parts["path"], strings.TrimSuffix(parts["resource"]+"/"+parts["subresource"], "/"))}
+}
+
+// rightsIn returns the right that a message says was refused, once for each namespace.
+func rightsIn(m *podlog.Message) []right {
+	last := m.Latest()
+	user := last.Find(logline.Forbidden)["user"]
+	rights := []right{{user, last.Target()}}
+	for _, namespace := range m.Busiest() {
+		if target := last.Target(); namespace != target.Namespace {
+			target.Namespace = namespace
+			rights = append(rights, right{user, target})
+		}
+	}
+	return rights
 }
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	var missing []right
 	for _, fault := range verdict.Faults {
-		if last := fault.Latest(); last.Signs.Any(logline.Forbidden) {
-			missing = append(missing, right{last.Find(logline.Forbidden)["user"], last.Target()})
+		if fault.Latest().Signs.Any(logline.Forbidden) {
+			missing = append(missing, rightsIn(fault)...)
 		}
 	}
 	short, last := component.Short(f.Component), verdict.Faults[0].Latest()

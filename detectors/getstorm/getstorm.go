@@ -33,7 +33,7 @@ var Detector = &detectors.Detector{
 			Patterns: []*detectors.Pattern{discovery, lock, ofKind, ofObject, lockRenewal},
 			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}
-		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name), rule.lockPace), nil)
+		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name), rule.lockPace).NewState(), nil)
 	},
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func inLogs(settings detectors.Settings) *podlog.Rule {
-	return &podlog.Rule{Detector: name, Take: takeLine, Judge: podlog.Quoted(settings).Holds, Describe: describeLines}
+	return &podlog.Rule{Detector: name, Take: takeLine, Judge: podlog.Quoted(settings).Holds, Words: lineWords, Describe: describeLines}
 }
 
 func takeLine(line podlog.Line) podlog.Key {
@@ -20,7 +20,16 @@ func takeLine(line podlog.Line) podlog.Key {
 	if !line.Signs.Any(logline.Invalid) || line.IsFromStock() {
 		return podlog.Key{}
 	}
-	return podlog.Key{Component: line.Component, Variant: line.Template}
+	return podlog.Key{Component: line.Component, Variant: line.Template + "\n" + objectStem(line)}
+}
+
+// objectStem is the name of what was rejected, without any part that is generated for each try.
+func objectStem(line podlog.Line) string {
+	return component.Workload(line.Find(logline.Invalid)["name"], "", "")
+}
+
+func lineWords(m *podlog.Message) []string {
+	return append(logline.Literals(m.Last.Template), objectStem(m.Latest()))
 }
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {

@@ -34,7 +34,7 @@ var Detector = &detectors.Detector{
 			Patterns: []*detectors.Pattern{list, excused, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
 			Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}
-		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name)), nil)
+		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name)).NewState(), nil)
 	},
 }
 

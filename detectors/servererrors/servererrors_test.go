@@ -55,3 +55,9 @@ func TestTimeOutsAreNotACustomResourcesFault(t *testing.T) {
 func TestTrickleAmongManySuccesses(t *testing.T) {
 	run(t, new(synth.Log).Repeat(0, 40*time.Second, 20, failed("pods", 500, "")).Repeat(0, time.Second/2, 1600, failed("pods", 200, ""))).Quiet(t)
 }
+
+func TestFallbackFromAStreamingList(t *testing.T) {
+	call := failed("pods", 500, "a watch stream was requested by the client but the required storage feature is disabled")
+	call.Verb, call.Query = "watch", "watch=true&sendInitialEvents=true"
+	run(t, new(synth.Log).Repeat(0, 10*time.Second, 90, call)).Quiet(t)
+}

@@ -50,3 +50,13 @@ func TestLeakedWatchesThatExpire(t *testing.T) {
 func TestBlindWithoutTheStartOfWatches(t *testing.T) {
 	expect.Contains(t, run(t, new(synth.Log).Call(0, closed("a/b"))).BlindSpots, "omitStages")
 }
+
+func TestWatchesWithAnUnknownQueryMayDiffer(t *testing.T) {
+	log := new(synth.Log)
+	for i := range 90 {
+		log.CloudLogging(time.Duration(i)*10*time.Second, open("shop/operator"))
+	}
+	result := run(t, log)
+	result.Quiet(t)
+	expect.Contains(t, result.BlindSpots, "distribution=gke", "query string")
+}

@@ -91,3 +91,15 @@ func TestStockProgressThatChangesNothing(t *testing.T) {
 	call.ResourceVersion = "7"
 	expect.Contains(t, run(t, new(synth.Log).Repeat(0, 2*time.Second, 270, call)).One(t).Title, "without a change")
 }
+
+func TestLockInEndpointsWithoutABody(t *testing.T) {
+	renewal := update("shop/provisioner", "endpoints", "example.com-nfs")
+	run(t, new(synth.Log).Vary(0, 2*time.Second, 330, renewal, changing)).Quiet(t)
+
+	f := run(t, new(synth.Log).Vary(0, 500*time.Millisecond, 1320, renewal, changing)).One(t)
+	expect.Equal(t, "count, far above a lock's pace", f.Count, 1320)
+
+	renewal.Request = `{"subsets":[]}`
+	f = run(t, new(synth.Log).Vary(0, 2*time.Second, 330, renewal, changing)).One(t)
+	expect.Equal(t, "count, with a body that shows no lock", f.Count, 330)
+}

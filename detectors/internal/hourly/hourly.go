@@ -23,6 +23,8 @@ type Rule struct {
 	Judge func(*Row) bool
 	// Describe adds the words. The rows are busiest first.
 	Describe func(*detectors.Finding, []*Row)
+	// WalkerTypes, if set, is how many types a component lists or watches if it walks them all.
+	WalkerTypes int
 }
 
 // Row is one component's use of one verb on one API, as last collected.
@@ -68,12 +70,29 @@ func (c *Counts) Observe(event *detectors.Event) {
 	if actsForOthers(counts) {
 		return
 	}
-	if (counts.Verb == "list" || counts.Verb == "watch") && (len(c.Walked) < maxComponents || c.Walked[counts.Component] != nil) {
-		c.Walked[strings.Clone(counts.Component)] = c.Walked[counts.Component].With(counts.Resource + "." + counts.ApiGroup)
-	}
+	c.noteWalk(counts.Component, counts.Verb, counts.Resource, counts.ApiGroup)
 	if c.rule.Takes(counts) {
 		c.keep(&Row{Counts: counts, At: event.TimeMicros, Source: event.Source, Line: event.Line, Text: event.Log.Message})
 	}
+}
+
+// ObserveRequest lets an audit log too show who walks every type.
+func (c *Counts) ObserveRequest(r *detectors.Request) {
+	c.noteWalk(r.Component, r.Verb, r.Resource, r.ApiGroup)
+}
+
+func (c *Counts) noteWalk(component, verb, resource, group string) {
+	if c.rule.WalkerTypes == 0 || verb != "list" && verb != "watch" || c.WalksEveryType(component) {
+		return
+	}
+	if len(c.Walked) < maxComponents || c.Walked[component] != nil {
+		c.Walked[strings.Clone(component)] = c.Walked[component].With(resource + "." + group)
+	}
+}
+
+// WalksEveryType reports whether a component lists or watches the rule's WalkerTypes.
+func (c *Counts) WalksEveryType(component string) bool {
+	return c.rule.WalkerTypes > 0 && int(c.Walked[component].Estimate()) >= c.rule.WalkerTypes
 }
 
 // actsForOthers reports whether a caller's requests are mostly what others have asked of it, as an API server's are.
@@ -137,5 +156,5 @@ func (r *Row) target() *detectors.Target {
 	return &detectors.Target{Verb: r.Counts.Verb, ApiGroup: r.Counts.ApiGroup, ApiVersion: r.Counts.ApiVersion, Resource: r.Counts.Resource, Count: Total(r.Counts)}
 }
 
-// TypesWalked is how many types the row's component lists or watches.
-func (r *Row) TypesWalked() int { return int(r.of.Walked[r.Counts.Component].Estimate()) }
+// IsOfWalker reports whether the row's component walks every type.
+func (r *Row) IsOfWalker() bool { return r.of.WalksEveryType(r.Counts.Component) }

@@ -23,10 +23,10 @@ func Total(counts *auditsiftv1.RequestCounts) (total int64) {
 func (r *Row) hours() (hours []tally.Bucket) {
 	start := r.At - r.At%hour
 	// The object can have been read a little after the collection began, or be a few minutes stale.
-	switch current, clock := int64(r.Counts.CurrentHour), start/hour; {
-	case current == (clock+1)%24:
+	switch clock := start / hour; int64(r.Counts.CurrentHour) {
+	case (clock + 1) % 24:
 		start += hour
-	case current == (clock+23)%24:
+	case (clock + 23) % 24:
 		start -= hour
 	}
 	for _, count := range r.Counts.Hourly {

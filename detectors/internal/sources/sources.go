@@ -31,12 +31,9 @@ type state struct {
 }
 
 // Join returns the State of several sources. counts and logs can be nil.
-func Join(requests detectors.State, counts *hourly.Rule, logs *podlog.Rule) detectors.State {
+func Join(requests detectors.State, counts *hourly.Counts, logs *podlog.Rule) detectors.State {
 	tallied, _ := requests.(tallyState) // Engine.Check reports the panic that any other State causes.
-	joined := &state{Table: tallied.StoredTable(), requests: tallied}
-	if counts != nil {
-		joined.Counts = counts.NewState()
-	}
+	joined := &state{Table: tallied.StoredTable(), Counts: counts, requests: tallied}
 	if logs != nil {
 		joined.Logs = logs.NewState()
 	}
@@ -66,6 +63,9 @@ func (s *state) Observe(pass *detectors.Pass, event *detectors.Event) {
 func (s *state) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *class.Facts) {
 	if event.Request != nil {
 		s.requests.ObserveWith(pass, event, facts)
+		if s.Counts != nil {
+			s.Counts.ObserveRequest(event.Request)
+		}
 		return
 	}
 	if s.Counts != nil {

@@ -49,7 +49,9 @@ var (
 	TooLarge = detectors.Any(detectors.Message.Contains("too large"), detectors.Message.Contains("larger than max"))
 	// StreamingList is how client-go tries to start an informer. A server that cannot do it says so, and the client then lists.
 	StreamingList = detectors.All(detectors.Verb.Is("watch"), detectors.Any(
-		detectors.Parameter("sendInitialEvents").Is("true"), detectors.Message.Contains("sendInitialEvents")))
+		detectors.Parameter("sendInitialEvents").Is("true"), detectors.Message.Contains("sendInitialEvents"),
+		// The query can be unknown and the message withheld, as that about Secrets is. Little else makes a watch invalid.
+		detectors.All(QueryUnknown, detectors.Code(http.StatusUnprocessableEntity))))
 	// WebhookDown is a request that failed because a webhook did.
 	WebhookDown = detectors.All(ServerError, detectors.Message.Contains(WebhookFailure))
 )
