@@ -35,6 +35,8 @@ type Message struct {
 	Objects map[string]*Course `json:"objects,omitempty"`
 	First   *sample            `json:"first"`
 	Last    *sample            `json:"last"`
+	// Covered is kept only where a line can arrive twice.
+	Covered coverage `json:"covered,omitempty"`
 	// Lossy is set if earlier lines may have been let go.
 	Lossy bool `json:"lossy,omitempty"`
 }
@@ -139,13 +141,4 @@ func (m *Message) InStepWith(other *Message) bool {
 	distance := func(a, b int64) int64 { return max(a-b, b-a) }
 	return m.Component == other.Component && distance(m.Count, other.Count) <= 1+m.Count/50 &&
 		distance(m.First.Time, other.First.Time) < near && distance(m.Last.Time, other.Last.Time) < near
-}
-
-// covers reports whether a line lies well inside what has been counted from its pod, as a line of a log that is sent again does.
-func (m *Message) covers(line Line) bool {
-	at := line.Event.TimeMicros
-	if at > m.Last.Time-detectors.Disorder.Microseconds() || len(slices.Clone(m.Instances).With(line.Instance())) > len(m.Instances) {
-		return false
-	}
-	return slices.ContainsFunc(m.Runs, func(run tally.Bucket) bool { return run.First <= at && at <= run.Last })
 }

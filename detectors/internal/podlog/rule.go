@@ -78,7 +78,7 @@ func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, fac
 	message := s.ByKey[hash]
 	if message == nil {
 		message = s.open(hash, key, pass)
-	} else if !pass.NoCopies && (message.covers(line) || s.Recent != nil && s.Recent.Has(facts.Identity, event.TimeMicros)) {
+	} else if !pass.NoCopies && (message.Covered.has(line) || s.Recent != nil && s.Recent.Has(facts.Identity, event.TimeMicros)) {
 		return
 	}
 	if message == nil {
@@ -87,6 +87,7 @@ func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, fac
 	if !pass.NoCopies {
 		s.Recent = cmp.Or(s.Recent, new(recent.Ring))
 		s.Recent.Add(facts.Identity, event.TimeMicros)
+		message.Covered.add(line)
 	}
 	message.add(line, key.Object)
 }
