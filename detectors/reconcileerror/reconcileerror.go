@@ -54,11 +54,18 @@ func take(line podlog.Line) podlog.Key {
 	case line.IsFromStock() && !strings.Contains(key.Object, "/"):
 		return podlog.Key{}
 	case line.IsFromStock():
-		key.Component = workloadPrefix + key.Object
+		key.Component, key.Variant = workloadOf(key.Object), key.Object
 	case key.Object == "":
 		key.Object = unnamed
 	}
 	return key
+}
+
+// workloadOf names an object as its pods' logs would, so that a Deployment's ReplicaSets, or a CronJob's Jobs, are one workload.
+func workloadOf(object string) string {
+	const podSuffix = "-xxxxx"
+	namespace, name, _ := strings.Cut(object, "/")
+	return workloadPrefix + component.OfWorkload(namespace, component.Workload(name+podSuffix, "", ""))
 }
 
 type rules struct{ podlog.Persistence }
@@ -84,8 +91,8 @@ func (r rules) stuckObjects(m *podlog.Message, view podlog.View) []string {
 // words add the name of whoever is blamed, since a stock controller says the same of others.
 func words(m *podlog.Message) []string {
 	words := logline.Literals(m.Last.Template)
-	if object, isWorkload := strings.CutPrefix(m.Component, workloadPrefix); isWorkload {
-		return append(words, object)
+	if strings.HasPrefix(m.Component, workloadPrefix) {
+		return append(words, m.Variant)
 	}
 	if m.Template == missingAPI {
 		return append(words, m.Latest().Find(logline.APIUnavailable)["group"])

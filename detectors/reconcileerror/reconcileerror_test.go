@@ -83,7 +83,7 @@ func TestStockControllerIsNotBlamed(t *testing.T) {
 		return `sync "` + object + `" failed with pods "p" is forbidden: exceeded quota: compute`
 	}
 	gather := synth.NewGather(end)
-	gather.Pod(manager).BackOff(0, end, quota("shop/web")).Say(time.Minute, synth.Error, quota("shop/web-canary"))
+	gather.Pod(manager).BackOff(0, end, quota("shop/web-7d9c5b6f4")).Say(time.Minute, synth.Error, quota("shop/web-canary"))
 	f := run(t, gather).One(t)
 	expect.Equal(t, "component", f.Component, "workload/shop/web")
 	expect.Contains(t, f.Fix, "not at fault")
