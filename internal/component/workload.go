@@ -12,14 +12,23 @@ const generated = `[bcdfghjklmnpqrstvwxz2456789]`
 var podSuffixes = []*regexp.Regexp{
 	// A Deployment's pod, or a CronJob's, whose Job is named for its minute.
 	regexp.MustCompile(`-(?:` + generated + `{6,10}|[0-9a-f]{8,10})-[a-z0-9]{5}$`),
-	// A name of 63 characters has lost the end of its hash, and the dash after it.
-	regexp.MustCompile(`^(.{47,57})-` + generated + `{5,15}$`),
+	// A name of 63 characters has lost the end of its hash or minute, and the dash after it.
+	regexp.MustCompile(`^(.{47,57})-(?:` + generated + `{0,10}|\d{5,8})` + generated + `{5}$`),
 	// A DaemonSet's pod, or a Job's. An indexed Job's has its index too.
-	regexp.MustCompile(`(?:-\d+)?-` + generated + `{5}$`),
+	regexp.MustCompile(`(?:-\d{8,10})?(?:-\d+)?-` + generated + `{5}$`),
+	// A workload's own name can fill the 58 characters that come before the random ones.
+	regexp.MustCompile(`^(.{58})` + generated + `{5}$`),
 }
 
-// nodeSuffix is the end of a static pod's name, for nodes that are named in a usual way.
-var nodeSuffix = regexp.MustCompile(`-(?:ip-\d+-\d+-\d+-\d+|(?:master|worker|control-plane)-?\d+|[^-]*\.).*$`)
+const numberedNode = `(?:master|worker|control-plane)-?\d+`
+
+var (
+	// nodeSuffix is the end of a static pod's name, for nodes that are named in a usual way. A bare
+	// master-0 is not among them, since a StatefulSet such as redis-master ends its pods' names so.
+	nodeSuffix      = regexp.MustCompile(`-(?:ip-\d+-\d+-\d+-\d+|` + numberedNode + `\.|[^-]*\.).*$`)
+	onlyANode       = regexp.MustCompile(`^` + numberedNode + `$`)
+	endsLikeOneNode = regexp.MustCompile(`-` + numberedNode + `$`)
+)
 
 // staticPods are the control plane's own, which are named for their node whatever that is called.
 var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "openshift-kube-scheduler", "kube-proxy", "etcd"}
@@ -34,7 +43,9 @@ func Workload(pod, container, node string) string {
 		return ordinal.ReplaceAllString(name, "")
 	}
 	for _, name := range staticPods {
-		if strings.HasPrefix(pod, name+"-") && container == strings.TrimPrefix(name, "openshift-") && !podSuffixes[0].MatchString(pod) && !isOrdinalOf(pod, name) {
+		rest, isOne := strings.CutPrefix(pod, name+"-")
+		isMainContainer := container == strings.TrimPrefix(name, "openshift-")
+		if isOne && (onlyANode.MatchString(rest) || isMainContainer && !podSuffixes[0].MatchString(pod) && !isEtcdSet(pod)) {
 			return name
 		}
 	}
@@ -46,9 +57,9 @@ func Workload(pod, container, node string) string {
 	return ordinal.ReplaceAllString(nodeSuffix.ReplaceAllString(pod, ""), "")
 }
 
-// isOrdinalOf reports whether a pod is of a StatefulSet whose name is longer than stem, such as etcd-events-0.
-func isOrdinalOf(pod, stem string) bool {
-	return ordinal.MatchString(pod) && !nodeSuffix.MatchString(pod[len(stem):])
+// isEtcdSet reports whether a pod is of a StatefulSet such as etcd-events, whose container is named as the static pod's is.
+func isEtcdSet(pod string) bool {
+	return strings.HasPrefix(pod, "etcd-") && ordinal.MatchString(pod) && !nodeSuffix.MatchString(pod) && !endsLikeOneNode.MatchString(pod)
 }
 
 // OfWorkload returns the component of a workload whose namespace may be unknown.

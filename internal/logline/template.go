@@ -71,6 +71,8 @@ func (m *masker) step() {
 		m.quoted(first)
 	case first == '{':
 		m.mask(lengthOfBraces(m.rest))
+	case first == '[' && ipv6AndPort.MatchString(m.rest):
+		m.mask(len(ipv6AndPort.FindString(m.rest)))
 	case first == '*' && len(m.rest) > 1 && isWordByte(m.rest[1]) && m.rest[1] >= 'a':
 		// A Go type, such as *v1.Pod, says what the message is about.
 		m.keep(1 + lengthOfWord(m.rest[1:]))
@@ -167,6 +169,7 @@ func lengthOfBraces(text string) int {
 
 var (
 	apiVersion  = regexp.MustCompile(`^v\d(?:(?:alpha|beta)\d)?(?:\.[A-Z][A-Za-z]+)?$`)
+	ipv6AndPort = regexp.MustCompile(`^\[[0-9a-fA-F]*:[\w:.%]+\]:\d+`)
 	negatedWord = regexp.MustCompile(`^non-[a-z]+$`)
 )
 
