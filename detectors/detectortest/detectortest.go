@@ -5,6 +5,7 @@ package detectortest
 import (
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -29,8 +30,8 @@ type Result struct {
 	BlindSpots []*auditsiftv1.BlindSpot
 }
 
-// Run scans every file of logs with the detector's default thresholds. It fails
-// the test unless
+// Run scans every file of logs as one cluster's, with the labels that they give and
+// the detector's default thresholds. It fails the test unless
 //
 //   - the findings are the same when events come late, and the state is saved and
 //     loaded between batches;
@@ -43,10 +44,10 @@ func Run(t testing.TB, detector *detectors.Detector, logs fs.FS) Result {
 	t.Helper()
 	configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
 	must(t, err)
-	events := read(t, logs)
-	want := judge(t, configured, [][]*detectors.Event{events})
+	events, about := read(t, logs)
+	want := judge(t, configured, about, [][]*detectors.Event{events})
 	for seed := range uint64(3) {
-		if diff := cmp.Diff(want, judge(t, configured, disorder(events, seed)), protocmp.Transform()); diff != "" {
+		if diff := cmp.Diff(want, judge(t, configured, about, disorder(events, seed)), protocmp.Transform()); diff != "" {
 			t.Errorf("late events and restarts changed the result (-in order, +seed %d):\n%s", seed, diff)
 			break
 		}
@@ -84,8 +85,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func read(t testing.TB, logs fs.FS) (events []*detectors.Event) {
+// read returns the events, and a batch with none that has the input's labels and forms.
+func read(t testing.TB, logs fs.FS) (events []*detectors.Event, about *auditsiftv1.Batch) {
 	t.Helper()
+	about = &auditsiftv1.Batch{Labels: map[string]string{}, InferredLabels: map[string]string{}}
 	folder := t.TempDir()
 	must(t, os.CopyFS(folder, logs))
 	recording, err := ingest.Read(t.Context(), []string{folder}, ingest.Options{})
@@ -93,12 +96,15 @@ func read(t testing.TB, logs fs.FS) (events []*detectors.Event) {
 	defer recording.Close()
 	must(t, recording.Batches(func(_ string, batch *auditsiftv1.Batch) error {
 		events = append(events, batch.Events...)
+		about.Forms = append(about.Forms, batch.Forms...)
+		maps.Copy(about.Labels, batch.Labels)
+		maps.Copy(about.InferredLabels, batch.InferredLabels)
 		return nil
 	}))
 	for _, event := range events {
 		event.Source = strings.TrimPrefix(filepath.ToSlash(event.Source), filepath.ToSlash(folder)+"/")
 	}
-	return events
+	return events, about
 }
 
 // disorder delays each event by up to the limit, and cuts the result into batches.
@@ -113,7 +119,7 @@ func disorder(events []*detectors.Event, seed uint64) [][]*detectors.Event {
 	return slices.Collect(slices.Chunk(late, 1+len(late)/batches))
 }
 
-func judge(t testing.TB, configured *engine.Engine, batches [][]*detectors.Event) Result {
+func judge(t testing.TB, configured *engine.Engine, about *auditsiftv1.Batch, batches [][]*detectors.Event) Result {
 	t.Helper()
 	detector := configured.Detectors[0]
 	unit := detector.NewUnit("test")
@@ -125,7 +131,8 @@ func judge(t testing.TB, configured *engine.Engine, batches [][]*detectors.Event
 			unit = detector.NewUnit("test")
 			must(t, json.Unmarshal(saved, unit))
 		}
-		unit.Observe(configured.Prepare(&auditsiftv1.Batch{Events: events}, false))
+		batch := &auditsiftv1.Batch{Events: events, Labels: about.Labels, InferredLabels: about.InferredLabels, Forms: about.Forms}
+		unit.Observe(configured.Prepare(batch, false))
 	}
 	unit.Settle()
 	verdict := unit.Judge()

@@ -2,6 +2,7 @@ package detectortest
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/finding"
 )
 
@@ -28,12 +30,33 @@ func checkReproduce(t testing.TB, f *detectors.Finding, logs fs.FS) {
 		return
 	}
 	var complaints bytes.Buffer
-	command := exec.CommandContext(t.Context(), "sh", "-c", f.Reproduce)
-	command.Stdin, command.Stderr = concatenate(t, logs), &complaints
+	input := concatenate(t, logs)
+	script, needsAuditsift := strings.CutPrefix(f.Reproduce, "auditsift query -f - -o json --stage= |")
+	if needsAuditsift {
+		input = auditRecords(t, input)
+	}
+	command := exec.CommandContext(t.Context(), "sh", "-c", script)
+	command.Stdin, command.Stderr = input, &complaints
 	output, err := command.Output()
 	if lines := int64(bytes.Count(output, []byte("\n"))); err != nil || lines != f.Count || complaints.Len() > 0 {
 		t.Errorf("the finding counts %d, but its command prints %d lines (%v; %s):\n%s", f.Count, lines, err, &complaints, f.Reproduce)
 	}
+}
+
+// auditRecords does what auditsift query does at the start of a command, so that a test needs no binary.
+func auditRecords(t testing.TB, logs io.Reader) io.Reader {
+	t.Helper()
+	var records bytes.Buffer
+	_, err := ingest.Select(t.Context(), []string{"-"}, ingest.Options{Stdin: logs}, &ingest.Selection{
+		NeedsWhole: true,
+		Keep:       func(*detectors.Event, []byte) bool { return true },
+		Visit: func(_ *detectors.Event, whole []byte) error {
+			defer records.WriteByte('\n')
+			return json.Compact(&records, whole)
+		},
+	})
+	must(t, err)
+	return &records
 }
 
 func concatenate(t testing.TB, logs fs.FS) io.Reader {

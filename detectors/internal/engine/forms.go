@@ -9,6 +9,9 @@ import (
 )
 
 // stages are shell commands that each undo one form, and pass on what is not in that form.
+// They keep to what GNU's and BSD's tools share, and to jq 1.6. Tickets show them, so they
+// have no comments. LC_ALL=C keeps awk and sed from failing on bytes that are not UTF-8, and
+// entries quotes long numbers because jq would respell a time that a command looks for.
 //
 //go:embed stages/*.sh
 var stages embed.FS
@@ -41,10 +44,10 @@ const (
 
 var (
 	auditStages = []stageFor{
-		{"base64", forms{encoded}}, {"split", forms{auditsiftv1.Form_FORM_SPLIT}}, {"csv", forms{auditsiftv1.Form_FORM_CSV}}, {"indented", forms{indented}},
+		{"split", forms{auditsiftv1.Form_FORM_SPLIT}}, {"csv", forms{auditsiftv1.Form_FORM_CSV}}, {"indented", forms{indented}}, {"base64", forms{encoded}},
 		{"records", forms{encoded, indented, wrapped, cloudLogging, respelled}}, {"cloud-logging", forms{cloudLogging}}, {"respelled", forms{respelled}},
 	}
-	lineStages = []stageFor{{"base64", forms{encoded}}, {"indented", forms{indented}}, {"entries", forms{encoded, indented, wrapped}}}
+	lineStages = []stageFor{{"indented", forms{indented}}, {"base64", forms{encoded}}, {"entries", forms{encoded, indented, wrapped}}}
 )
 
 // adapt makes a reproduce command that was written for plain logs work on these forms.
@@ -59,12 +62,12 @@ func (f forms) adapt(command string) string {
 	case strings.HasPrefix(command, "jq -Rnr '\n  [inputs "), strings.HasPrefix(command, "grep -aF -e '"), strings.HasPrefix(command, "awk 'index("):
 		needed = lineStages
 	}
-	prefix := ""
+	var pipeline []string
 	for _, stage := range needed {
 		if slices.ContainsFunc(stage.forms, func(form auditsiftv1.Form) bool { return slices.Contains(f, form) }) {
 			text, _ := stages.ReadFile("stages/" + stage.file + ".sh") // Each is embedded.
-			prefix += strings.TrimSpace(string(text)) + " |\n"
+			pipeline = append(pipeline, strings.TrimSpace(string(text)))
 		}
 	}
-	return prefix + command
+	return strings.Join(append(pipeline, command), " |\n")
 }

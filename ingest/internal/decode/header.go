@@ -60,7 +60,7 @@ var klogHeader = regexp.MustCompile(`^([IWEF])(\d{4} \d\d:\d\d:\d\d\.\d{6}) +\d+
 // klogLine allows any prefix, such as a node's name.
 func klogLine(line string) (parsedLine, bool) {
 	const longestPrefix = 300
-	for start := 0; start < min(len(line), longestPrefix); start++ {
+	for start := range min(len(line), longestPrefix) {
 		if start > 0 && line[start-1] != ' ' || strings.IndexByte("IWEF", line[start]) < 0 {
 			continue
 		}

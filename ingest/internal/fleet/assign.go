@@ -21,7 +21,7 @@ type Cluster struct {
 	Labels, Inferred map[string]string
 	// Input sums its origins'.
 	Input *auditsiftv1.Input
-	// Forms are those of its audit logs or, if it has none, of its other logs.
+	// Forms are how its logs were written down.
 	Forms decode.Forms
 
 	workloads                        workloads
@@ -143,6 +143,10 @@ func sharedFolders(a, b string) (count int) {
 	return count
 }
 
+// formsThatHideLines keep grep from seeing one log line at a time. A pod log's other
+// forms would only lengthen the commands that read the audit log beside it.
+var formsThatHideLines = decode.FormsOf(auditsiftv1.Form_FORM_INDENTED) | decode.FormsOf(auditsiftv1.Form_FORM_WRAPPED) | decode.FormsOf(auditsiftv1.Form_FORM_BASE64)
+
 // settle keeps the clusters that have events. What was skipped elsewhere is
 // counted with the first of them.
 func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
@@ -167,8 +171,10 @@ func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
 	for _, origin := range c.Origins {
 		origin.Cluster.workloads.pods.addAll(origin.pods)
 		origin.Cluster.byItsUsers.Distribution = cmp.Or(origin.Cluster.byItsUsers.Distribution, origin.distribution)
-		if origin.Input.Events > 0 || origin.Cluster.Input.Events == 0 {
+		if origin.Input.Events > 0 {
 			origin.Cluster.Forms |= c.forms[origin.Source]
+		} else {
+			origin.Cluster.Forms |= c.forms[origin.Source] & formsThatHideLines
 		}
 	}
 	holders := map[string]int{}

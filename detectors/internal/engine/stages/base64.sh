@@ -1,6 +1,3 @@
-awk -v unpack='base64 -d | gzip -dcf; echo' '{
-  while (match($0, /"(rawData|data)": ?"[A-Za-z0-9+\/=]+"/)) {
-    split(substr($0, RSTART, RLENGTH), quoted, "\""); $0 = substr($0, RSTART + RLENGTH)
-    fflush(); print quoted[4] | unpack; close(unpack)
-  }
-  print }'
+LC_ALL=C awk -v unpack='base64 -d | gzip -dcf; echo' '{ print } !/requestURI/ {
+  for (i = split($0, quoted, "\""); i > 2; i--)
+    if (quoted[i - 2] ~ /^(rawData|data)$/ && quoted[i] ~ /^[A-Za-z0-9+\/=]+$/) { fflush(); print quoted[i] | unpack; close(unpack) } }'
