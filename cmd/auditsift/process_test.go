@@ -72,7 +72,7 @@ func spawn(t *testing.T, program string, args ...string) *daemon {
 	expect.OK(t, d.command.Start())
 	t.Cleanup(func() {
 		d.kill()
-		expect.Lacks(t, d.logged(), "DATA RACE", "panic")
+		expect.Lacks(t, d.logged(), "DATA RACE", "panic:", "panic serving", "panicked")
 		if t.Failed() {
 			t.Logf("%s:\n%s", d.command, d.logged())
 		}

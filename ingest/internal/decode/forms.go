@@ -138,9 +138,21 @@ func (d *Decoder) record(raw []byte, line int64, at logTime) {
 		}
 	}
 	// Fluent Bit can put empty metadata beside each record.
-	if len(found.fields) > 0 {
+	if len(found.fields) > 0 && !d.isBlankLine(found) {
 		d.skip(Unrecognized, line)
 	}
+}
+
+// isBlankLine reports whether a shipper's record holds an empty line of a pod's log, as each stack trace has.
+func (d *Decoder) isBlankLine(record object) bool {
+	content := record.fields["log"]
+	if content == nil {
+		content = record.fields["message"]
+	}
+	if content == nil {
+		content = record.child("body")["stringValue"]
+	}
+	return d.writer.pod != "" && string(content) == `""`
 }
 
 // openList shows the list forms an object whose list begins headBytes into the
