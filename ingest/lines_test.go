@@ -61,6 +61,9 @@ func TestXZ(t *testing.T) {
 func TestLogFormats(t *testing.T) {
 	for _, c := range []struct{ name, line, want string }{
 		{"capnslog", "2026-05-12 14:00:01.500000 E | op-cluster: it failed", "ERROR op-cluster: it failed"},
+		{"logback", "2026-05-12 14:00:01.500 [main] INFO  a.Job - 0 failed", "INFO [main] INFO  a.Job - 0 failed"},
+		{"Envoy", "2026-05-12T14:00:01.5Z [15][debug][connection] failure reason: none", "DEBUG [15][debug][connection] failure reason: none"},
+		{"pino", `{"level":40,"time":1778594401500,"msg":"it is slow"}`, "WARNING it is slow"},
 		{"capnslog's notice", "2026-05-12 14:00:01.500000 N | etcdmain: ready", "INFO etcdmain: ready"},
 		{"zap, epoch", "1778594401.5\tERROR\tcontrollers.Bucket\tit failed\t{\"error\": \"no quota\"}", "ERROR it failed error=no quota"},
 		{"zap, exponent", "1.7785944015e+09\tINFO\tsetup\tstarting manager", "INFO starting manager"},
@@ -276,5 +279,17 @@ func TestComponentIsTheSameFromEverySource(t *testing.T) {
 			return strings.Join([]string{event.Log.Component, event.Log.Namespace, event.Log.Pod, event.Log.Container, messageOf(event)}, " ")
 		})
 		expect.Equal(t, name, words, []string{"shop/web shop " + pod + " app it failed"})
+	}
+}
+
+func TestComponentInOtherVendorsBundles(t *testing.T) {
+	for path, want := range map[string]string{
+		"node1/rke2/podlogs/cattle-fleet-system-agent-7d9c6b5f4d-x2x9k":                                   "cattle-fleet-system/agent",
+		"node1/k3s/podlogs/kube-system-coredns-7d9c6b5f4d-x2x9k-previous":                                 "kube-system/coredns",
+		"sos_commands/kubernetes/podlogs/kubectl_--kubeconfig_.a.conf_--namespace_shop_logs_cart-0_-c_db": "shop/cart",
+		"bundle/app/agent-x2x9k/manager.log":                                                              "agent",
+	} {
+		got := play(t, ingest.Options{}, folderWith(t, map[string]string{path: "2026-05-12T14:00:00Z it failed\n"}))
+		expect.Equal(t, path, got.events[0].Log.Component, want)
 	}
 }

@@ -78,6 +78,10 @@ func (s *state) take(line podlog.Line) {
 	if key.Component == "" {
 		return
 	}
+	// A controller's many objects each have conditions of their own.
+	if line.ChangedOperator() == "" {
+		key.Variant += " " + line.About()
+	}
 	for _, match := range changed.FindAllStringSubmatch(line.Message, -1) {
 		key.Template = match[1]
 		// An Event's line starts with all of a reference to its object.

@@ -60,6 +60,8 @@ type moment struct {
 	// Template is an exit's.
 	Template string `json:"template,omitempty"`
 	Status   status `json:"status,omitzero"`
+	// Bare is set for a line that has no time of its own.
+	Bare bool `json:"bare,omitempty"`
 }
 
 type status struct {
@@ -71,6 +73,7 @@ type status struct {
 	// Started and Finished are those of the last run that ended.
 	Started  int64 `json:"started,omitempty"`
 	Finished int64 `json:"finished,omitempty"`
+	Running  bool  `json:"running,omitempty"`
 }
 
 type entry = detectors.Entry[moment]
@@ -78,19 +81,24 @@ type entry = detectors.Entry[moment]
 func (s *state) take(line podlog.Line) {
 	fact := moment{Instance: line.Instance(), Account: line.Account}
 	for _, c := range line.Object.GetRestarts() {
-		fact.Status = status{c.Count, c.BackingOff, c.ExitCode, c.Reason, podlog.Quote(c.Message), c.StartedMicros, c.FinishedMicros}
+		fact.Status = status{c.Count, c.BackingOff, c.ExitCode, c.Reason, podlog.Quote(c.Message), c.StartedMicros, c.FinishedMicros, c.RunningSinceMicros != 0}
 		if c.Count >= int64(s.minExits) {
 			s.Add(podlog.Key{Component: line.Component, Template: c.Container, Variant: statuses}, line.Event, podlog.NoteOf(line, fact))
 		}
 	}
-	if !podlog.IsWritten(line.LogLine) || line.Event.TimeMicros == 0 {
+	if !podlog.IsWritten(line.LogLine) {
 		return
 	}
 	key := podlog.Key{Component: line.Component, Template: line.Container}
 	if logline.IsComplaint(line.LogLine) {
 		s.LastErrors.note(key, line)
 	}
+	if line.Signs.Any(logline.InformerFailure | logline.APINotServed) {
+		s.LastErrors.note(informersOf(key), line)
+	}
 	switch {
+	case line.Event.TimeMicros == 0:
+		return
 	case line.Signs.Any(logline.Exit):
 		key.Variant, fact.Template = exits, line.Template
 	case line.Signs.Any(logline.Start):
@@ -154,6 +162,8 @@ func (s *state) loopingPods(all []entry, view podlog.View) (looping []entry) {
 		ranFor, since := micros(status.Finished-status.Started), micros(each.TimeMicros-status.Finished)
 		// One that has since run for much longer than its last run has got past what stopped it.
 		isBetweenExits := status.Finished != 0 && ranFor < s.maxPause && since < min(2*ranFor+maxBackoff, max(recovered, ranFor))
+		// Manifests alone do not say how long a running container has lasted.
+		isBetweenExits = isBetweenExits && (s.Scene.ShowsTime() || !status.Running)
 		isKilled := status.Reason == "OOMKilled"
 		if (status.BackingOff || isBetweenExits) && (isKilled || !view.InUnrest(status.Finished)) {
 			looping = append(looping, each)

@@ -47,7 +47,7 @@ func TestStartsWithNoExitLogged(t *testing.T) {
 	gather.Pod("shop/operator").Keep(40*time.Minute, end, 5*time.Minute, synth.Info, starting)
 	f := run(t, gather).One(t)
 	expect.Contains(t, f.Actual, "5 starts")
-	expect.Contains(t, f.Fix, "does not show why")
+	expect.Contains(t, f.Fix, "kubectl logs --previous")
 }
 
 func TestPodStatusSaysWhy(t *testing.T) {
@@ -62,7 +62,7 @@ func TestPodStatusSaysWhy(t *testing.T) {
 		"its last error":        {backingOff(1, "Error", ""), badConfig, badConfig, "what that error names"},
 		"a termination message": {backingOff(1, "Error", "no licence"), "", "no licence", "what that message names"},
 		"a probe":               {backingOff(143, "Error", ""), "", "stopped by a signal", "liveness"},
-		"nothing in the input":  {backingOff(1, "Error", ""), "", "it logs no reason", "--previous"},
+		"nothing in the input":  {backingOff(1, "Error", ""), "", "the input does not show why", "--previous"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gather := synth.NewGather(end).PodManifest("shop/operator", "operator", test.status)

@@ -22,13 +22,21 @@ type lastErrors map[string]entry
 
 const maxLastErrors = 2048
 
-func containerName(key podlog.Key) string { return key.Component + " " + key.Template }
+func containerName(key podlog.Key) string {
+	return strings.TrimSpace(key.Component + " " + key.Template + " " + key.Variant)
+}
+
+// informersOf is the key for a container's latest failure to fill a cache.
+func informersOf(container podlog.Key) podlog.Key {
+	container.Variant = "informers"
+	return container
+}
 
 func (l lastErrors) note(container podlog.Key, line podlog.Line) {
 	name := containerName(container)
 	next := entry{
-		Fact: moment{Template: line.Template, Account: line.Account}, IsLog: true,
-		TimeMicros: line.Event.TimeMicros, Source: line.Event.Source, Line: line.Event.Line, Text: podlog.Quote(line.Message),
+		Fact: moment{Template: line.Template, Account: line.Account, Bare: line.Stamp == ""}, IsLog: true,
+		TimeMicros: line.Event.TimeMicros, Source: line.Event.Source, Line: line.Event.Line, Text: lastWordsIn(line),
 	}
 	known, isKnown := l[name]
 	if !isKnown && len(l) >= maxLastErrors {
@@ -38,6 +46,15 @@ func (l lastErrors) note(container podlog.Key, line podlog.Line) {
 		next.Text = strings.Clone(next.Text)
 		l[name] = next
 	}
+}
+
+// lastWordsIn keeps enough of an informer's error for its end, which says who was refused what.
+func lastWordsIn(line podlog.Line) string {
+	const longest = 1000
+	if line.Signs.Any(logline.InformerFailure) {
+		return prose.Clip(line.Message, longest)
+	}
+	return podlog.Quote(line.Message)
 }
 
 func (l lastErrors) forgetOlderHalf() {
@@ -69,6 +86,11 @@ func (s *state) lastWords(found loop) (said entry, ok bool) {
 	logged, started := s.entries(found.container, exits), found.statuses[0].Fact.Status.Started
 	if last := len(logged) - 1; last >= 0 && started != 0 && logged[last].TimeMicros >= started && logged[last].Time().Before(finished) {
 		return logged[last], true
+	}
+	// A program that dies before its logger starts writes no time at all, and one that dies of a bare error has that of the line before.
+	last := s.LastErrors[containerName(found.container)]
+	if last.Text != "" && (last.TimeMicros == 0 || started != 0 && last.TimeMicros >= started && last.Time().Before(finished) && last.Fact.Bare) {
+		return last, true
 	}
 	return entry{}, false
 }
@@ -107,6 +129,7 @@ func (s *state) describe(found loop) *detectors.Finding {
 		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
 	}
 	explain(f, last, said)
+	s.explainByInformer(f, found.container, said)
 	if f.ExplainedBy == nil {
 		f.Severity = auditsiftv1.SeverityCritical
 	}
@@ -135,8 +158,13 @@ func explain(f *detectors.Finding, last status, said entry) {
 		f.Template = said.Fact.Template
 		f.Actual += " Its last error is: " + podlog.Quote(said.Text)
 		f.Fix = "Mend what that error names. If it can pass, retry inside the process instead of exiting."
-		line := &auditsiftv1.LogLine{Message: said.Text, Template: said.Fact.Template, Component: f.Component, Account: said.Fact.Account}
-		f.ExplainedBy = podlog.Line{LogLine: line, Signs: logline.SignsOf(line) & (logline.Panic | logline.LeaseLost | logline.Forbidden)}.Causes(name)
+		line := lineOf(said, f.Component)
+		line.Signs &= logline.Panic | logline.LeaseLost | logline.Forbidden
+		// The quote has left out the trace, by which a fatal error of Go's is known.
+		if strings.HasPrefix(said.Text, "fatal error: ") {
+			line.Signs |= logline.Panic
+		}
+		f.ExplainedBy = line.Causes(name)
 	case last.Message != "":
 		f.Template = logline.Template(last.Message, "")
 		f.Actual += " Its termination message is: " + last.Message
@@ -145,7 +173,22 @@ func explain(f *detectors.Finding, last status, said entry) {
 		f.Template = "stopped by a signal"
 		f.Fix = "Something stops it, most often a failing liveness or startup probe. The pod's Events say which."
 	default:
-		f.Template = "it logs no reason"
-		f.Fix = "The input does not show why. Look at the last state in the Pod's status, and at its log with kubectl logs --previous."
+		f.Template = "the input does not show why"
+		f.Fix = "Read the container's last log, with kubectl logs --previous, and mend what it ends with."
 	}
+}
+
+func lineOf(said entry, component string) podlog.Line {
+	line := &auditsiftv1.LogLine{Message: said.Text, Template: said.Fact.Template, Component: component, Account: said.Fact.Account}
+	return podlog.Line{LogLine: line, Signs: logline.SignsOf(line)}
+}
+
+// explainByInformer adds why the caches did not fill, if the container exits because they did not.
+func (s *state) explainByInformer(f *detectors.Finding, container podlog.Key, said entry) {
+	failure := s.LastErrors[containerName(informersOf(container))]
+	if failure.Text == "" || !lineOf(said, f.Component).Signs.Any(logline.CacheNotSynced) {
+		return
+	}
+	f.Actual += " Its informer says: " + podlog.Quote(failure.Text)
+	f.ExplainedBy = append(f.ExplainedBy, lineOf(failure, f.Component).Causes(name)...)
 }

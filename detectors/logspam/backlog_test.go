@@ -18,8 +18,8 @@ func TestBacklogCountsOnceWhateverTheOrderOfItsFiles(t *testing.T) {
 	const linesInAFile = 36_000
 	file := func(pod string, from time.Duration) *auditsiftv1.Batch {
 		batch := new(auditsiftv1.Batch)
-		for i := range time.Duration(linesInAFile) {
-			batch.Events = append(batch.Events, &detectors.Event{TimeMicros: synth.Start.Add(from + i*time.Second/10).UnixMicro(), Log: &auditsiftv1.LogLine{
+		for at := from; len(batch.Events) < linesInAFile; at += time.Second / 10 {
+			batch.Events = append(batch.Events, &detectors.Event{TimeMicros: synth.Start.Add(at).UnixMicro(), Log: &auditsiftv1.LogLine{
 				Component: "shop/proxy", Pod: pod, Level: auditsiftv1.LogLevel_LOG_LEVEL_WARNING, Message: "no route", Template: "no route",
 			}})
 		}

@@ -28,13 +28,16 @@ func takeLine(line podlog.Line) podlog.Key {
 func absent(line podlog.Line) string {
 	if line.Signs.Any(logline.APINotServed) {
 		parts := line.Find(logline.APINotServed)
-		return cmp.Or(parts["type"], strings.TrimSuffix(parts["resource"]+"."+parts["group"], "."))
+		return cmp.Or(parts["type"], strings.TrimSuffix(cmp.Or(parts["resource"], podlog.ResourceOf(parts["kind"]))+"."+parts["group"], "."))
 	}
 	parts := line.Find(logline.NotFound)
 	return parts["resource"] + " " + parts["name"]
 }
 
 func lineWords(m *podlog.Message) []string {
+	if kind := m.Latest().Find(logline.APINotServed)["kind"]; kind != "" {
+		return []string{"no matches for kind ", kind}
+	}
 	if m.Latest().Signs.Any(logline.APINotServed) {
 		return []string{"could not find the requested resource", strings.TrimPrefix(m.Variant, "*")}
 	}

@@ -41,9 +41,21 @@ type crash struct {
 	Fatal bool `json:"fatal,omitempty"`
 	// Disconnected is set if the program panicked on purpose because a call to the API server failed.
 	Disconnected bool `json:"disconnected,omitempty"`
+	// Restarts is set alone, from a Pod's status.
+	Restarts int64 `json:"restarts,omitempty"`
 }
 
+// backingOff marks the story of a component's Pods that the kubelet holds back after a panic.
+const backingOff = "backing off"
+
 func (s *state) take(line podlog.Line) {
+	// This is the exit code that Go's runtime gives a panic.
+	const panicked = 2
+	for _, container := range line.Object.GetRestarts() {
+		if container.BackingOff && container.ExitCode == panicked {
+			s.Add(podlog.Key{Component: line.Component, Variant: backingOff}, line.Event, podlog.NoteOf(line, crash{Restarts: container.Count}))
+		}
+	}
 	if !line.Signs.Any(logline.Panic) || !podlog.IsWritten(line.LogLine) {
 		return
 	}
@@ -71,13 +83,21 @@ func (s *state) Report(pass *detectors.Pass) {
 		hasFramedTwin := slices.ContainsFunc(stories, func(other *podlog.Story[crash]) bool {
 			return other.Component == story.Component && strings.HasPrefix(other.Template, story.Template+" in ")
 		})
-		if len(crashes) > 0 && !hasFramedTwin {
-			pass.Report(describe(story, crashes))
+		if len(crashes) > 0 && !hasFramedTwin && story.Variant != backingOff {
+			pass.Report(describe(story, crashes, s.restartsOf(story.Component)))
 		}
 	}
 }
 
-func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash]) *detectors.Finding {
+// restartsOf is 0 unless a manifest shows the component in a crash loop.
+func (s *state) restartsOf(name string) int64 {
+	if story := s.Get(podlog.Key{Component: name, Variant: backingOff}); story != nil {
+		return story.Last().Fact.Restarts
+	}
+	return 0
+}
+
+func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], restarts int64) *detectors.Finding {
 	f := &detectors.Finding{Component: story.Component, Template: story.Template, Undercounted: story.Dropped > 0}
 	detectors.Cite(f, crashes, nil)
 	f.Unit = finding.LogLineUnit
@@ -99,7 +119,11 @@ func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash]) *det
 		f.Actual += ", and the process died of it " + times(deaths)
 	}
 	f.Actual += "."
-	if deaths > 1 {
+	isLooping := deaths > 0 && restarts > 1
+	if isLooping {
+		f.Actual += " Its Pod is in a crash loop, with " + prose.Count(restarts, "restart") + "."
+	}
+	if deaths > 1 || isLooping {
 		f.Severity = auditsiftv1.SeverityCritical
 	}
 	f.Expected = "No input makes a component panic. It returns an error, and goes on with its other work."

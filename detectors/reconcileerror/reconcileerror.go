@@ -80,7 +80,7 @@ func (r rules) stuckObjects(m *podlog.Message, view podlog.View) []string {
 	}
 	return slices.DeleteFunc(m.ObjectNames(), func(object string) bool {
 		course := m.Objects[object]
-		if !r.HoldsFor(course, m, view) {
+		if !r.HoldsFor(course, m, view) || course.IsSporadic() {
 			return true
 		}
 		// A conflict is expected now and then, and the next try resolves it.

@@ -134,3 +134,9 @@ func TestNearMisses(t *testing.T) {
 		})
 	}
 }
+
+func TestErrorOnTheLineBelowItsEntry(t *testing.T) {
+	gather := synth.NewGather(end)
+	gather.Pod("shop/operator").BackOff(0, end, "\"Reconciler error\" err=<\n\tcannot create the machine: no capacity\n\tstatus code: 500\n > name=\"a\"")
+	expect.Contains(t, run(t, gather).One(t).Actual, "no capacity")
+}

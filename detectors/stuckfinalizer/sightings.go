@@ -42,6 +42,10 @@ var (
 	unreachable = regexp.MustCompile(`([a-z0-9.-]+)/(v\w+): `)
 )
 
+func protectsVolume(finalizer string) bool {
+	return strings.HasPrefix(finalizer, "kubernetes.io/") && strings.HasSuffix(finalizer, "-protection")
+}
+
 func sightingOf(object *auditsiftv1.Object) sighting {
 	finalizers := slices.Clone(object.Finalizers)
 	var blockers, resources []string
@@ -60,6 +64,10 @@ func sightingOf(object *auditsiftv1.Object) sighting {
 				blockers = append(blockers, apiPrefix+match[2]+"."+match[1])
 			}
 		}
+	}
+	// A volume's other finalizers wait until nothing uses it.
+	if index := slices.IndexFunc(object.Finalizers, protectsVolume); index >= 0 {
+		finalizers = object.Finalizers[index : index+1]
 	}
 	for _, finalizer := range finalizers {
 		if !slices.Contains(waitingForOthers, finalizer) {

@@ -81,6 +81,17 @@ func (s *state) Report(pass *detectors.Pass) {
 	}
 }
 
+// BlindSpot names a deletion that manifests alone cannot time.
+func (s *state) BlindSpot() (reason, advice string) {
+	for _, story := range s.InOrder() {
+		if _, blockers := s.judge(story); blockers == nil && story.Last().IsLog && !s.Scene.ShowsTime() {
+			return fmt.Sprintf("%s %s is in deletion, but the input does not say when it was collected", story.Component, story.Template),
+				"Add any pod's current log beside the manifests."
+		}
+	}
+	return "", ""
+}
+
 // judge returns no blockers for a deletion that has ended, or has not lasted.
 func (s *state) judge(story *podlog.Story[sighting]) (object stuck, blockers []string) {
 	sightings := story.Entries
@@ -148,7 +159,7 @@ func describe(blocker string, objects []stuck) *detectors.Finding {
 }
 
 func remedy(finalizer string) string {
-	if strings.HasPrefix(finalizer, "kubernetes.io/") && strings.HasSuffix(finalizer, "-protection") {
+	if protectsVolume(finalizer) {
 		return "Kubernetes holds the volume while a pod or a claim still uses it. Delete that user; do not remove the finalizer."
 	}
 	return "Check that the controller behind " + finalizer + " still runs, and why its clean-up fails. If it was deleted first, restore it. " +

@@ -31,7 +31,7 @@ var (
 )
 
 // staticPods are the control plane's own, which are named for their node whatever that is called.
-var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "openshift-kube-scheduler", "kube-proxy", "etcd"}
+var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "openshift-kube-scheduler", "kube-proxy", "kube-vip", "cloud-controller-manager", "etcd"}
 
 var ordinal = regexp.MustCompile(`-\d+$`)
 
@@ -44,18 +44,23 @@ func Workload(pod, container, node string) string {
 	}
 	for _, name := range staticPods {
 		rest, isOne := strings.CutPrefix(pod, name+"-")
-		isMainContainer := container == strings.TrimPrefix(name, "openshift-")
+		isMainContainer := container == strings.TrimPrefix(name, "openshift-") || container == "" && strings.HasPrefix(name, "kube-")
 		if isOne && (onlyANode.MatchString(rest) || isMainContainer && !podSuffixes[0].MatchString(pod) && !isEtcdSet(pod)) {
 			return name
 		}
 	}
 	for _, suffix := range podSuffixes {
 		if suffix.MatchString(pod) {
-			return suffix.ReplaceAllString(pod, "$1")
+			return withoutDigest(suffix.ReplaceAllString(pod, "$1"))
 		}
 	}
-	return ordinal.ReplaceAllString(nodeSuffix.ReplaceAllString(pod, ""), "")
+	return withoutDigest(ordinal.ReplaceAllString(nodeSuffix.ReplaceAllString(pod, ""), ""))
 }
+
+var digestSuffix = regexp.MustCompile(`-[0-9a-f]{12,}$`)
+
+// withoutDigest takes off what an operator adds for a revision or a node.
+func withoutDigest(name string) string { return digestSuffix.ReplaceAllString(name, "") }
 
 // isEtcdSet reports whether a pod is of a StatefulSet such as etcd-events, whose container is named as the static pod's is.
 func isEtcdSet(pod string) bool {

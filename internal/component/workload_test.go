@@ -12,6 +12,9 @@ func TestWorkloadsAreFrozen(t *testing.T) {
 	for _, c := range []struct{ kind, pod, container, node, want string }{
 		{"Deployment", "web-7d9c6b5f4d-x2x9k", "", "", "web"},
 		{"Deployment", "web-5f6b8c9-x2x9k", "", "node-a", "web"},
+		{"Deployment named for a revision", "provider-s3-0a1b2c3d4e5f-7d9c6b5f4d-x2x9k", "", "", "provider-s3"},
+		{"pod named for a digest", "agent-0a1b2c3d4e5f60718293a4b5c6d7e8f9", "", "", "agent"},
+		{"static pod in a file that names no container", "kube-scheduler-cp1", "", "", "kube-scheduler"},
 		{"Deployment", "web-2-7d9c6b5f4d-x2x9k", "", "", "web-2"},
 		{"Deployment", "web.v2-7d9c6b5f4d-x2x9k", "", "", "web.v2"},
 		{"Deployment", "kube-apiserver-7d9c6b5f4d-x2x9k", "kube-apiserver", "", "kube-apiserver"},

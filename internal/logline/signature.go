@@ -42,6 +42,8 @@ const (
 	OperatorStatus
 	Bootstrap
 	StuckDeletion
+	NamesFinalizer
+	CacheNotSynced
 )
 
 // Any reports whether the set has at least one of some signs.
@@ -88,6 +90,7 @@ var signatures = []signature{
 	{sign: APINotServed, words: words("the server could not find the requested resource"),
 		pattern: expression(`requested resource \((?P<verb>[a-z]+) (?P<resource>[a-z0-9]+)(?:\.(?P<group>[a-z0-9.-]+))?`)},
 	{sign: APINotServed, words: words("the server could not find the requested resource"), pattern: expression(`to (?P<verb>list|watch) (?P<type>\*?\S+): the server could not`)},
+	{sign: APINotServed, words: words("no matches for kind "), pattern: expression(`no matches for kind "(?P<kind>\w+)" in version "(?:(?P<group>[^"/]+)/)?(?P<version>v\w+)"`)},
 	{sign: APIUnavailable, words: words("unable to retrieve the complete list of server APIs", "couldn't get resource list for", "failed to discover some groups"),
 		pattern: expression(`(?:server APIs: |resource list for |map\[)(?P<group>[a-z0-9.-]+)/(?P<version>v\w+)`)},
 	{sign: APIUnavailable, words: words("the server is currently unable to handle the request", "the server could not find the requested resource"),
@@ -118,11 +121,19 @@ var signatures = []signature{
 	{sign: ReconcileError, words: words("yncing", "sync ", "Sync ", "econcil", "failed with"), unless: expression(`^Error syncing pod, skipping|caches? to sync`),
 		pattern: expression(`(?i)\b(?:error (?:while )?(?:syncing|reconciling)|(?:failed|unable) to (?:sync|reconcile)|reconcil(?:e|iation) (?:failed|error)|` +
 			`sync(?:ing)? (?:"[^"]*"|\{[^}]*\}|\S+) failed)\b|(?:^|err=")\S+ failed with ?: `)},
+	{sign: ReconcileError, words: words("queuing", "queueing", "retry", "desired number of replicas"), unless: expression(`(?i)not re-?queue?ing`),
+		pattern: expression(`(?i)\bre-?queue?ing\b|^error (?:handling|processing) \S+,? \(?(?:retrying|will retry)|^(?:err=")?failed to compute desired number of replicas`)},
+	{sign: CacheNotSynced, words: words("caches to sync", "cache to be synced", "cache to sync")},
+	{sign: NamesFinalizer, words: words("inalizer"), pattern: expression(`inalizer:? "?(?P<name>[\w-]+\.[\w./-]*\w)`)},
 
 	// The life of a process.
-	{sign: Panic, atAnyLevel: true, words: words("panic", "fatal error: "),
-		pattern: expression(`(?:^panic|^fatal error|Observed a panic(?: in reconciler)?|panic serving \S+|[Rr]ecovered from (?:a )?panic|apiserver panic'd on \S+ \S+|\berr(?:or)?"?="?panic)(?:$|[:\s]+(?P<answer>.*))`),
-		unless:  expression(`abort Handler|ErrAbortHandler|killing connection/stream|^Event\(|^Status for `)},
+	{sign: Panic, atAnyLevel: true, words: words("panic"),
+		pattern: expression(`(?:^panic(?: recovered| occurred)?(?:$|:| error=)|(?:Observed a panic(?: in reconciler)?|panic serving \S+|[Rr]ecovered from (?:a )?panic|` +
+			`apiserver panic'd on \S+ \S+|\berr(?:or)?"?="?panic)(?:$|[:\s]))[:\s]*(?P<answer>.*)`),
+		unless: expression(`abort Handler|ErrAbortHandler|killing connection/stream|^Event\(|^Status for `)},
+	// Other programs say "fatal error" too. Go's is known by its trace, or by the runtime's own words.
+	{sign: Panic, atAnyLevel: true, words: words("\ngoroutine ", "\nruntime stack:", "error: concurrent map", "error: all goroutines", "error: stack overflow", "error: runtime: ", "error: sync: "),
+		pattern: expression(`^fatal error: (?P<answer>.*)`)},
 	{sign: Exit, words: words("unable to start manager", "problem running manager", "unable to create controller", "Manager exited non-zero")},
 	{sign: Start, atAnyLevel: true, words: words("ttempting to acquire leader lease", "tarting manager")},
 	{sign: Shutdown, atAnyLevel: true, words: words("SIGTERM", "SIGINT", "hutdown signal", "ermination signal", "eceived signal", "Stopping and waiting for non leader")},
@@ -159,14 +170,21 @@ func isRoutine(line *auditsiftv1.LogLine) bool {
 	return line.Level == auditsiftv1.LogLevel_LOG_LEVEL_DEBUG || line.Level == auditsiftv1.LogLevel_LOG_LEVEL_INFO
 }
 
-var complaintWord = expression(`(?i)\b(?:error|failed|failure|fatal|unable|cannot|could not|couldn't|warning|denied|refused)\b`)
+var (
+	complaintWord = expression(`(?i)\b(?:error|failed|failure|fatal|unable|cannot|could not|couldn't|warning|denied|refused)\b`)
+	// noneFailed is how a summary says that all went well.
+	noneFailed = expression(`(?i)\b(?:0|no|without) (?:error|failed|failure|warning)\b|\b(?:error|failed|failure)[=:] ?(?:0|null|<?nil>?|none|false)(?:$|[\s,;)}])`)
+)
 
 // IsComplaint reports whether a line is a warning or worse. One with no level goes by its words.
 func IsComplaint(line *auditsiftv1.LogLine) bool {
-	if line.Level == auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED {
-		return complaintWord.MatchString(line.Template)
+	if line.Level != auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED {
+		return !isRoutine(line)
 	}
-	return !isRoutine(line)
+	if !complaintWord.MatchString(line.Template) {
+		return false
+	}
+	return len(noneFailed.FindAllStringIndex(matchable(line.Message), -1)) < len(complaintWord.FindAllStringIndex(line.Template, -1))
 }
 
 // SignsOf returns the kinds of message that a line is.

@@ -70,7 +70,9 @@ func (m *masker) step() {
 	case first == '"' || first == '\'' && !m.followsWord():
 		m.quoted(first)
 	case first == '{':
-		m.mask(lengthOfBraces(m.rest))
+		m.braces()
+	case !m.followsWord() && lengthOfEncoded(m.rest) > 0:
+		m.mask(lengthOfEncoded(m.rest))
 	case first == '[' && ipv6AndPort.MatchString(m.rest):
 		m.mask(len(ipv6AndPort.FindString(m.rest)))
 	case first == '*' && len(m.rest) > 1 && isWordByte(m.rest[1]) && m.rest[1] >= 'a':
@@ -95,6 +97,54 @@ func (m *masker) quoted(quote byte) {
 		return
 	}
 	m.mask(len(inside) + 2)
+}
+
+// errorBody is how a web API words an error in JSON.
+var errorBody = regexp.MustCompile(`^\{.{0,100}?"(?i:message|msg|error|detail)": ?"([^"]{1,200})"`)
+
+// braces masks a dumped value. A short JSON error keeps its message, which is all that tells it from another.
+func (m *masker) braces() {
+	const longestError = 400
+	length := lengthOfBraces(m.rest)
+	body := errorBody.FindStringSubmatch(m.rest[:min(length, longestError)])
+	if body == nil || length > longestError {
+		m.mask(length)
+		return
+	}
+	m.out = append(m.out, "{"+masked(body[1])+"}"...)
+	m.rest = m.rest[length:]
+}
+
+// lengthOfEncoded is that of a text in base64, such as a cloud's request id, or 0. Its marks would otherwise split it at random.
+func lengthOfEncoded(text string) int {
+	const shortest, fewestCapitals = 32, 6
+	length, capitals, digits := 0, 0, 0
+	for ; length < len(text) && (isWordByte(text[length]) || text[length] == '+' || text[length] == '-'); length++ {
+		if b := text[length]; 'A' <= b && b <= 'Z' {
+			capitals++
+		} else if '0' <= b && b <= '9' {
+			digits++
+		}
+	}
+	if length < shortest || capitals < fewestCapitals || digits == 0 {
+		return 0
+	}
+	return len(text) - len(strings.TrimLeft(text[length:], "="))
+}
+
+// WithoutName masks each mention of the object that an entry is about, which can be named like any word.
+func WithoutName(text, object string) string {
+	name := object[strings.LastIndex(object, "/")+1:]
+	if name == "" || !strings.Contains(text, name) {
+		return text
+	}
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		if strings.TrimRight(word, ":,.;") == name {
+			words[i] = Mask + word[len(name):]
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func (m *masker) word() {

@@ -16,6 +16,8 @@ func TestTemplatesAreFrozen(t *testing.T) {
 		{"Starting the controller", "Starting the controller"},
 		{"  trimmed  at its ends  ", "trimmed  at its ends"},
 		{"the first line\nand no other", "the first line"},
+		{"HostID: +aB3/cDEfGH+ijKLmn0pQRs/tuVWxyZ12+abCD==, denied", "HostID: *, denied"},
+		{`the server says {"code":400,"message":"no bucket named b-1"}`, "the server says {no bucket named *}"},
 
 		// Numbers, times and ids.
 		{"retry 3 of 10 in 500ms", "retry * of * in *"},

@@ -109,6 +109,9 @@ func (l Line) Causes(own string) (causes []*auditsiftv1.FindingRef) {
 	if l.Signs.Any(logline.APIUnavailable) {
 		add("reconcile-error-loop", l.MissingAPI(), "", false)
 	}
+	if l.Signs.Any(logline.NamesFinalizer) {
+		add("stuck-finalizer", "finalizer/"+l.Find(logline.NamesFinalizer)["name"], "", false)
+	}
 	// Each of these can explain only those that come after it.
 	for _, rank := range []struct {
 		sign               logline.Signs

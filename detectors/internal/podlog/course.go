@@ -82,3 +82,21 @@ func (c *Course) NeverSucceeds() bool {
 	expected := min(2*before, ceiling)
 	return (last - expected).Abs() < expected/20
 }
+
+// IsSporadic reports whether the last run is single failures at odd times, minutes apart. A work
+// queue would have tried each again at once, so those tries succeeded.
+func (c *Course) IsSporadic() bool {
+	const sparse, fewest = 3 * time.Minute, 4
+	run := c.lastRun()
+	between := pauses(c.minutesOf(run))
+	if len(between) < fewest || length(run) < sparse*time.Duration(run.Count-1) {
+		return false
+	}
+	inRhythm := 0
+	for i, pause := range between[1:] {
+		if before := between[i]; (pause-before).Abs() < before/10 || (pause-2*before).Abs() < before/5 {
+			inRhythm++
+		}
+	}
+	return 2*inRhythm < len(between)-1 && int(run.Count) == len(between)+1
+}

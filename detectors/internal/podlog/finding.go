@@ -59,7 +59,17 @@ func (r Rule) wordsOf(m *Message) []string {
 	if r.Words != nil {
 		words = r.Words(m)
 	}
-	return slices.DeleteFunc(words, func(word string) bool { return !plainWord.MatchString(word) })
+	words = slices.DeleteFunc(words, func(word string) bool { return !plainWord.MatchString(word) })
+	if len(words) == 0 {
+		return nil
+	}
+	// The command looks at one line at a time, and an entry can have its error on a later one.
+	for line := range strings.Lines(m.Last.Text) {
+		if strings.Contains(line, words[0]) && strings.Contains(m.Last.Text, "=<\n") {
+			return slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(line, word) })
+		}
+	}
+	return words
 }
 
 // mark picks out a message's lines: they hold all of its words, and none of those of its lookalikes.
@@ -113,11 +123,17 @@ func Pace(f *detectors.Finding) string {
 	return text
 }
 
-// Quote returns the first line of a message, short enough for a sentence.
+// Quote returns the line of a message that says most, short enough for a sentence. That is
+// the first, but for a traceback of Python's and for an error that klog puts below its entry.
 func Quote(message string) string {
 	const longest = 300
-	firstLine, _, _ := strings.Cut(message, "\n")
-	return prose.Clip(strings.TrimSpace(firstLine), longest)
+	line, _, _ := strings.Cut(message, "\n")
+	if strings.HasPrefix(line, "Traceback (most recent") {
+		line = message[strings.LastIndexByte(message, '\n')+1:]
+	} else if strings.HasSuffix(line, "=<") {
+		line = strings.Join(strings.Fields(message), " ")
+	}
+	return prose.Clip(strings.TrimSpace(line), longest)
 }
 
 // Gist shortens a template for a title.

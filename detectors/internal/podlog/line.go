@@ -52,7 +52,7 @@ func (l Line) Instance() string { return cmp.Or(l.Pod, l.Node) }
 func (l Line) Find(sign logline.Signs) logline.Parts { return logline.Find(sign, l.Message) }
 
 // objectName is a quoted name, or a namespace and name that are no part of a URL.
-var objectName = regexp.MustCompile(`(?:^|[\s"'\[{=(])([a-z0-9][a-z0-9.-]*/[a-z0-9][\w.-]*\w)(?:$|[\s"'\\\]},):])|["']([\w.-]+)\\*["']`)
+var objectName = regexp.MustCompile(`(?:^|[\s"'\[{=(])(?:[A-Z]\w+/)?([a-z0-9][a-z0-9.-]*/[a-z0-9][\w.-]*\w)(?:$|[\s"'\\\]},):])|["']([\w.-]+)\\*["']`)
 
 // About names the object that a line is about, as well as it shows. It can be empty.
 func (l Line) About() string {
@@ -80,7 +80,7 @@ func (l Line) program() string { return l.Component[strings.LastIndex(l.Componen
 
 // IsFromKubelet reports whether a node's agent wrote the line. Its errors are those of the pods that it runs.
 func (l Line) IsFromKubelet() bool {
-	return l.Pod == "" && slices.Contains([]string{traffic.Kubelet, "kubenswrapper", "hyperkube"}, l.program())
+	return l.Pod == "" && slices.Contains([]string{traffic.Kubelet, "kubenswrapper", "hyperkube", "k3s", "k3s-agent", "k0s", "kubelite"}, l.program())
 }
 
 // IsFromAPIServer reports whether an API server wrote the line.

@@ -18,6 +18,8 @@ type Scene struct {
 	// Latest is the time of the last log line, and Collected when a must-gather began.
 	Latest    int64 `json:"latest,omitempty"`
 	Collected int64 `json:"collected,omitempty"`
+	// Zoned are the components that wrote last, of those whose times have a zone. The latest is first.
+	Zoned []zonedWriter `json:"zoned,omitempty"`
 	// Minutes are those in which any component was unsettled, in order.
 	Minutes []unsettledMinute `json:"minutes,omitempty"`
 	// Rollouts are the cluster's install and upgrades, in order. One that is under way ends at 0.
@@ -60,6 +62,7 @@ func (s *Scene) Observe(line Line) {
 	isWritten := IsWritten(line.LogLine)
 	if isWritten {
 		s.Latest = max(s.Latest, at)
+		s.noteZoned(line)
 	}
 	// An operator is one component, whether its log, an Event or a write shows the change.
 	switch changed := line.ChangedOperator(); {
@@ -75,6 +78,9 @@ func (s *Scene) ObserveChange(component string, changed, shown int64) {
 	s.Latest = max(s.Latest, shown)
 	s.addUnsettled(changed/minute, uint32(xxh3.HashString(component)))
 }
+
+// ShowsTime reports whether anything but manifests says when the input was collected.
+func (s *Scene) ShowsTime() bool { return s.Latest != 0 || s.Collected != 0 }
 
 func (s *Scene) addRollout(rollout period) {
 	index, found := slices.BinarySearchFunc(s.Rollouts, rollout.From, func(p period, from int64) int { return cmp.Compare(p.From, from) })
@@ -121,7 +127,7 @@ func (s *Scene) View(pass *detectors.Pass) View {
 }
 
 func (s *Scene) end(pass *detectors.Pass) int64 {
-	end := s.Latest
+	end := s.latestInUTC()
 	// A must-gather takes minutes, and the logs that it fetched first stop that much earlier.
 	if s.Collected > 0 && end-s.Collected < time.Hour.Microseconds() {
 		end = min(end, s.Collected)

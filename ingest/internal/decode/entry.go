@@ -47,6 +47,9 @@ func (d *Decoder) startEntry(parsed parsedLine, line int64, at logTime) {
 	if at.micros != 0 {
 		d.latestMicros = at.micros
 	}
+	if parsed.level == auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED {
+		parsed.level = levelIn(parsed.text)
+	}
 	log := &auditsiftv1.LogLine{
 		Stamp: clean(at.stamp, maxNameBytes), Level: parsed.level, Subject: clean(parsed.subject, maxNameBytes),
 		Namespace: d.writer.namespace, Pod: d.writer.pod, Container: d.writer.container, Node: d.writer.node, Component: d.writer.program,
@@ -55,9 +58,12 @@ func (d *Decoder) startEntry(parsed parsedLine, line int64, at logTime) {
 	d.entries = append(d.entries, &entry{
 		writer: d.writer, origin: d.origin, log: log, event: &auditsiftv1.Event{TimeMicros: at.micros, Line: line, Log: log},
 		message: []byte(parsed.message), text: clean(parsed.text, maxMessageBytes), cause: clean(parsed.cause, maxMessageBytes),
-		hasCrashed: crashOpening.MatchString(parsed.message),
+		hasCrashed: crashOpening.MatchString(parsed.message), inTrace: strings.HasPrefix(parsed.message, tracebackOpening),
 	})
 }
+
+// tracebackOpening is how Python begins a stack trace.
+const tracebackOpening = "Traceback (most recent"
 
 var (
 	// crashOpening is what Go's runtime prints as a process dies.
@@ -79,6 +85,9 @@ func (d *Decoder) continueEntry(line string, parsed parsedLine, headed bool) boo
 	isIndented := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "- ")
 	switch {
 	case open == nil:
+		return false
+	case strings.HasPrefix(line, tracebackOpening) && !open.inTrace && open.log.Level < auditsiftv1.LogLevel_LOG_LEVEL_WARNING:
+		// Nothing caught this exception, or it would follow an error.
 		return false
 	case !headed && (open.inTrace && (isIndented || raisedLine.MatchString(line)) || traceLine.MatchString(line)):
 		open.addTraceLine(line)
@@ -115,6 +124,9 @@ func (e *entry) addLine(line string) bool {
 func (e *entry) addTraceLine(line string) {
 	e.inTrace = true
 	e.addLine(line)
+	if strings.HasPrefix(e.text, tracebackOpening) && raisedLine.MatchString(line) {
+		e.cause = clean(line, maxMessageBytes)
+	}
 }
 
 // finishEntry ends the current writer's entry.
@@ -143,7 +155,7 @@ func (d *Decoder) emitEntry(e *entry) {
 		return
 	}
 	e.log.Message = redactLog(borrow(string(e.message), maxMessageBytes))
-	e.log.Template = logline.Template(redactLog(e.text), redactLog(e.cause))
+	e.log.Template = logline.Template(redactLog(e.text), logline.WithoutName(redactLog(e.cause), e.log.Subject))
 	e.log.Occurrence = d.repeats.next(e)
 	d.emit(e.origin, e.event, nil)
 }

@@ -37,20 +37,36 @@ func parseHeader(line string) (parsedLine, bool) {
 // parseLevel knows the names of levels, their abbreviations and their initials.
 func parseLevel(name string) auditsiftv1.LogLevel {
 	switch strings.ToLower(name) {
-	case "d", "t", "dbug", "debu", "debug", "trac", "trace":
+	case "d", "t", "dbg", "trc", "dbug", "debu", "debug", "trac", "trace":
 		return auditsiftv1.LogLevel_LOG_LEVEL_DEBUG
-	case "i", "n", "info", "notice":
+	case "i", "n", "inf", "info", "information", "notice":
 		return auditsiftv1.LogLevel_LOG_LEVEL_INFO
-	case "w", "warn", "warning":
+	case "w", "wrn", "warn", "warning":
 		return auditsiftv1.LogLevel_LOG_LEVEL_WARNING
 	case "e", "c", "err", "eror", "erro", "error", "dpanic", "crit", "critical":
 		return auditsiftv1.LogLevel_LOG_LEVEL_ERROR
-	case "f", "fata", "fatal", "pani", "panic", "emerg":
+	case "f", "ftl", "fata", "fatal", "pani", "panic", "emerg":
 		return auditsiftv1.LogLevel_LOG_LEVEL_FATAL
 	}
 	// This is how zap writes a verbosity of more than one.
 	if strings.HasPrefix(strings.ToLower(name), "level(-") {
 		return auditsiftv1.LogLevel_LOG_LEVEL_DEBUG
+	}
+	return auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED
+}
+
+// levelWord is a level in capitals or in brackets, among the other parts of a header that no form knows.
+var levelWord = regexp.MustCompile(`(?:^|[\s\[|:])(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL|TRC|DBG|INF|WRN|ERR|FTL)[\s\]|:]|` +
+	`\[(trace|debug|info|warn|warning|error|critical)\]|^(dbug|info|warn): `)
+
+// levelIn reads the level of a line from Java, Python, .NET, Envoy and the like.
+func levelIn(text string) auditsiftv1.LogLevel {
+	const longestHeader = 80
+	if strings.HasPrefix(text, tracebackOpening) {
+		return auditsiftv1.LogLevel_LOG_LEVEL_ERROR
+	}
+	if word := levelWord.FindStringSubmatch(text[:min(len(text), longestHeader)]); word != nil {
+		return parseLevel(strings.Join(word[1:], ""))
 	}
 	return auditsiftv1.LogLevel_LOG_LEVEL_UNSPECIFIED
 }

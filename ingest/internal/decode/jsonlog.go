@@ -35,10 +35,15 @@ func structuredLog(d *Decoder, entry object) bool {
 	return true
 }
 
+// numberedLevels are those of pino and bunyan.
+var numberedLevels = map[string]string{"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error", "60": "fatal"}
+
 func (o object) level() auditsiftv1.LogLevel {
 	switch name := o.firstText(levelKeys...); {
 	case name != "":
 		return parseLevel(name)
+	case numberedLevels[string(o.fields["level"])] != "":
+		return parseLevel(numberedLevels[string(o.fields["level"])])
 	case o.fields["v"] != nil:
 		return auditsiftv1.LogLevel_LOG_LEVEL_INFO
 	case o.fields["ts"] != nil && o.fields["caller"] != nil:

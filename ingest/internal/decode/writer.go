@@ -23,6 +23,8 @@ const (
 	label     = `[a-z0-9][a-z0-9-]*`
 	subdomain = `[a-z0-9][a-z0-9.-]*`
 	inPath    = `(?:^|[/!])`
+	// generated is the alphabet of the suffixes that Kubernetes makes up.
+	generated = `[bcdfghjklmnpqrstvwxz2456789]`
 )
 
 // podLogPaths are where collectors put a container's log. The first that matches decides.
@@ -39,8 +41,12 @@ var podLogPaths = []*regexp.Regexp{
 	// The support bundles of Troubleshoot, Rancher and others.
 	regexp.MustCompile(inPath + `(?:pods/logs|pod-?logs|logs|pods)/(?P<namespace>` + label + `)/(?P<pod>` + label + `-(?:[a-z0-9]{5}|\d+))/(?P<container>` + label + `?)(?:[-.]previous)?\.log(?:\.\d+)?$`),
 	regexp.MustCompile(inPath + `pods/logs/(?P<namespace>` + label + `)/(?P<pod>` + subdomain + `)/(?P<container>` + label + `?)(?:-previous)?\.log$`),
-	// Any folder that is named like a Deployment's pod.
-	regexp.MustCompile(inPath + `(?P<pod>` + label + `-[bcdfghjklmnpqrstvwxz2456789]{8,10}-[a-z0-9]{5})/(?P<container>` + label + `?)(?:[-.]previous)?\.(?:log|txt)$`),
+	// Rancher's collector joins the namespace and the pod with a dash. It reads only system namespaces.
+	regexp.MustCompile(inPath + `podlogs/(?P<namespace>` + label + `?-system|cattle-[a-z]+|fleet-[a-z]+|ingress-nginx|cert-manager|tigera-operator)-(?P<pod>` + subdomain + `?)(?:-previous)?$`),
+	// A sosreport names each file for the command that wrote it.
+	regexp.MustCompile(`_(?:--namespace|-n)[_.](?P<namespace>` + label + `)_logs_(?P<pod>` + subdomain + `)(?:_-c_(?P<container>` + label + `))?(?:_-[\w.-]*)?$`),
+	// Any folder that is named like a Deployment's or a DaemonSet's pod.
+	regexp.MustCompile(inPath + `(?P<pod>` + label + `-(?:` + generated + `{8,10}-[a-z0-9]{5}|` + generated + `{5}))/(?P<container>` + label + `?)(?:[-.]previous)?\.(?:log|txt)$`),
 }
 
 // unnamedProgram is the component of a log that nothing names.
