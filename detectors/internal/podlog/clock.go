@@ -45,13 +45,13 @@ func hasZone(stamp string) bool {
 // latestInUTC is when the logs end. A pod that logs local time with no zone is read as UTC, and can
 // seem to be hours ahead. That shows when two others end together, whole half hours before it.
 func (s *Scene) latestInUTC() int64 {
-	const halfHour, slack = 30 * time.Minute, 3 * time.Minute
+	const zoneStep, slack = 30 * time.Minute, 3 * time.Minute
 	if len(s.Zoned) < 2 || s.Zoned[0].Latest-s.Zoned[1].Latest > longestPause.Microseconds() {
 		return s.Latest
 	}
 	const furthestZone = 14 * time.Hour
 	ahead := time.Duration(s.Latest-s.Zoned[0].Latest) * time.Microsecond
-	if ahead >= time.Hour-slack && ahead <= furthestZone+slack && (ahead-ahead.Round(halfHour)).Abs() <= slack {
+	if ahead >= time.Hour-slack && ahead <= furthestZone+slack && (ahead-ahead.Round(zoneStep)).Abs() <= slack {
 		return s.Zoned[0].Latest
 	}
 	return s.Latest
