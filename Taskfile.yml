@@ -46,15 +46,15 @@ tasks:
   dashboard:
     desc: Check the dashboard's types, and test it in Chromium
     cmds:
-      - npm --prefix internal/dashboard ci --ignore-scripts --no-audit --no-fund
-      - npm --prefix internal/dashboard run check
-      - go test -count=1 -tags programs ./internal/dashboard {{.CLI_ARGS}}
+      - npm --prefix sink/internal/dashboard ci --ignore-scripts --no-audit --no-fund
+      - npm --prefix sink/internal/dashboard run check
+      - go test -count=1 -tags programs ./sink/internal/dashboard {{.CLI_ARGS}}
 
   screenshot:
     desc: Take docs/dashboard.png again
     cmd: |
       folder=$(mktemp -d)
-      go test -count=1 -tags programs ./internal/dashboard -run DemoFleet -screenshots "$folder"
+      go test -count=1 -tags programs ./sink/internal/dashboard -run DemoFleet -screenshots "$folder"
       install -m 644 "$folder/problems-desktop-dark.png" docs/dashboard.png
       rm -r "$folder"
 

@@ -21,8 +21,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/auditsift/auditsift/internal/client"
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

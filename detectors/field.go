@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/internal/audit/jq"
 )
 
 // Field is a part of an audit record to select or group requests by. Each has

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/internal/audit/jq"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/jq"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -84,7 +84,7 @@ func (j *Journal[F]) Add(event *Event, note Note[F]) {
 	} else if event.Log.GetObject() == nil {
 		entry.Marks = slices.DeleteFunc(append([]string{event.Log.GetStamp()}, note.Words...), func(word string) bool { return word == "" })
 	}
-	entry.Text = strings.Clone(prose.Clip(entry.Text, maxEntryText))
+	entry.Text = strings.Clone(text.Clip(entry.Text, maxEntryText))
 
 	index, found := slices.BinarySearchFunc(j.Entries, entry, compareEntries)
 	if found {
@@ -141,11 +141,11 @@ func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
 	} else if len(fault) > 0 {
 		f.Unit = finding.ObjectUnit
 	}
-	var all tally.Histogram
+	var all loops.Histogram
 	var requests, lines []string
 	for _, entry := range fault {
 		if entry.TimeMicros != 0 {
-			all.Add(tally.Bucket{First: entry.TimeMicros, Last: entry.TimeMicros, Count: 1})
+			all.Add(loops.Bucket{First: entry.TimeMicros, Last: entry.TimeMicros, Count: 1})
 		}
 		if !entry.IsLog {
 			requests = append(requests, "["+jq.Strings(entry.Marks)+"]")
@@ -154,7 +154,7 @@ func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
 		}
 	}
 	f.Count = int64(len(fault))
-	tally.SetTimes(f, &all)
+	loops.SetTimes(f, &all)
 	if len(requests) > 0 {
 		fields := []string{"at[:19]", `.auditID // ""`}
 		for _, field := range pinnedFields {
@@ -177,7 +177,7 @@ func Cite[F comparable](f *Finding, fault, scene []Entry[F]) {
 	}
 	for _, entry := range story {
 		f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{
-			Time: tally.Timestamp(entry.TimeMicros), Source: entry.Source, Line: entry.Line, AuditId: entry.AuditID, Text: entry.Text,
+			Time: loops.Timestamp(entry.TimeMicros), Source: entry.Source, Line: entry.Line, AuditId: entry.AuditID, Text: entry.Text,
 		})
 	}
 }

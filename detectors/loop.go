@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 )
 
 // Group is the loops that a [Tally] judges together.
@@ -39,7 +39,7 @@ type Loop struct {
 	// can return the loop with another.
 	Component string
 
-	loop *tally.Loop
+	loop *loops.Loop
 	// until is the last minute to judge.
 	until int64
 }
@@ -134,10 +134,10 @@ func (m Minute) Repeats(other Minute) bool {
 func (l Loop) Minutes() []Minute { return Sum([]Loop{l}) }
 
 // Sum adds up the minutes of some loops.
-func Sum(loops []Loop) []Minute {
+func Sum(members []Loop) []Minute {
 	const usualMinutes = 48
-	merged, instances := make([]tally.Minute, 0, usualMinutes), 0
-	for _, l := range loops {
+	merged, instances := make([]loops.Minute, 0, usualMinutes), 0
+	for _, l := range members {
 		merged, instances = l.loop.AddMinutes(merged, l.until), max(instances, l.Instances())
 	}
 	minutes := make([]Minute, len(merged))

@@ -5,14 +5,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 	"github.com/auditsift/auditsift/internal/finding"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 const maxTargets = 100
 
-func (l *loops) Report(pass *Pass) {
+func (l *tallyState) Report(pass *Pass) {
 	for blamed, members := range l.Table.Faults(clockOf(pass)) {
 		var faults []Loop
 		for _, loop := range members {
@@ -28,13 +28,13 @@ func (l *loops) Report(pass *Pass) {
 	pass.Overflowed(l.Table.Evicted)
 }
 
-func (l *loops) finding(faults []Loop) *Finding {
+func (l *tallyState) finding(faults []Loop) *Finding {
 	listed := faults[:min(len(faults), maxTargets)]
 	f := &Finding{
 		Component: listed[0].Component, Count: Total(listed), Targets: targetsOf(listed),
 		UnlistedTargets: int64(len(faults) - len(listed)), UnlistedCount: Total(faults[len(listed):]),
 	}
-	var all tally.Histogram
+	var all loops.Histogram
 	var callers []string
 	for _, fault := range listed {
 		all.AddSeries(&fault.loop.Series)
@@ -47,7 +47,7 @@ func (l *loops) finding(faults []Loop) *Finding {
 			f.Explains = append(f.Explains, &auditsiftv1.FindingRef{Detector: detector, Component: caller, SameObjects: true})
 		}
 	}
-	first, last := tally.SetTimes(f, &all)
+	first, last := loops.SetTimes(f, &all)
 	f.Evidence = loopEvidence(listed, first, last)
 	f.Reproduce = l.reproduce(listed, all.Buckets[len(all.Buckets)-1].Last)
 	l.spec.Describe(f, listed)
@@ -77,18 +77,18 @@ func targetsOf(listed []Loop) (targets []*Target) {
 // loopEvidence shows the first and last request of the busiest loops.
 func loopEvidence(listed []Loop, first, last int64) (evidence []*auditsiftv1.Evidence) {
 	const mostLoops = 3
-	var samples []tally.Sample
+	var samples []loops.Sample
 	for _, each := range listed[:min(len(listed), mostLoops)] {
-		inTime := slices.DeleteFunc(each.loop.Samples(), func(s tally.Sample) bool { return s.Time < first || s.Time > last })
+		inTime := slices.DeleteFunc(each.loop.Samples(), func(s loops.Sample) bool { return s.Time < first || s.Time > last })
 		if len(inTime) > 2 {
 			inTime = slices.Delete(inTime, 1, len(inTime)-1)
 		}
 		samples = append(samples, inTime...)
 	}
-	slices.SortFunc(samples, tally.CompareSamples)
+	slices.SortFunc(samples, loops.CompareSamples)
 	for _, s := range samples {
 		text := requestText(s.Verb, s.URI, s.User, s.Code, s.Message)
-		evidence = append(evidence, &auditsiftv1.Evidence{Time: tally.Timestamp(s.Time), Source: s.Source, Line: s.Line, AuditId: s.AuditID, Text: text})
+		evidence = append(evidence, &auditsiftv1.Evidence{Time: loops.Timestamp(s.Time), Source: s.Source, Line: s.Line, AuditId: s.AuditID, Text: text})
 	}
 	return evidence
 }

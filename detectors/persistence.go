@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 )
 
 // Persistence says when repetition is a fault. Requests are one if they reach
@@ -95,23 +95,23 @@ func (p Persistence) Each(loops []Loop) (faults []Loop) {
 }
 
 // Together returns all the loops if their requests make one fault, or else none.
-func (p Persistence) Together(loops []Loop) []Loop {
-	if len(loops) == 0 {
+func (p Persistence) Together(members []Loop) []Loop {
+	if len(members) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(loops, Loop.Proved) {
-		return loops
+	if slices.ContainsFunc(members, Loop.Proved) {
+		return members
 	}
 	// Healthy loops are nearly all, and most have never had one minute that counts.
 	var peak int64
-	for _, loop := range loops {
+	for _, loop := range members {
 		peak += loop.loop.Peak
 	}
-	if peak < int64(p.PerMinute) || Total(loops) < int64(p.MinRequests) || !p.Repeated(loops...) {
+	if peak < int64(p.PerMinute) || Total(members) < int64(p.MinRequests) || !p.Repeated(members...) {
 		return nil
 	}
-	if busiest := slices.MaxFunc(loops, func(a, b Loop) int { return tally.CompareBusiest(b.loop, a.loop) }); p.met(Sum(loops), busiest.loop.Breaks) {
-		return loops
+	if busiest := slices.MaxFunc(members, func(a, b Loop) int { return loops.CompareBusiest(b.loop, a.loop) }); p.met(Sum(members), busiest.loop.Breaks) {
+		return members
 	}
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/jq"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -19,7 +19,7 @@ type scope struct {
 }
 
 // reproduce is empty if a pattern has a part that jq cannot say.
-func (l *loops) reproduce(listed []Loop, last int64) string {
+func (l *tallyState) reproduce(listed []Loop, last int64) string {
 	var scopes []scope
 	tuples := map[scope][]string{}
 	for _, each := range listed {
@@ -49,7 +49,7 @@ func (l *loops) reproduce(listed []Loop, last int64) string {
 				strings.Join(fields, ", "), strings.Join(tuples[own], ",\n            ")))
 		clauses = append(clauses, strings.Join(conditions, "\n    and "))
 		if needles = append(needles, ""); !pattern.blamesOther() {
-			needles[len(needles)-1] = component.Needle(own.component, own.kind)
+			needles[len(needles)-1] = audit.ComponentNeedle(own.component, own.kind)
 		}
 	}
 	if needles = slices.Compact(needles); len(needles) > 1 {
@@ -58,9 +58,9 @@ func (l *loops) reproduce(listed []Loop, last int64) string {
 	return reproduceCommand(needles[0], clauses, nil)
 }
 
-func (l *loops) conditions(own scope) []string {
+func (l *tallyState) conditions(own scope) []string {
 	pattern := l.spec.Patterns[own.pattern]
-	conditions := []string{countedStage, component.JQ(own.component, own.kind), pattern.Match.condition()}
+	conditions := []string{countedStage, audit.ComponentJQ(own.component, own.kind), pattern.Match.condition()}
 	if pattern.Opening {
 		conditions[0] = `.stage == "ResponseStarted"`
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
+	"github.com/auditsift/auditsift/internal/audit/jq"
 )
 
 // Selector is a condition on a request that can also be written in jq. The zero
@@ -17,7 +17,7 @@ type Selector struct {
 	match func(*Request) bool
 	jq    string
 	// never holds the classes of request that it is sure not to match.
-	never class.Set
+	never shape.Set
 	// parts are those of a selector made by All.
 	parts []Selector
 	// isQuick is set if it only compares one of the record's own fields.
@@ -38,7 +38,7 @@ func Where(jqCondition string, match func(*Request) bool) Selector {
 func (s Selector) Matches(r *Request) bool { return s.match != nil && s.match(r) }
 
 // classes are those of the requests that it can match.
-func (s Selector) classes() class.Set {
+func (s Selector) classes() shape.Set {
 	if s.match == nil {
 		return 0
 	}
@@ -69,7 +69,7 @@ func (f Field) Is(value string, others ...string) Selector {
 		s = f.test("| IN("+jq.Strings(values)+")", func(r *Request) bool { return slices.Contains(values, f.read(r)) })
 	}
 	if s.isQuick = slices.Contains([]Field{Verb, APIGroup, Resource, Subresource, Namespace, Name}, f); f == Verb {
-		s.never = ^class.Verbs(values)
+		s.never = ^shape.Verbs(values)
 	}
 	return s
 }
@@ -104,7 +104,7 @@ func (f Field) Under(root string, others ...string) Selector {
 
 // Code selects requests answered with this HTTP status.
 func Code(code int32) Selector {
-	return Selector{match: func(r *Request) bool { return r.Code == code }, jq: ".responseStatus.code == " + strconv.Itoa(int(code)), never: ^class.Code(code), isQuick: true}
+	return Selector{match: func(r *Request) bool { return r.Code == code }, jq: ".responseStatus.code == " + strconv.Itoa(int(code)), never: ^shape.Code(code), isQuick: true}
 }
 
 // Succeeded selects requests answered 2xx that were no dry run.
@@ -115,14 +115,14 @@ func Succeeded() Selector {
 			return r.Code/100 == 2 && (strings.IndexByte(r.Uri, '=') < 0 || !strings.Contains(r.Uri, "dryRun="))
 		},
 		jq:    `((.responseStatus.code // 0) / 100 | floor) == 2 and (.requestURI // "" | contains("dryRun=") | not)`,
-		never: ^class.Code(http.StatusOK),
+		never: ^shape.Code(http.StatusOK),
 	}
 }
 
 // ServerError selects requests answered 5xx.
 func ServerError() Selector {
 	const least = http.StatusInternalServerError
-	return Selector{match: func(r *Request) bool { return r.Code >= least }, jq: ".responseStatus.code >= 500", never: ^class.Code(least), isQuick: true}
+	return Selector{match: func(r *Request) bool { return r.Code >= least }, jq: ".responseStatus.code >= 500", never: ^shape.Code(least), isQuick: true}
 }
 
 // All selects requests that every selector does. Put the rarest first.
@@ -166,7 +166,7 @@ func Any(first Selector, others ...Selector) Selector {
 		}
 		return false
 	})
-	either.never = class.All
+	either.never = shape.All
 	for _, part := range parts {
 		either.never &^= part.classes()
 	}

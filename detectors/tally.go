@@ -8,8 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -56,31 +56,31 @@ func (t Tally) NewState() State {
 	if t.Judge == nil {
 		t.Judge, t.Timeless = func(group Group) []Loop { return t.Rule.Each(group.Loops) }, true
 	}
-	state := &loops{spec: t}
+	state := &tallyState{spec: t}
 	for _, pattern := range t.Patterns {
 		state.wanted = append(state.wanted, pattern.Match.classes()|pattern.Unless.classes())
 	}
-	limits := tally.Limits{
+	limits := loops.Limits{
 		Minutes:  max(t.Rule.SlowMinutes, int(t.Rule.window()/time.Minute)+1),
 		MaxPause: t.Rule.maxPause(), ForgetAfter: 6 * time.Hour,
 	}
 	if t.Ordinary {
 		limits.ForgetAfter = 0
 	}
-	state.Table = tally.NewTable(limits, state.judge)
+	state.Table = loops.NewTable(limits, state.judge)
 	return state
 }
 
-type loops struct {
-	Table *tally.Table `json:"table"`
+type tallyState struct {
+	Table *loops.Table `json:"table"`
 	spec  Tally
 	// wanted holds, for each pattern, the classes of request that concern it.
-	wanted []class.Set
+	wanted []shape.Set
 	key    []byte
 }
 
 // Wants lets the engine pass over the requests that no pattern can match.
-func (l *loops) Wants() (all class.Set) {
+func (l *tallyState) Wants() (all shape.Set) {
 	for _, classes := range l.wanted {
 		all |= classes
 	}
@@ -88,13 +88,13 @@ func (l *loops) Wants() (all class.Set) {
 }
 
 // StoredTable lets a State that has further sources store the table as this one does.
-func (l *loops) StoredTable() *tally.Table { return l.Table }
+func (l *tallyState) StoredTable() *loops.Table { return l.Table }
 
-func (l *loops) view(loop *tally.Loop, until int64) Loop {
+func (l *tallyState) view(loop *loops.Loop, until int64) Loop {
 	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Notes().Proved, loop.Component()), loop: loop, until: until}
 }
 
-func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (faults []tally.Fault, isLasting bool) {
+func (l *tallyState) judge(members []*loops.Loop, clock loops.Clock, until int64) (faults []loops.Fault, isLasting bool) {
 	group := Group{Loops: make([]Loop, len(members)), Now: time.UnixMicro(clock.Now), Settled: time.UnixMicro(clock.Settled)}
 	if l.spec.Wait > 0 {
 		until = min(until, max(clock.Settled, clock.Now-l.spec.Wait.Microseconds())/time.Minute.Microseconds())
@@ -104,22 +104,22 @@ func (l *loops) judge(members []*tally.Loop, clock tally.Clock, until int64) (fa
 		group.Loops[i], isLasting = l.view(loop, until), isLasting && loop.Last()/time.Minute.Microseconds() <= until
 	}
 	for _, fault := range l.spec.Judge(group) {
-		faults = append(faults, tally.Fault{Loop: fault.loop, Blamed: fault.Component})
+		faults = append(faults, loops.Fault{Loop: fault.loop, Blamed: fault.Component})
 	}
 	return faults, isLasting
 }
 
-func clockOf(pass *Pass) tally.Clock {
-	return tally.Clock{Now: pass.Now.UnixMicro(), Settled: pass.Settled.UnixMicro()}
+func clockOf(pass *Pass) loops.Clock {
+	return loops.Clock{Now: pass.Now.UnixMicro(), Settled: pass.Settled.UnixMicro()}
 }
 
-func (l *loops) Observe(pass *Pass, event *Event) {
-	facts := class.FactsOf(event, pass.NoCopies)
+func (l *tallyState) Observe(pass *Pass, event *Event) {
+	facts := shape.FactsOf(event, pass.NoCopies)
 	l.ObserveWith(pass, event, &facts)
 }
 
 // ObserveWith lets the engine work out the facts once for all detectors.
-func (l *loops) ObserveWith(pass *Pass, event *Event, facts *class.Facts) {
+func (l *tallyState) ObserveWith(pass *Pass, event *Event, facts *shape.Facts) {
 	request := event.Request
 	if request == nil {
 		return
@@ -141,7 +141,7 @@ func (l *loops) ObserveWith(pass *Pass, event *Event, facts *class.Facts) {
 }
 
 // count reports false for a copy. With admitted, the event is known to be none.
-func (l *loops) count(pass *Pass, event *Event, facts *class.Facts, index int, admitted bool) bool {
+func (l *tallyState) count(pass *Pass, event *Event, facts *shape.Facts, index int, admitted bool) bool {
 	request, pattern := event.Request, l.spec.Patterns[index]
 	component, kind := request.Component, request.ComponentKind
 	if pattern.blamesOther() {
@@ -161,7 +161,7 @@ func (l *loops) count(pass *Pass, event *Event, facts *class.Facts, index int, a
 		for _, field := range pattern.Object {
 			values = append(values, field.read(request))
 		}
-		subject := tally.Subject{Key: key, Group: l.groupKey(index, request), Pattern: uint16(index), Kind: kind, Excuses: pattern.Excuses}
+		subject := loops.Subject{Key: key, Group: l.groupKey(index, request), Pattern: uint16(index), Kind: kind, Excuses: pattern.Excuses}
 		subject.Name(component, values)
 		loop = l.Table.Open(subject, clockOf(pass))
 	}
@@ -182,7 +182,7 @@ func (l *loops) count(pass *Pass, event *Event, facts *class.Facts, index int, a
 	return true
 }
 
-func (l *loops) groupKey(index int, request *Request) uint64 {
+func (l *tallyState) groupKey(index int, request *Request) uint64 {
 	const anyPattern = 255
 	if pattern := l.spec.Patterns[index]; pattern.Group != nil {
 		l.writeKey(anyPattern, pattern.Group, request)
@@ -192,7 +192,7 @@ func (l *loops) groupKey(index int, request *Request) uint64 {
 	return xxh3.Hash(l.key)
 }
 
-func (l *loops) writeKey(prefix byte, fields []Field, request *Request) {
+func (l *tallyState) writeKey(prefix byte, fields []Field, request *Request) {
 	l.key = append(l.key[:0], prefix)
 	for _, field := range fields {
 		l.key = append(append(l.key, field.read(request)...), 0)

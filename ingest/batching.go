@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
-	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/internal/bus"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -36,7 +36,7 @@ type shelf [8]unpacked
 var spareShelves = sync.Pool{New: func() any { return new(shelf) }}
 
 // newFilling takes the cluster's batch before, or an empty one.
-func newFilling(cluster *fleet.Cluster, before *filling) *filling {
+func newFilling(cluster *clusters.Cluster, before *filling) *filling {
 	return &filling{
 		Batch: &auditsiftv1.Batch{
 			Labels: cluster.Labels, InferredLabels: cluster.Inferred, Forms: cluster.Forms.List(), Input: new(auditsiftv1.Input),
@@ -99,8 +99,8 @@ func (f *filling) add(from *collector, next *record, limit int) (bool, error) {
 func (r *Recording) play(visit func(*filling) error) error {
 	// A large fleet gets smaller batches, as all of them are held at once.
 	const allBatchesBytes = 96 << 20
-	limit := min(batch.MaxEventBytes, allBatchesBytes/len(r.clusters))
-	open := map[*fleet.Cluster]*filling{}
+	limit := min(bus.MaxEventBytes, allBatchesBytes/len(r.clusters))
+	open := map[*clusters.Cluster]*filling{}
 	for _, cluster := range r.clusters {
 		open[cluster] = newFilling(cluster, new(filling))
 	}

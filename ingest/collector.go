@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/ingest/internal/compact"
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/ingest/internal/eventcodec"
 	"github.com/auditsift/auditsift/internal/spill"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -18,11 +18,11 @@ var errNoEvents = errors.New("no Kubernetes audit events or log lines in the inp
 // collector takes the decoder's output: it sorts the events and counts the rest.
 type collector struct {
 	skips
-	census    fleet.Census
+	census    clusters.Census
 	selection *Selection
 	// yearless and states hold the events whose time shows only once all is read.
 	dated, yearless, states *spill.Sorter
-	dictionary              *compact.Dictionary
+	dictionary              *eventcodec.Dictionary
 	// own takes the events that come one by one.
 	own    *part
 	months months
@@ -30,7 +30,7 @@ type collector struct {
 	supersededSum uint64
 }
 
-func newCollector(sortBudget int, dictionary *compact.Dictionary, selection *Selection) *collector {
+func newCollector(sortBudget int, dictionary *eventcodec.Dictionary, selection *Selection) *collector {
 	c := &collector{
 		selection: selection, dictionary: dictionary,
 		dated: spill.NewSorter(sortBudget), yearless: spill.NewSorter(sortBudget / 4), states: spill.NewSorter(sortBudget / 4),
@@ -84,7 +84,7 @@ func countSkip(input *auditsiftv1.Input, reason string, count int64) {
 func (c *collector) drain(visit func(*record) error) error {
 	// Copies are neighbours, so only the clusters of the latest identity are remembered.
 	var latest [identityBytes]byte
-	var visited []*fleet.Cluster
+	var visited []*clusters.Cluster
 	var next record
 	return c.dated.Drain(func(key, value []byte) error {
 		next = c.recordOf(key, value)

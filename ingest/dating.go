@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/internal/spill"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -49,7 +49,7 @@ func (c *collector) dateYearless() error {
 		busiest := slices.MaxFunc(slices.Sorted(maps.Keys(events)), func(a, b int64) int { return *events[a] - *events[b] })
 		latest = time.UnixMicro(busiest*monthMicros).UTC().AddDate(0, 6, 15)
 	}
-	return c.redate(c.yearless, func(line *auditsiftv1.Event, origin *fleet.Origin) {
+	return c.redate(c.yearless, func(line *auditsiftv1.Event, origin *clusters.Origin) {
 		yearless := time.UnixMicro(line.TimeMicros).UTC()
 		at := yearless.AddDate(latest.Year(), 0, 0)
 		if at.After(latest) {
@@ -63,13 +63,13 @@ func (c *collector) dateYearless() error {
 // dateStates gives the state of each object the time of its collection. The origins must have their clusters.
 func (c *collector) dateStates() error {
 	collectedAt := c.census.CollectedAt()
-	return c.redate(c.states, func(state *auditsiftv1.Event, origin *fleet.Origin) {
+	return c.redate(c.states, func(state *auditsiftv1.Event, origin *clusters.Origin) {
 		state.TimeMicros = max(collectedAt[origin.Cluster], state.Log.Object.GetChangedMicros())
 	})
 }
 
 // redate moves each event of a sorter among the dated ones, once date has set its time.
-func (c *collector) redate(from *spill.Sorter, date func(*auditsiftv1.Event, *fleet.Origin)) error {
+func (c *collector) redate(from *spill.Sorter, date func(*auditsiftv1.Event, *clusters.Origin)) error {
 	return from.Drain(func(key, value []byte) error {
 		next, line := c.recordOf(key, value), new(unpacked)
 		if _, err := c.unpack(&next, line); err != nil {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/ingest/internal/tail"
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
 // restAfter is how long to wait after a poll that has caught up. A node can have hundreds of

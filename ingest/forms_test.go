@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -175,7 +175,7 @@ func tryToPlay(t testing.TB, content io.Reader) (events []*auditsiftv1.Event, er
 	expect.OK(t, recording.Batches(func(_ string, next *auditsiftv1.Batch) error {
 		events = append(events, next.Events...)
 		encoded, err := proto.Marshal(next)
-		if len(encoded) > batch.MaxMessageBytes {
+		if len(encoded) > bus.MaxMessageBytes {
 			t.Errorf("a batch of %d bytes", len(encoded))
 		}
 		return err

@@ -14,10 +14,9 @@ import (
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
@@ -78,7 +77,7 @@ func (in *httpIntake) answer(w http.ResponseWriter, up *upload, receipt *Receipt
 	}
 	in.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_ingest_http_requests_total{code="%d"}`, status)).Inc()
 	if err != nil {
-		in.Log.Warn("refused an ingest request", slog.String("cluster", prose.Clip(up.PathValue("cluster"), 253)), slog.Int("status", status), slog.Any("cause", err))
+		in.Log.Warn("refused an ingest request", slog.String("cluster", text.Clip(up.PathValue("cluster"), 253)), slog.Int("status", status), slog.Any("cause", err))
 	}
 	switch {
 	case up.firehoseID != "":
@@ -86,7 +85,7 @@ func (in *httpIntake) answer(w http.ResponseWriter, up *upload, receipt *Receipt
 	case err != nil:
 		service.WriteError(w, status, err)
 	default:
-		service.WriteJSON(w, status, wirejson.Marshal(receipt.Input))
+		service.WriteJSON(w, status, wire.MarshalJSON(receipt.Input))
 	}
 }
 
@@ -97,7 +96,7 @@ func answerFirehose(w http.ResponseWriter, status int, id string, err error) {
 		Error     string `json:"errorMessage,omitempty"`
 	}{RequestID: id, Timestamp: time.Now().UnixMilli()}
 	if err != nil {
-		answer.Error = prose.Clip(err.Error(), 8000)
+		answer.Error = text.Clip(err.Error(), 8000)
 	}
 	service.WriteJSON(w, status, answer)
 }
@@ -106,7 +105,7 @@ func answerFirehose(w http.ResponseWriter, status int, id string, err error) {
 // Fluent Bit drops what gets one other than 429.
 func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	cluster := up.PathValue("cluster")
-	labels, err := batch.ParseLabels(up.URL.Query()["label"])
+	labels, err := wire.ParseLabels(up.URL.Query()["label"])
 	if err := errors.Join(subject.CheckCluster(cluster), err); err != nil {
 		return nil, http.StatusBadRequest, err
 	}

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/brokertest"
+	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,7 +20,7 @@ func TestIntakeStoresBeforeItAnswers(t *testing.T) {
 	stored, err := in.broker.Bus.Events.GetMsg(t.Context(), 1)
 	expect.OK(t, err)
 	expect.Equal(t, "subject", stored.Subject, "auditsift.events._50rod_2eeu.22")
-	decoded, err := batch.Decode(stored.Header, stored.Data)
+	decoded, err := bus.DecodeBatch(stored.Header, stored.Data)
 	expect.OK(t, err)
 	expect.Equal(t, "labels", decoded.Labels, map[string]string{"platform": "aws"})
 

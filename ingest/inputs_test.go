@@ -20,9 +20,9 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -47,7 +47,7 @@ func play(t *testing.T, options ingest.Options, paths ...string) played {
 		maps.Copy(labels, next.Labels)
 		result.clusters[cluster] = fmt.Sprint(requests[cluster], " ", labels)
 		result.events = append(result.events, next.Events...)
-		batch.AddInput(result.input, next.Input)
+		wire.AddInput(result.input, next.Input)
 		return nil
 	}))
 	result.notes = recording.Notes()

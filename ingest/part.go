@@ -3,12 +3,12 @@ package ingest
 import (
 	"encoding/binary"
 
-	"github.com/auditsift/auditsift/ingest/internal/compact"
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/ingest/internal/eventcodec"
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/pack"
-	"github.com/auditsift/auditsift/internal/recent"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/wire/pack"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -26,11 +26,11 @@ const (
 // nothing but itself, so each core can fill one.
 type part struct {
 	collector *collector
-	encoder   compact.Encoder
+	encoder   eventcodec.Encoder
 
 	records []byte
 	entries []entry
-	counted fleet.Count
+	counted clusters.Count
 	// supersededSum is its share of the collector's.
 	supersededSum uint64
 	failures      Failures
@@ -43,7 +43,7 @@ type entry struct {
 }
 
 func (c *collector) newPart() *part {
-	return &part{collector: c, encoder: compact.Encoder{Dictionary: c.dictionary}}
+	return &part{collector: c, encoder: eventcodec.Encoder{Dictionary: c.dictionary}}
 }
 
 func (p *part) Reset() {
@@ -76,7 +76,7 @@ func (p *part) Event(event *auditsiftv1.Event, whole []byte) {
 // begin appends a record's key, and room for its place.
 func (p *part) begin(event *auditsiftv1.Event, micros int64) []byte {
 	var head [keyBytes + originBytes + lineBytes]byte
-	identity := recent.Identity(event)
+	identity := audit.Identity(event)
 	binary.BigEndian.PutUint64(head[0:], uint64(micros))
 	binary.BigEndian.PutUint64(head[8:], identity.Hi)
 	binary.BigEndian.PutUint64(head[16:], identity.Lo)
@@ -101,7 +101,7 @@ func (p *part) Join(from decode.Origin, firstLine int64) error {
 }
 
 // sort gives the records to the collector's sorters.
-func (p *part) sort(origin *fleet.Origin, firstLine int64) error {
+func (p *part) sort(origin *clusters.Origin, firstLine int64) error {
 	start := 0
 	for _, each := range p.entries {
 		key, value, to := p.records[start:start+keyBytes], p.records[start+keyBytes:each.end], p.collector.dated
@@ -123,7 +123,7 @@ func (p *part) sort(origin *fleet.Origin, firstLine int64) error {
 // record is one that has been sorted. It is valid until the next.
 type record struct {
 	identity []byte
-	origin   *fleet.Origin
+	origin   *clusters.Origin
 	line     int64
 	// content is an event, or its summary.
 	content []byte

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // secondsToWait is 0 if the events were taken.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 

@@ -9,9 +9,9 @@ import (
 	"context"
 	"io"
 
-	"github.com/auditsift/auditsift/ingest/internal/compact"
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
+	"github.com/auditsift/auditsift/ingest/internal/eventcodec"
 	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/config"
 )
@@ -61,7 +61,7 @@ func newLiveReader(ctx context.Context, options Options) *reader {
 
 // newFileReader takes nil to select every event.
 func newFileReader(ctx context.Context, options Options, selection *Selection) *reader {
-	collected := newCollector(fileSortBudget, new(compact.Dictionary), selection)
+	collected := newCollector(fileSortBudget, new(eventcodec.Dictionary), selection)
 	decoding := decode.Options{DropBodies: options.Config.DropBodies}
 	if selection != nil {
 		decoding = decode.Options{DropBodies: []string{"*"}, AllStages: true, Whole: !selection.IgnoresWhole}
@@ -96,7 +96,7 @@ func (r *reader) readPaths(ctx context.Context, paths []string) (*Recording, err
 	if err == nil {
 		err = r.collected.requireEvents()
 	}
-	naming := fleet.Naming{Cluster: r.options.Cluster}
+	naming := clusters.Naming{Cluster: r.options.Cluster}
 	if r.options.Fleet {
 		naming.Folders = paths
 	}
@@ -104,7 +104,7 @@ func (r *reader) readPaths(ctx context.Context, paths []string) (*Recording, err
 }
 
 // finish returns the recording, unless the reading has failed.
-func (r *reader) finish(naming fleet.Naming, err error) (*Recording, error) {
+func (r *reader) finish(naming clusters.Naming, err error) (*Recording, error) {
 	if err == nil {
 		err = r.collected.dateYearless()
 	}
@@ -124,5 +124,5 @@ func (r *reader) finish(naming fleet.Naming, err error) (*Recording, error) {
 // finishLive is finish for a sender that names its cluster. The recording can be
 // empty, and then still counts what was skipped.
 func (r *reader) finishLive(err error) (*Recording, error) {
-	return r.finish(fleet.Naming{Cluster: r.options.Cluster}, err)
+	return r.finish(clusters.Naming{Cluster: r.options.Cluster}, err)
 }

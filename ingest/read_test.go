@@ -11,8 +11,8 @@ import (
 
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/auditsift/auditsift/ingest/internal/fleet"
-	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/ingest/internal/clusters"
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,7 +20,7 @@ type Recording struct {
 	Reuses bool
 
 	collected *collector
-	clusters  []*fleet.Cluster
+	clusters  []*clusters.Cluster
 	// keepWords mark the routine log lines that are to be stored.
 	keepWords []string
 }
@@ -116,7 +116,7 @@ func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*R
 			return fmt.Errorf("the broker did not store a batch: %w", err)
 		}
 		receipt := byCluster[next.cluster]
-		batch.AddInput(receipt.Input, next.Input)
+		wire.AddInput(receipt.Input, next.Input)
 		if receipt.Batches, receipt.Position = receipt.Batches+1, stored.Position; stored.Resent {
 			receipt.Resent++
 		}

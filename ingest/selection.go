@@ -8,7 +8,7 @@ import (
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/recent"
+	"github.com/auditsift/auditsift/internal/audit"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -36,7 +36,7 @@ type Selection struct {
 	// end. Only copies of recent records are then dropped.
 	AsRead bool
 
-	visited recent.Set
+	visited audit.RecentSet
 }
 
 // Failures are those of [Selection.Where].

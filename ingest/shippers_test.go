@@ -18,10 +18,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/brokertest"
+	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -70,9 +71,9 @@ func (in intake) stored(cluster string) *auditsiftv1.Input {
 			return total
 		}
 		expect.OK(in.t, err)
-		decoded, err := batch.Decode(message.Header, message.Data)
+		decoded, err := bus.DecodeBatch(message.Header, message.Data)
 		expect.OK(in.t, err)
-		batch.AddInput(total, decoded.Input)
+		wire.AddInput(total, decoded.Input)
 		next = message.Sequence + 1
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // Reasons for skipping, beside the decoder's.
@@ -21,7 +21,7 @@ var skipWordings = map[string]struct{ noun, why string }{
 	decode.Unrecognized:       {"line", "neither an audit event nor a known log format"},
 	decode.NoTimestamp:        {"audit record", "no valid time"},
 	decode.TooLong:            {"line", fmt.Sprintf("over the limit of %d MiB", decode.MaxRecordBytes>>20)},
-	decode.TooDeep:            {"record", fmt.Sprintf("nested past the limit of %s levels of JSON, or of %d envelopes or lists", prose.Number(decode.MaxJSONDepth), decode.MaxEnvelopes)},
+	decode.TooDeep:            {"record", fmt.Sprintf("nested past the limit of %s levels of JSON, or of %d envelopes or lists", text.Number(decode.MaxJSONDepth), decode.MaxEnvelopes)},
 	decode.LinuxAuditd:        {"line", "a Linux auditd log, not a Kubernetes audit log"},
 	decode.BinaryFile:         {"file", "a binary file, not a log"},
 	decode.Manifest:           {"file", "Kubernetes objects that no detector reads"},
@@ -60,7 +60,7 @@ func (s *skips) note(reason, source string, line int64) {
 	if known.count++; known.count > 1 && (known.lastSource == source || len(known.places) == mostPlaces || reason == duplicate) {
 		return
 	}
-	place := cmp.Or(prose.Path(source), "the body")
+	place := cmp.Or(text.Path(source), "the body")
 	if line > 0 {
 		place = fmt.Sprintf("%s:%d", place, line)
 	}
@@ -80,12 +80,12 @@ func (s *skips) noteDamage(name string, cause error) {
 func (s *skips) notes() []string {
 	notes := slices.Clone(s.damage)
 	if s.unnamedDamage > 0 {
-		notes = append(notes, "cannot read all of "+prose.Count(s.unnamedDamage, "more file"))
+		notes = append(notes, "cannot read all of "+text.Count(s.unnamedDamage, "more file"))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.byReason)) {
 		known, wording := s.byReason[reason], skipWordings[reason]
 		notes = append(notes, fmt.Sprintf("skipped %s (%s: %s), first at %s",
-			prose.Count(known.count, wording.noun), reason, wording.why, prose.List(known.places, len(known.places))))
+			text.Count(known.count, wording.noun), reason, wording.why, text.List(known.places, len(known.places))))
 	}
 	return notes
 }

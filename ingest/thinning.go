@@ -10,8 +10,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/recent"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -59,7 +59,7 @@ func (s *samples) takes(cluster string, event *auditsiftv1.Event) bool {
 	for _, text := range [...]string{cluster, line.Component, cmp.Or(line.Pod, line.Node), line.Container} {
 		parts = append(append(parts, text...), 0)
 	}
-	key, identity := xxh3.Hash(parts), recent.Identity(event).Lo
+	key, identity := xxh3.Hash(parts), audit.Identity(event).Lo
 
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

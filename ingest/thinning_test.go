@@ -9,11 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/brokertest"
+	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
@@ -44,7 +44,7 @@ func TestWhichPodLogLinesAreStored(t *testing.T) {
 
 			message, err := broker.Bus.Events.GetMsg(t.Context(), 1, jetstream.WithGetMsgSubject(subject.Events(cluster)+".*"))
 			expect.OK(t, err)
-			decoded, err := batch.Decode(message.Header, message.Data)
+			decoded, err := bus.DecodeBatch(message.Header, message.Data)
 			expect.OK(t, err)
 			stored := map[string]int{}
 			for _, event := range decoded.Events {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
@@ -27,7 +27,7 @@ type Archive struct {
 }
 
 func (a Archive) String() string {
-	return fmt.Sprintf("%s, %s and %s", prose.Count(len(a.Findings), "finding"), prose.Count(len(a.Deliveries), "delivery record"), prose.Count(len(a.Mutes), "mute"))
+	return fmt.Sprintf("%s, %s and %s", text.Count(len(a.Findings), "finding"), text.Count(len(a.Deliveries), "delivery record"), text.Count(len(a.Mutes), "mute"))
 }
 
 // Backup reads a store, which can be in use.

@@ -18,11 +18,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -155,7 +155,7 @@ func TestOutageIsOneTicket(t *testing.T) {
 	for i := range 50 {
 		shed := loopOn("4.13.8", "active")
 		shed.Component = fmt.Sprint("team/client-", i)
-		f.publishRaw("a", "throttled-client", string(wirejson.Marshal(shed)))
+		f.publishRaw("a", "throttled-client", string(wire.MarshalJSON(shed)))
 	}
 	f.awaitStates("control-plane bugs delivered")
 	expect.Equal(t, "tickets", len(jira.Tickets()), 1)

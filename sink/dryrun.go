@@ -12,15 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
-	"github.com/auditsift/auditsift/sink/internal/jira"
-	"github.com/auditsift/auditsift/sink/internal/life"
-	"github.com/auditsift/auditsift/sink/internal/remote"
-	"github.com/auditsift/auditsift/sink/internal/slack"
+	"github.com/auditsift/auditsift/sink/internal/lifecycle"
+	"github.com/auditsift/auditsift/sink/internal/notify/jira"
+	"github.com/auditsift/auditsift/sink/internal/notify/remote"
+	"github.com/auditsift/auditsift/sink/internal/notify/slack"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
@@ -49,7 +49,7 @@ func DryRun(out io.Writer, done func()) func(service.Env) (service.Service, erro
 			quiet := slog.New(slog.DiscardHandler)
 			if done != nil {
 				desk.Drain(ctx, quiet, false)
-				paper.write(fmt.Sprintf("%s would be sent. %s", prose.Count(paper.calls, "message"), backlog(desk.Status())))
+				paper.write(fmt.Sprintf("%s would be sent. %s", text.Count(paper.calls, "message"), backlog(desk.Status())))
 				done()
 				return group.Wait()
 			}
@@ -117,8 +117,8 @@ func (p printer) Update(_ context.Context, receipt delivery.Receipt, r delivery.
 	return nil
 }
 
-func (p printer) Announce(_ context.Context, _, _, text string) error {
-	p.write(prose.Line(fmt.Sprintf("== %s (%s) would announce: %s", p.Name, p.Kind(), text)))
+func (p printer) Announce(_ context.Context, _, _, phrase string) error {
+	p.write(text.Line(fmt.Sprintf("== %s (%s) would announce: %s", p.Name, p.Kind(), phrase)))
 	return nil
 }
 
@@ -126,16 +126,16 @@ func (printer) Check(context.Context) error { return nil }
 
 func (p printer) show(what string, r delivery.Report) {
 	var body strings.Builder
-	body.WriteString(prose.Line(fmt.Sprintf("== %s (%s) would %s: problem %s", p.Name, p.Kind(), what, r.Problem.Id)) + "\n")
+	body.WriteString(text.Line(fmt.Sprintf("== %s (%s) would %s: problem %s", p.Name, p.Kind(), what, r.Problem.Id)) + "\n")
 	switch {
 	case p.Jira != nil:
-		var text report.Text
-		text.Document(delivery.Document(r, jira.Limits), r.Problem.Problem)
-		_ = text.Flush(&body) // A builder takes everything.
-	case p.Slack != nil && r.News.Kind == life.Created:
+		var phrase report.Text
+		phrase.Document(delivery.Document(r, jira.Limits), r.Problem.Problem)
+		_ = phrase.Flush(&body) // A builder takes everything.
+	case p.Slack != nil && r.News.Kind == lifecycle.Created:
 		body.WriteString(slack.Words(r.Problem))
 	default:
-		body.WriteString(prose.Line(r.Problem.Title) + "\n" + prose.Line(r.News.Text))
+		body.WriteString(text.Line(r.Problem.Title) + "\n" + text.Line(r.News.Text))
 	}
 	p.write(body.String())
 }

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire/client"
 )
 
 // sound is a finding that has all that it needs, and more fields.

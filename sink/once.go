@@ -9,7 +9,7 @@ import (
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/report"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/remote"
+	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 

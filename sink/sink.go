@@ -14,17 +14,17 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/dashboard"
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
 	"github.com/auditsift/auditsift/sink/internal/api"
+	"github.com/auditsift/auditsift/sink/internal/dashboard"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/health"
-	"github.com/auditsift/auditsift/sink/internal/jira"
-	"github.com/auditsift/auditsift/sink/internal/slack"
-	"github.com/auditsift/auditsift/sink/internal/store"
+	"github.com/auditsift/auditsift/sink/internal/kv"
+	"github.com/auditsift/auditsift/sink/internal/notify/jira"
+	"github.com/auditsift/auditsift/sink/internal/notify/slack"
+	"github.com/auditsift/auditsift/sink/internal/notify/webhook"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
-	"github.com/auditsift/auditsift/sink/internal/webhook"
 )
 
 // Service is the tracker, its API and a notifier for each configured sink. It
@@ -92,7 +92,7 @@ func follow(ctx context.Context, env service.Env, desk *delivery.Desk, loaded fu
 		env.Bus.Deliveries: desk.Records.Apply, env.Bus.Mutes: desk.Mutes.Apply,
 	} {
 		caughtUp := make(chan struct{})
-		group.Go(func() error { return store.Watch(ctx, env.Log, bucket, apply, func() { close(caughtUp) }) })
+		group.Go(func() error { return kv.Watch(ctx, env.Log, bucket, apply, func() { close(caughtUp) }) })
 		select {
 		case <-caughtUp:
 		case <-ctx.Done():

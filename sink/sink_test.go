@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/brokertest"
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 	"github.com/auditsift/auditsift/sink"
@@ -50,7 +50,7 @@ func (f *fleet) publishRaw(cluster, detector, payload string) {
 
 func (f *fleet) publish(cluster string, finding *auditsiftv1.Finding) {
 	f.t.Helper()
-	f.publishRaw(cluster, "loop", string(wirejson.Marshal(finding)))
+	f.publishRaw(cluster, "loop", string(wire.MarshalJSON(finding)))
 }
 
 func (f *fleet) problems() []*auditsiftv1.Problem {
@@ -63,13 +63,13 @@ func (f *fleet) problems() []*auditsiftv1.Problem {
 func (f *fleet) awaitDelivered(want int) {
 	f.t.Helper()
 	expect.Eventually(f.t, fmt.Sprint(want, " deliveries are done"), func() bool {
-		return strings.Count(string(wirejson.MarshalList(f.problems())), `"state":"delivered"`) == want
+		return strings.Count(string(wire.MarshalJSONList(f.problems())), `"state":"delivered"`) == want
 	})
 }
 
 func (f *fleet) awaitMention(text string) {
 	f.t.Helper()
-	expect.Eventually(f.t, "the problems mention "+text, func() bool { return strings.Contains(string(wirejson.MarshalList(f.problems())), text) })
+	expect.Eventually(f.t, "the problems mention "+text, func() bool { return strings.Contains(string(wire.MarshalJSONList(f.problems())), text) })
 }
 
 func loop(component string) *auditsiftv1.Finding {

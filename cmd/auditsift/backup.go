@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/textfile"
+	"github.com/auditsift/auditsift/internal/text"
 	"github.com/auditsift/auditsift/sink"
 )
 
@@ -60,7 +60,7 @@ func restoreCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Add to a broker what a backup has and it lacks; - is standard input", Args: needArgs("a FILE from auditsift backup", 1)}
 	open := storeFlags(cmd, shared)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		read := textfile.Read
+		read := text.ReadFile
 		if paths[0] == "-" {
 			read = func(string) ([]byte, error) { return io.ReadAll(cmd.InOrStdin()) }
 		}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // BenchmarkScan is for profiles: AUDITSIFT_TEST_LOG names a log, such as one that `task bench -- -keep` left.

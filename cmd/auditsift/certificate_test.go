@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // certificate is for loopback, serves clients and servers alike, and is its own authority.

@@ -23,12 +23,12 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

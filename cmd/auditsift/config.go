@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/auth"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	"github.com/auditsift/auditsift/sink"
 )
 
@@ -42,7 +42,7 @@ func configCommand(shared *settings) *cobra.Command {
 				return fmt.Errorf("%s: %w", shared.path, err)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s and %s.\n",
-				prose.Line(shared.path), prose.Count(len(shared.Sinks), "sink"), prose.Count(len(known)-len(builtinNames()), "rule"))
+				text.Line(shared.path), text.Count(len(shared.Sinks), "sink"), text.Count(len(known)-len(builtinNames()), "rule"))
 			if err != nil || !connect {
 				return err
 			}
@@ -62,10 +62,10 @@ func connectSinks(cmd *cobra.Command, shared *settings) error {
 		if err != nil {
 			result, failed = err.Error(), failed+1
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), prose.Line(name+": "+result))
+		fmt.Fprintln(cmd.OutOrStdout(), text.Line(name+": "+result))
 	})
 	if failed > 0 {
-		return fmt.Errorf("%d of %s failed", failed, prose.Count(len(shared.Sinks), "sink"))
+		return fmt.Errorf("%d of %s failed", failed, text.Count(len(shared.Sinks), "sink"))
 	}
 	return nil
 }

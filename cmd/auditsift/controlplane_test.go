@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // `task e2e -- --record testdata` made these on a real control plane.

@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/client"
-	"github.com/auditsift/auditsift/internal/demo"
-	"github.com/auditsift/auditsift/internal/prose"
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
+	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire/client"
 )
 
 func demoCommand(shared *settings) *cobra.Command {
@@ -78,7 +78,7 @@ func freeUnlessChosen(cmd *cobra.Command, flag string, address *string) {
 }
 
 func playDemo(ctx context.Context, cmd *cobra.Command, process *service.Process, api *client.Client, folder string, once bool) error {
-	clusters, err := demo.Write(folder, time.Now().Truncate(time.Minute))
+	clusters, err := synth.WriteDemo(folder, time.Now().Truncate(time.Minute))
 	if err != nil {
 		return fmt.Errorf("cannot write the demo's logs: %w", err)
 	}
@@ -109,19 +109,19 @@ func showDemo(ctx context.Context, cmd *cobra.Command, server *client.Client, cl
 	if err != nil {
 		return err
 	}
-	text := newText()
-	text.Paragraph(fmt.Sprintf("The logs of %s went through the broker, the detectors and the tracker, which found %s.",
-		prose.Count(clusters, "made-up cluster"), prose.Count(len(problems), "problem")))
-	text.Problems(problems)
+	phrase := newText()
+	phrase.Paragraph(fmt.Sprintf("The logs of %s went through the broker, the detectors and the tracker, which found %s.",
+		text.Count(clusters, "made-up cluster"), text.Count(len(problems), "problem")))
+	phrase.Problems(problems)
 	if once || len(problems) == 0 {
-		text.Paragraph("To read each as a bug report, run the demo without --once. To try your own logs: auditsift scan PATH")
-		return text.Flush(cmd.OutOrStdout())
+		phrase.Paragraph("To read each as a bug report, run the demo without --once. To try your own logs: auditsift scan PATH")
+		return phrase.Flush(cmd.OutOrStdout())
 	}
 	flag := ""
 	if server.Address != "http://"+defaultListen {
 		flag = " --server " + server.Address
 	}
-	text.Paragraph(fmt.Sprintf("The dashboard is at %[1]s until Ctrl-C, with a preview of each ticket and Slack message. In another terminal, try:\n"+
+	phrase.Paragraph(fmt.Sprintf("The dashboard is at %[1]s until Ctrl-C, with a preview of each ticket and Slack message. In another terminal, try:\n"+
 		"  auditsift problems %[2]s%[3]s   # one problem as a bug report\n  curl %[1]s/v1/findings", server.Address, problems[0].Id, flag))
-	return text.Flush(cmd.OutOrStdout())
+	return phrase.Flush(cmd.OutOrStdout())
 }

@@ -12,14 +12,13 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/service"
 )
 
 func detectCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "detect [NAME...]", Short: "Run only the detectors: those named, or all", ValidArgs: builtinNames()}
 	selected := selectionFlags(cmd, shared)
-	return stageCommand(cmd, shared, "127.0.0.1:8081", func(names []string) (program.Stage, error) {
+	return stageCommand(cmd, shared, "127.0.0.1:8081", func(names []string) (service.Stage, error) {
 		selected.only = append(selected.only, names...)
 		return detectStage(shared, selected)
 	})
@@ -33,7 +32,7 @@ func collectMoreOften() {
 	}
 }
 
-func detectStage(shared *settings, selected *selection) (program.Stage, error) {
+func detectStage(shared *settings, selected *selection) (service.Stage, error) {
 	choose := func(files rules.Files) ([]*detectors.Detector, config.Config, error) {
 		loaded, err := files.Load(builtinNames())
 		if err != nil {

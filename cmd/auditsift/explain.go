@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 func explainCommand(shared *settings) *cobra.Command {
@@ -38,7 +38,7 @@ func explainCommand(shared *settings) *cobra.Command {
 			if len(detector.Thresholds) == 0 {
 				table = []string{"None."}
 			}
-			needs := prose.Wrap("It needs "+detector.Need.What+". "+detector.Need.Advice, 78)
+			needs := text.Wrap("It needs "+detector.Need.What+". "+detector.Need.Advice, 78)
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s (%s)\n\n%s\nNeeds\n  %s\n\nThresholds\n  %s\n",
 				detector.Name, severityOf(detector), detector.Doc, strings.Join(needs, "\n  "), strings.Join(table, "\n  "))
 			return err

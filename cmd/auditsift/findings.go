@@ -9,7 +9,7 @@ import (
 
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -31,7 +31,7 @@ func findingsCommand() *cobra.Command {
 		text := newText()
 		switch {
 		case format.value == jsonFormat:
-			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"findings": wirejson.MarshalList(findings)})
+			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"findings": wire.MarshalJSONList(findings)})
 		case len(ids) > 0:
 			text.Finding(findings[0])
 		default:

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/client"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
@@ -89,7 +89,7 @@ func (o *origin) options(cmd *cobra.Command, shared *settings) (ingest.Options, 
 	if err := subject.CheckCluster(o.cluster); err != nil && o.cluster != "" {
 		return ingest.Options{}, fmt.Errorf("--cluster: %w", err)
 	}
-	labels, err := batch.ParseLabels(o.labels)
+	labels, err := wire.ParseLabels(o.labels)
 	return ingest.Options{Config: shared.Ingest, Cluster: o.cluster, Fleet: o.fleet, Labels: labels, Stdin: cmd.InOrStdin()}, err
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/brokertest"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestFollowSurvivesKillsRotationAndAnOutage(t *testing.T) {

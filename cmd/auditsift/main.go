@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/program"
+	"github.com/auditsift/auditsift/internal/service"
 )
 
 func main() { os.Exit(run()) }
@@ -24,7 +24,7 @@ func run() int {
 	case errors.Is(err, errFailed):
 		return 1
 	default:
-		return program.Fail("auditsift", err)
+		return service.Fail("auditsift", err)
 	}
 }
 
@@ -46,14 +46,14 @@ func newRoot() *cobra.Command {
 		Example:       "  auditsift demo\n  auditsift scan must-gather.tar.gz",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := program.FlagsFromEnvironment(cmd.Flags()); err != nil {
+			if err := service.FlagsFromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
 			return shared.load()
 		},
 	}
 	root.PersistentFlags().StringVar(&shared.path, "config", "", "YAML config `FILE`")
-	root.SetFlagErrorFunc(program.PointToHelp)
+	root.SetFlagErrorFunc(service.PointToHelp)
 	cobra.EnableCommandSorting = false
 	for _, group := range []struct {
 		title    string

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -78,7 +78,7 @@ func muteListCommand() *cobra.Command {
 			return err
 		}
 		if format.value == jsonFormat {
-			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"mutes": wirejson.MarshalList(mutes)})
+			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"mutes": wire.MarshalJSONList(mutes)})
 		}
 		return showMutes(cmd, mutes)
 	}

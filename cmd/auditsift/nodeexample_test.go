@@ -12,10 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -97,7 +96,7 @@ func TestNodeExampleOutlastsBadBatchesAndAFloodOfNames(t *testing.T) {
 	}
 	plain, err := proto.Marshal(flood)
 	expect.OK(t, err)
-	swollen, err := batch.Encode("a", "", &auditsiftv1.Batch{Events: []*auditsiftv1.Event{{Source: strings.Repeat("x", 33<<20)}}})
+	swollen, err := bus.EncodeBatch("a", "", &auditsiftv1.Batch{Events: []*auditsiftv1.Event{{Source: strings.Repeat("x", 33<<20)}}})
 	expect.OK(t, err)
 
 	detector := launchNodeExample(t, server)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/internal/program"
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink"
 )
@@ -28,7 +28,7 @@ func notifyCommand(shared *settings) *cobra.Command {
 			if *once {
 				return errors.New("--once goes with --dry-run")
 			}
-			return program.RunStage(cmd.Context(), shared.Config, broker, listen, sink.Service)
+			return service.RunStage(cmd.Context(), shared.Config, broker, listen, sink.Service)
 		}
 		if len(shared.Sinks) == 0 {
 			return errors.New("--dry-run needs a --config with sinks")
@@ -43,7 +43,7 @@ func notifyCommand(shared *settings) *cobra.Command {
 		if *once {
 			done = stop
 		}
-		return program.RunStage(ctx, shared.Config, broker, listen, sink.DryRun(cmd.OutOrStdout(), done))
+		return service.RunStage(ctx, shared.Config, broker, listen, sink.DryRun(cmd.OutOrStdout(), done))
 	}
 	return cmd
 }
@@ -81,7 +81,7 @@ func notifyScan(cmd *cobra.Command, shared *settings, result report.Scan) error 
 		case each.State != auditsiftv1.DeliveryDelivered:
 			what, unfiled = "not filed", unfiled+1
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), prose.Line(fmt.Sprintf("%s: %s: %s", each.Sink, each.Title, what)))
+		fmt.Fprintln(cmd.ErrOrStderr(), text.Line(fmt.Sprintf("%s: %s: %s", each.Sink, each.Title, what)))
 	}
 	if len(outcomes) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "No problem is routed to a sink, so nothing was filed.")

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/brokertest"
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -47,7 +47,7 @@ func attempt(t *testing.T, args ...string) (string, int) {
 func publishLoop(t *testing.T, broker *brokertest.Broker, cluster, name string) {
 	t.Helper()
 	f := &auditsiftv1.Finding{Component: name, Severity: "warning", Title: name + " loops", Count: 100}
-	_, err := broker.Bus.JetStream.Publish(t.Context(), subject.Findings(cluster, "loop"), wirejson.Marshal(f))
+	_, err := broker.Bus.JetStream.Publish(t.Context(), subject.Findings(cluster, "loop"), wire.MarshalJSON(f))
 	expect.OK(t, err)
 }
 

@@ -18,15 +18,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/auditsift/auditsift/internal/brokertest"
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/demo"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/synth"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -42,7 +41,7 @@ func scanned(t *testing.T, args ...string) (findings []*auditsiftv1.Finding) {
 	var report struct{ Findings []json.RawMessage }
 	expect.OK(t, json.Unmarshal([]byte(output(t, append([]string{"scan", "-o", "json"}, args...)...)), &report))
 	for _, item := range report.Findings {
-		f, err := wirejson.Decode[auditsiftv1.Finding](item)
+		f, err := wire.DecodeJSON[auditsiftv1.Finding](item)
 		expect.OK(t, err)
 		findings = append(findings, f)
 	}
@@ -94,7 +93,7 @@ func TestSeparateProcessesFileEachProblemOnce(t *testing.T) {
 
 	// The demo's first five clusters have the faults of those detectors, and one of them in three clusters.
 	folder := t.TempDir()
-	clusters, err := demo.Write(folder, synth.Start)
+	clusters, err := synth.WriteDemo(folder, synth.Start)
 	expect.OK(t, err)
 	var want []*auditsiftv1.Finding
 	for _, cluster := range clusters[:5] {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/internal/client"
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -41,7 +41,7 @@ func problemsCommand() *cobra.Command {
 		text := newText()
 		switch {
 		case format.value == jsonFormat:
-			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"problems": wirejson.MarshalList(problems)})
+			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"problems": wire.MarshalJSONList(problems)})
 		case findings != nil:
 			text.Problem(problems[0], slices.SortedFunc(slices.Values(findings), finding.Compare))
 		default:

@@ -6,21 +6,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/service"
 )
 
-type stage = program.Stage
+type stage = service.Stage
 
 var (
-	untilSignal = program.UntilSignal
-	newLog      = program.NewLog
-	natsFlags   = program.NATSFlags
-	listenFlags = program.ListenFlags
+	untilSignal = service.UntilSignal
+	newLog      = service.NewLog
+	natsFlags   = service.NATSFlags
+	listenFlags = service.ListenFlags
 )
 
-func newProcess(ctx context.Context, shared *settings, broker bus.Options, listen *program.Listen, stages ...stage) (*service.Process, error) {
-	return program.NewProcess(ctx, shared.Config, broker, listen, stages...)
+func newProcess(ctx context.Context, shared *settings, broker bus.Options, listen *service.ListenerFlags, stages ...stage) (*service.Process, error) {
+	return service.NewProcess(ctx, shared.Config, broker, listen, stages...)
 }
 
 // stageCommand gives cmd the flags to run the stage that its arguments choose.
@@ -31,7 +30,7 @@ func stageCommand(cmd *cobra.Command, shared *settings, defaultAddress string, c
 		if err != nil {
 			return err
 		}
-		return program.RunStage(cmd.Context(), shared.Config, broker, listen, chosen)
+		return service.RunStage(cmd.Context(), shared.Config, broker, listen, chosen)
 	}
 	return cmd
 }

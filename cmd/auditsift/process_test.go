@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // output runs a command that must succeed.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/query"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -77,7 +77,7 @@ func runQuery(cmd *cobra.Command, options query.Options, paths []string) error {
 	}
 	notes, err := q.Finish()
 	if failed := selection.Failures; failed.Count > 0 {
-		notes = append(notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v", prose.Count(failed.Count, "record"), failed.First))
+		notes = append(notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v", text.Count(failed.Count, "record"), failed.First))
 	}
 	printNotes(cmd, slices.Concat(skipped, notes))
 	return err

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/client"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/cmd/auditsift/internal/rules"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 func rulesCommand(shared *settings) *cobra.Command {
@@ -47,17 +47,17 @@ func testRules(cmd *cobra.Command, all []*rules.Rule) error {
 		}
 		for _, example := range rule.Examples {
 			failure, err := rule.Try(cmd.Context(), example)
-			switch name := rule.Detector.Name + ": " + prose.Line(example.Name); {
+			switch name := rule.Detector.Name + ": " + text.Line(example.Name); {
 			case err != nil:
 				return err
 			case failure == "":
 				lines, passed = append(lines, "ok    "+name), passed+1
 			default:
-				lines, failed = append(lines, "FAIL  "+name, "      "+strings.Join(prose.Lines(failure), "\n      ")), failed+1
+				lines, failed = append(lines, "FAIL  "+name, "      "+strings.Join(text.Lines(failure), "\n      ")), failed+1
 			}
 		}
 	}
-	lines = append(lines, fmt.Sprintf("%s: %s passed and %d failed.", prose.Count(len(all), "rule"), prose.Count(passed, "example"), failed))
+	lines = append(lines, fmt.Sprintf("%s: %s passed and %d failed.", text.Count(len(all), "rule"), text.Count(passed, "example"), failed))
 	if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(lines, "\n")); err != nil || failed == 0 {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestExampleRulesPass(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/baseline"
-	"github.com/auditsift/auditsift/internal/dashboard"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/report/baseline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
+	"github.com/auditsift/auditsift/sink"
 )
 
 func scanCommand(shared *settings) *cobra.Command {
@@ -113,7 +113,7 @@ func writeScan(cmd *cobra.Command, output scanOutput, result report.Scan) error 
 	case markdownFormat:
 		return result.WriteMarkdown(cmd.OutOrStdout())
 	case htmlFormat:
-		return dashboard.WriteScan(cmd.OutOrStdout(), result)
+		return sink.WriteScanPage(cmd.OutOrStdout(), result)
 	case junitFormat:
 		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(output.failOn, auditsiftv1.SeverityWarning))
 	}

@@ -21,12 +21,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	"github.com/auditsift/auditsift/proto/subject"
 	"github.com/auditsift/auditsift/sink"
 )
@@ -270,7 +269,7 @@ func wholeStore(t *testing.T, store *bus.Bus) string {
 			expect.OK(t, err)
 			fmt.Fprintln(&all, message.Subject, message.Header, string(message.Data))
 			if info.Config.Name == subject.EventsStream {
-				events, err := batch.Decode(message.Header, message.Data)
+				events, err := bus.DecodeBatch(message.Header, message.Data)
 				expect.OK(t, err)
 				fmt.Fprintln(&all, events)
 			}

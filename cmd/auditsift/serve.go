@@ -7,9 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/broker"
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/program"
+	"github.com/auditsift/auditsift/internal/bus/embedded"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/sink"
 )
@@ -29,7 +28,7 @@ const syncAlways = "always"
 type allInOne struct {
 	sync                *choice
 	dataDir, natsListen *string
-	listen              *program.Listen
+	listen              *service.ListenerFlags
 	selected            *selection
 }
 
@@ -56,7 +55,7 @@ func (a allInOne) run(ctx context.Context, shared *settings, log *slog.Logger, u
 	if err != nil {
 		return err
 	}
-	embedded, err := broker.Start(broker.Options{DataDir: *a.dataDir, Listen: *a.natsListen, SyncAlways: a.sync.value == syncAlways, Policy: policy, Log: log})
+	embedded, err := embedded.Start(embedded.Options{DataDir: *a.dataDir, Listen: *a.natsListen, SyncAlways: a.sync.value == syncAlways, Policy: policy, Log: log})
 	if err != nil {
 		return err
 	}

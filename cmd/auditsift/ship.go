@@ -16,7 +16,6 @@ import (
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/service"
 )
@@ -38,7 +37,7 @@ func shipCommand(shared *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return program.RunStage(cmd.Context(), shared.Config, broker, listen, followStage(paths, *offsets, options))
+			return service.RunStage(cmd.Context(), shared.Config, broker, listen, followStage(paths, *offsets, options))
 		}
 		recording, err := from.read(cmd, shared, paths)
 		if err != nil {
@@ -53,7 +52,7 @@ func shipCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-func shipOnce(cmd *cobra.Command, recording *ingest.Recording, at *program.Broker) error {
+func shipOnce(cmd *cobra.Command, recording *ingest.Recording, at *service.BrokerFlags) error {
 	broker, err := bus.Connect(bus.Options{URL: at.URL, Login: at.Login, Patience: 30 * time.Second, Log: newLog(slog.LevelWarn)})
 	if err != nil {
 		return err

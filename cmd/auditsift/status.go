@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 )
 
 func statusCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if format.value == jsonFormat {
-			return report.WriteJSON(cmd.OutOrStdout(), wirejson.Marshal(status))
+			return report.WriteJSON(cmd.OutOrStdout(), wire.MarshalJSON(status))
 		}
 		clusters, err := server.Clusters(cmd.Context())
 		if err != nil {

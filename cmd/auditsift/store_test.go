@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/brokertest"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/fake"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/testkit/fake"
 )
 
 var writeFixture = flag.Bool("write-store", false, "add a store of the current format to testdata/stores, if there is none")

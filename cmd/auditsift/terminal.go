@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 func isTerminal(file *os.File) bool {
@@ -22,7 +22,7 @@ func newText() *report.Text {
 
 func printNotes(cmd *cobra.Command, notes []string) {
 	for _, note := range notes {
-		cmd.PrintErrln(prose.Line(note))
+		cmd.PrintErrln(text.Line(note))
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/internal/client"
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
+	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

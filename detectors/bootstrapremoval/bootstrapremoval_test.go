@@ -8,8 +8,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/bootstrapremoval"
 	"github.com/auditsift/auditsift/detectors/detectortest"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // A step is a log message, a synth.Call, or a time.Duration to wait.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // Programs beyond client-go and controller-runtime have their own words, for faults and for health.

@@ -10,10 +10,10 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/builtin"
 	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/logline"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

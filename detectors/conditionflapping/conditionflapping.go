@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
+	"github.com/auditsift/auditsift/internal/audit/logline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -39,7 +39,7 @@ var Detector = &detectors.Detector{
 	},
 	NewState: func(settings detectors.Settings) detectors.State {
 		s := &state{minChanges: settings.Count("minChanges"), minDuration: settings.Duration("minDuration"), maxPause: settings.Duration("maxPause")}
-		s.Take, s.TakeRequest, s.Requests = s.take, s.takeWrite, class.Verbs([]string{"update", "patch"})
+		s.Take, s.TakeRequest, s.Requests = s.take, s.takeWrite, shape.Verbs([]string{"update", "patch"})
 		return s
 	},
 }
@@ -166,9 +166,9 @@ func describe(name string, byCondition map[string][]entry) *detectors.Finding {
 	if conditions[0] == "Degraded" {
 		f.ExplainedBy = []*auditsiftv1.FindingRef{{Detector: "degraded-on-transient-error", Component: name}}
 	}
-	f.Title = fmt.Sprintf("The %s operator keeps changing %s on a settled cluster", short, prose.List(conditions, len(conditions)))
+	f.Title = fmt.Sprintf("The %s operator keeps changing %s on a settled cluster", short, text.List(conditions, len(conditions)))
 	f.Actual = fmt.Sprintf("%s changed %s %s in %s, while the input shows no install, upgrade or outage. The last says: %s",
-		name, conditions[0], prose.Count(len(changes), "time"), prose.Duration(last.Time().Sub(first.Time())), last.Text)
+		name, conditions[0], text.Count(len(changes), "time"), text.Duration(last.Time().Sub(first.Time())), last.Text)
 	f.Expected = "A condition changes when the operand's state does. Upgrades and alerts act on each change."
 	f.Fix = "Work the conditions out from what is observed, and write them once at the end of a sync. Do not reset them as a sync begins, and let a failure last before it shows."
 	return f

@@ -10,10 +10,10 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -52,7 +52,7 @@ func (l lastErrors) note(container podlog.Key, line podlog.Line) {
 func lastWordsIn(line podlog.Line) string {
 	const longest = 1000
 	if line.Signs.Any(logline.InformerFailure) {
-		return prose.Clip(line.Message, longest)
+		return text.Clip(line.Message, longest)
 	}
 	return podlog.Quote(line.Message)
 }
@@ -118,7 +118,7 @@ func (s *state) describe(found loop) *detectors.Finding {
 			f.Count += pod.Fact.Status.Restarts
 		}
 		f.Actual = fmt.Sprintf("%s has restarted %s in %s, and last exited with code %d (%s).",
-			subject, prose.Count(f.Count, "time"), prose.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
+			subject, text.Count(f.Count, "time"), text.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
 	case len(found.exited) > 0:
 		detectors.Cite(f, found.exited, nil)
 		f.Undercounted = s.hasDropped(found.container, exits)
@@ -133,7 +133,7 @@ func (s *state) describe(found loop) *detectors.Finding {
 	if f.ExplainedBy == nil {
 		f.Severity = auditsiftv1.SeverityCritical
 	}
-	f.Title = fmt.Sprintf("%s keeps crashing: %s", component.Short(f.Component), podlog.Gist(f.Template))
+	f.Title = fmt.Sprintf("%s keeps crashing: %s", audit.ShortComponent(f.Component), podlog.Gist(f.Template))
 	return f
 }
 
@@ -144,7 +144,7 @@ func (s *state) hasDropped(container podlog.Key, kind string) bool {
 }
 
 func spread(entries []entry, noun string) string {
-	return prose.Count(len(entries), noun) + " in " + prose.Duration(entries[len(entries)-1].Time().Sub(entries[0].Time()))
+	return text.Count(len(entries), noun) + " in " + text.Duration(entries[len(entries)-1].Time().Sub(entries[0].Time()))
 }
 
 // explain sets the template, which is why the container exits. The status and the entry can be empty.

@@ -10,7 +10,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -52,7 +52,7 @@ func describe(f *detectors.Finding, _ []detectors.Loop) {
 	if plural {
 		exist = "exist"
 	}
-	f.Title = fmt.Sprintf("%s keeps creating %s that already %s", component.Short(f.Component), things, exist)
+	f.Title = fmt.Sprintf("%s keeps creating %s that already %s", audit.ShortComponent(f.Component), things, exist)
 	f.Actual = fmt.Sprintf("%s sends creates for %s, and the API server answers each 409 AlreadyExists: %s. "+
 		"Each one goes through admission and a storage transaction, and changes nothing.",
 		f.Component, wording.Objects(f.Targets), wording.Pace(f))

@@ -10,8 +10,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/createconflict"
 	"github.com/auditsift/auditsift/detectors/detectortest"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func conflict(user, name string) synth.Call {

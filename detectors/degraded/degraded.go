@@ -11,7 +11,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -133,7 +133,7 @@ func spells(history []entry) (faults, recoveries []entry, outcome string) {
 			// A record with no time does not show what came first.
 			hasOtherCause = hasOtherCause || record.TimeMicros != 0 && (since == nil || record.Fact.Opens)
 		case since != nil && since.TimeMicros != 0:
-			outcome = "It recovered after " + prose.Duration(record.Time().Sub(since.Time())) + "."
+			outcome = "It recovered after " + text.Duration(record.Time().Sub(since.Time())) + "."
 			recoveries, since = append(recoveries, record), nil
 		}
 	}
@@ -154,7 +154,7 @@ func describe(name string, faults []entry, outcome string) *detectors.Finding {
 	return &detectors.Finding{
 		Component: "clusteroperator/" + name,
 		Title:     subject + " goes Degraded on a passing API server connection error",
-		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, prose.List(causes, 3), outcome),
+		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, text.List(causes, 3), outcome),
 		Expected:  "API servers restart during every install and upgrade. An operator retries through that, and goes Degraded only for a failure that lasts.",
 		Fix: "Retry the call with backoff, and set Degraded only after about two minutes of consecutive failures. " +
 			"Clear it on the next sync that succeeds.",

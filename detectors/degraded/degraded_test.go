@@ -8,8 +8,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/degraded"
 	"github.com/auditsift/auditsift/detectors/detectortest"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 const refused = `sync failed: Get "https://api-int.c.example.org:6443/api/v1/nodes": dial tcp 10.1.2.3:6443: connect: connection refused`

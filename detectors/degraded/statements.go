@@ -10,7 +10,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 // statement is a record's word on whether an operator is Degraded.

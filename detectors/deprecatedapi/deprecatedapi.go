@@ -13,8 +13,8 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -91,9 +91,9 @@ func describeUse(f *detectors.Finding, apis []api, does, pace string) {
 		// Of 1.9 and 1.16, the shorter is the earlier.
 		return cmp.Or(cmp.Compare(len(a.release), len(b.release)), cmp.Compare(a.release, b.release))
 	})
-	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", component.Short(f.Component), soonest, soonest.release)
+	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", audit.ShortComponent(f.Component), soonest, soonest.release)
 	f.Actual = fmt.Sprintf("%s %s %s: %s. From Kubernetes %s such requests will be answered 404.",
-		f.Component, does, prose.List(wording.Distinct(apis, api.String), 3), pace, soonest.release)
+		f.Component, does, text.List(wording.Distinct(apis, api.String), 3), pace, soonest.release)
 	f.Expected = "A component uses API versions that the next releases still serve."
 	f.Fix = wording.Sentences(apis, func(used api) string {
 		return fmt.Sprintf("Move from %s to %s before %s.", used, successor(used.group, used.resource), used.release)

@@ -9,8 +9,8 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/hourly"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit/logline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -28,7 +28,7 @@ func (r rules) inCounts() *hourly.Rule {
 			for _, row := range rows {
 				apis = append(apis, api{row.Counts.ApiGroup, row.Counts.ApiVersion, row.Counts.Resource, row.Counts.RemovedRelease})
 			}
-			describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", prose.Count(f.Count, "request")+", by the cluster's APIRequestCounts")
+			describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", text.Count(f.Count, "request")+", by the cluster's APIRequestCounts")
 		},
 	}
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/auditsift/auditsift/detectors/forbidden"
 	"github.com/auditsift/auditsift/detectors/notfound"
 	"github.com/auditsift/auditsift/detectors/reconcileerror"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 const (

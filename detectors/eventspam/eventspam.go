@@ -13,8 +13,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -61,10 +61,10 @@ var write = &detectors.Pattern{
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	objects := prose.List(wording.Distinct(loops, func(loop detectors.Loop) string {
+	objects := text.List(wording.Distinct(loops, func(loop detectors.Loop) string {
 		return strings.TrimPrefix(loop.Get(detectors.Namespace)+"/"+strings.TrimSuffix(loop.Get(about), ".*"), "/")
 	}), 3)
-	f.Title = fmt.Sprintf("%s floods the cluster with Events about %s", component.Short(f.Component), objects)
+	f.Title = fmt.Sprintf("%s floods the cluster with Events about %s", audit.ShortComponent(f.Component), objects)
 	f.Actual = fmt.Sprintf("%s writes Events about %s: %s. Each is a write to etcd, and they bury the Events that matter.", f.Component, objects, wording.Pace(f))
 	f.Expected = "An Event marks a change, and repeats of it are folded into one."
 	f.Fix = "Record the Event when the state changes, not on every reconcile."

@@ -11,8 +11,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -134,13 +134,13 @@ func changing(loop detectors.Loop) []detectors.Minute {
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	parties := strings.Split(f.Component, " + ")
 	// Two accounts of one name are told apart by their namespaces.
-	short := wording.Distinct(parties, component.Short)
+	short := wording.Distinct(parties, audit.ShortComponent)
 	if len(short) < len(parties) {
 		short = parties
 	}
 	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keep undoing each other on %s", prose.List(short, 3), things)
-	f.Actual = fmt.Sprintf("%s take turns writing %s: %s.", prose.List(parties, len(parties)), wording.Objects(f.Targets), wording.Pace(f))
+	f.Title = fmt.Sprintf("%s keep undoing each other on %s", text.List(short, 3), things)
+	f.Actual = fmt.Sprintf("%s take turns writing %s: %s.", text.List(parties, len(parties)), wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "Each field of an object has one owner, and the object comes to rest."
 
 	a := loops[0]
@@ -159,7 +159,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 			"that logs updates and patches at level Request. Give that field one owner, and have the other leave it alone."
 		return
 	}
-	paths := prose.List(wording.Distinct(fields, func(field dispute) string { return field.path }), 3)
+	paths := text.List(wording.Distinct(fields, func(field dispute) string { return field.path }), 3)
 	f.Actual += " They disagree on " + paths + "."
 	if worst := fields[0]; worst.ours != "" && worst.theirs != "" {
 		f.Actual += fmt.Sprintf(" %s %s, and %s %s.", a.Caller(), worst.ours, loops[rival].Caller(), worst.theirs)

@@ -15,7 +15,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 	"github.com/auditsift/auditsift/internal/finding"
 )
 
@@ -119,7 +119,7 @@ func impersonationTitle(short string, target *detectors.Target) string {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	short, answer := component.Short(f.Component), "403 Forbidden"
+	short, answer := audit.ShortComponent(f.Component), "403 Forbidden"
 	switch worst := loops[0]; {
 	case worst.Pattern == unauthenticated:
 		f.Title, answer = short+" keeps calling with credentials that are refused", "401 Unauthorized"

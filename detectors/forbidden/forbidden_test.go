@@ -7,8 +7,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/detectortest"
 	"github.com/auditsift/auditsift/detectors/forbidden"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func run(t *testing.T, log *synth.Log) detectortest.Result {

@@ -8,8 +8,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 func inLogs(settings detectors.Settings) *podlog.Rule {
@@ -63,7 +63,7 @@ func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 			missing = append(missing, rightsIn(fault)...)
 		}
 	}
-	short, last := component.Short(f.Component), verdict.Faults[0].Latest()
+	short, last := audit.ShortComponent(f.Component), verdict.Faults[0].Latest()
 	switch {
 	case last.Signs.Any(logline.Forbidden) && missing[0].target.Verb == impersonate:
 		f.Title = impersonationTitle(short, missing[0].target)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/internal/audit/jq"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/jq"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // permission is one RBAC rule, without its verbs.
@@ -80,17 +80,17 @@ func grant(blamed string, missing []right) string {
 	if len(roles) == 0 {
 		return ""
 	}
-	text := "If the component should not ask, stop it. If it should, let it " + prose.List(wording.Distinct(missing, right.String), 2) + ". "
+	phrase := "If the component should not ask, stop it. If it should, let it " + text.List(wording.Distinct(missing, right.String), 2) + ". "
 	if len(roles) > mostRoles {
-		text += fmt.Sprintf("Apply this, and the like for %s:", prose.Count(len(roles)-mostRoles, "more namespace"))
+		phrase += fmt.Sprintf("Apply this, and the like for %s:", text.Count(len(roles)-mostRoles, "more namespace"))
 	} else {
-		text += "Apply this:"
+		phrase += "Apply this:"
 	}
 	var documents []string
 	for _, r := range roles[:min(len(roles), mostRoles)] {
 		documents = append(documents, r.yaml(roleName(blamed)))
 	}
-	return text + "\n\n  " + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "\n", "\n  ")
+	return phrase + "\n\n  " + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "\n", "\n  ")
 }
 
 // authorizedAs prefers the user in the server's answer, who under impersonation is not the caller.

@@ -11,7 +11,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -141,7 +141,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	case ofKind:
 		what, objects = wording.Resources(f), wording.About(worst.Variants())+" different "+objects
 	}
-	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", component.Short(f.Component), what)
+	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", audit.ShortComponent(f.Component), what)
 	f.Actual = fmt.Sprintf("%s reads %s with GET, and each request succeeds: %s.", f.Component, objects, wording.Pace(f))
 	f.Expected = expected
 	f.Fix = wording.Sentences(loops, remedy)

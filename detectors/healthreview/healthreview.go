@@ -9,8 +9,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -34,8 +34,8 @@ var healthReview = detectors.Pattern{
 }
 
 func describe(f *detectors.Finding) {
-	paths := prose.List(wording.Distinct(f.Targets, (*detectors.Target).GetPath), 3)
-	f.Title = fmt.Sprintf("%s needs the API server to answer its own health checks", component.Short(f.Component))
+	paths := text.List(wording.Distinct(f.Targets, (*detectors.Target).GetPath), 3)
+	f.Title = fmt.Sprintf("%s needs the API server to answer its own health checks", audit.ShortComponent(f.Component))
 	f.Actual = fmt.Sprintf("%s asks the API server to authorize %s, at a probe's steady rhythm: %s. "+
 		"While the API server is rolling out, those probes fail and the kubelet restarts the pod or marks it unready. "+
 		"A single-node cluster has no other API server to fall back on.",

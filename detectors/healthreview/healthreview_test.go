@@ -7,8 +7,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/detectortest"
 	"github.com/auditsift/auditsift/detectors/healthreview"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestProbesBesideNearMisses(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors/detectortest"
 	"github.com/auditsift/auditsift/detectors/informerfailing"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func run(t *testing.T, gather *synth.Gather) detectortest.Result {

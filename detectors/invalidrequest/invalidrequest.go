@@ -13,7 +13,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -49,7 +49,7 @@ var (
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	code := int(f.Targets[0].Code)
-	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %d %s: %s.%s",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.Pace(f), wording.Answer(loops[0]))
 	f.Expected = expected

@@ -12,8 +12,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -116,9 +116,9 @@ func handovers(holders []detectors.Loop, releases []detectors.Minute) (minutes [
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	names := wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(holder) + loop.Get(traffic.Instance) })
-	f.Title = fmt.Sprintf("%s keeps losing its leader lease %s", component.Short(f.Component), f.Targets[0].Name)
+	f.Title = fmt.Sprintf("%s keeps losing its leader lease %s", audit.ShortComponent(f.Component), f.Targets[0].Name)
 	f.Actual = fmt.Sprintf("%s keeps changing hands among %s of %s: %s. No work is done until each new leader has waited out the lease and filled its caches.",
-		wording.Objects(f.Targets), prose.Count(len(names), "holder"), f.Component, prose.List(names, 4))
+		wording.Objects(f.Targets), text.Count(len(names), "holder"), f.Component, text.List(names, 4))
 	f.Expected = "A leader keeps its lease until it is stopped."
 	f.Fix = "Read the previous container's log of the last leader. If it crashed or was killed for memory, mend that. If it says that it failed to renew the lease, " +
 		"give leader election a client with its own rate limit, lift the CPU limit, or lengthen LeaseDuration and RenewDeadline."

@@ -11,10 +11,10 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -133,9 +133,9 @@ func describe(loser string, losses []entry) *detectors.Finding {
 	detectors.Cite(f, losses, nil)
 	first, last := losses[0], losses[len(losses)-1]
 	f.Unit = finding.LogLineUnit
-	f.Title = component.Short(loser) + " keeps losing its leader lease"
+	f.Title = audit.ShortComponent(loser) + " keeps losing its leader lease"
 	f.Actual = fmt.Sprintf("%s lost its lease %s in %s, each time while the logs show no wider trouble. The last says: %s",
-		loser, prose.Count(len(losses), "time"), prose.Duration(last.Time().Sub(first.Time())), podlog.Quote(last.Text))
+		loser, text.Count(len(losses), "time"), text.Duration(last.Time().Sub(first.Time())), podlog.Quote(last.Text))
 	f.Expected = "A leader keeps its lease until it is stopped, and rides out a slow answer from the API server."
 	f.Fix = "Give leader election a client with its own rate limit, and check the pod's CPU limit. Lengthen LeaseDuration and RenewDeadline: 137 s and 107 s ride out a minute's outage."
 	return f

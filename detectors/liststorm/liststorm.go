@@ -11,8 +11,8 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -144,12 +144,12 @@ const expected = "A component lists once, for what it needs, and then follows ch
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	worst := loops[0]
-	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s lists %s: %s.", f.Component, wording.Objects(f.Targets), wording.Pace(f))
 	if replicas := worst.Instances(); replicas > 1 {
 		f.Actual += " That is summed over " + wording.About(replicas) + " replicas."
 		if worst.Count() < 2*int64(replicas) {
-			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", component.Short(f.Component), wording.Resources(f))
+			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", audit.ShortComponent(f.Component), wording.Resources(f))
 		}
 	}
 	f.Expected = expected
@@ -159,7 +159,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		return
 	}
 	if words := slices.DeleteFunc(wording.Distinct(traits, worst.Get), func(word string) bool { return word == "" }); len(words) > 0 {
-		f.Actual += " The busiest are " + prose.List(words, len(words)) + "."
+		f.Actual += " The busiest are " + text.List(words, len(words)) + "."
 	}
 	if worst.Get(unfiltered) != "" {
 		f.Fix += " Give it a label or field selector; a per-node agent needs only spec.nodeName of its own node for pods."

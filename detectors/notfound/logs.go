@@ -7,8 +7,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 func inLogs(settings detectors.Settings) *podlog.Rule {
@@ -46,7 +46,7 @@ func lineWords(m *podlog.Message) []string {
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	fault := verdict.Faults[0]
-	last, short := fault.Latest(), component.Short(f.Component)
+	last, short := fault.Latest(), audit.ShortComponent(f.Component)
 	f.Title, f.Fix = fmt.Sprintf("%s keeps asking for %s, which does not exist", short, fault.Variant), watchInstead+" If it ought to exist, create it."
 	if last.Signs.Any(logline.APINotServed) {
 		f.Title, f.Fix = fmt.Sprintf("%s keeps asking for an API that is not served: %s", short, fault.Variant), "For "+fault.Variant+", "+checkDiscovery

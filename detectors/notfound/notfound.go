@@ -14,7 +14,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -83,7 +83,7 @@ func describe(f *detectors.Finding) {
 			what = things + " that does not exist"
 		}
 	}
-	f.Title = fmt.Sprintf("%s keeps asking for %s", component.Short(f.Component), what)
+	f.Title = fmt.Sprintf("%s keeps asking for %s", audit.ShortComponent(f.Component), what)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 404 NotFound: %s.",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = expected

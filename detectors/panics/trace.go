@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 var (

@@ -12,9 +12,9 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -82,11 +82,11 @@ func blame(creation detectors.Loop, deletions []detectors.Loop) string {
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	callers := func(pattern *detectors.Pattern) string {
-		return prose.List(wording.Distinct(detectors.Group{Loops: loops}.Of(pattern), detectors.Loop.Caller), 3)
+		return text.List(wording.Distinct(detectors.Group{Loops: loops}.Of(pattern), detectors.Loop.Caller), 3)
 	}
 	creators, deleters := callers(creation), callers(deletion)
 	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps deleting and recreating %s", component.Short(f.Component), things)
+	f.Title = fmt.Sprintf("%s keeps deleting and recreating %s", audit.ShortComponent(f.Component), things)
 	f.Actual = fmt.Sprintf("%s is deleted by %s and created again by %s: %s. It is missing for a moment each time, and whatever depends on it starts afresh.",
 		wording.Objects(f.Targets), cmp.Or(deleters, "another component"), cmp.Or(creators, "another component"), wording.Pace(f))
 	f.Expected = "An object is created once and then updated in place."
@@ -96,7 +96,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	case strings.Contains(deleters, "generic-garbage-collector"):
 		f.Fix = "The garbage collector finds no owner for the object. Check its ownerReferences: the UID must be current, and the owner in the same namespace or cluster-scoped."
 	default:
-		f.Title = fmt.Sprintf("%s is deleted by %s and recreated by %s, over and over", finding.Object(f.Targets[0]), component.Short(deleters), component.Short(creators))
+		f.Title = fmt.Sprintf("%s is deleted by %s and recreated by %s, over and over", finding.Object(f.Targets[0]), audit.ShortComponent(deleters), audit.ShortComponent(creators))
 		f.Fix = "One component wants the object and another does not. Decide which is right, and exclude it from the other's pruning or reconciling."
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -94,10 +94,10 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s keeps sending %s without caching the answers", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps sending %s without caching the answers", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s sends %s: %s.", f.Component, wording.Resources(f), wording.Pace(f))
 	if questions := (detectors.Group{Loops: loops}).Of(asked); len(questions) > 0 {
-		f.Actual += fmt.Sprintf(" It asks %q %s.", questions[0].Get(question), prose.Count(questions[0].Count(), "time"))
+		f.Actual += fmt.Sprintf(" It asks %q %s.", questions[0].Get(question), text.Count(questions[0].Count(), "time"))
 	} else {
 		f.Actual += " The log does not show what they ask, but the pace is far above what a cache lets through."
 	}

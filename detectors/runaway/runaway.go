@@ -11,7 +11,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -103,7 +103,7 @@ func pilesUp(creates detectors.Loop, group detectors.Group, since time.Time) boo
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s keeps creating %s that pile up", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps creating %s that pile up", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s creates %s without end, and few or none are deleted: %s. They fill etcd and the cache of every watcher.",
 		f.Component, wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "A component finds the object that it made before, and cleans up those that it is done with."

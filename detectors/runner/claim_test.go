@@ -12,10 +12,10 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/bootstrapremoval"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
-	"github.com/auditsift/auditsift/internal/brokertest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestScanTellsAnOutageFromChronicFaults(t *testing.T) {

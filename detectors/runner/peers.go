@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -51,7 +51,7 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 	standing := map[string]bool{}
 	for _, f := range unit.verdict.Findings {
 		standing[f.Id] = true
-		hash := xxh3.Hash(wirejson.Marshal(f))
+		hash := xxh3.Hash(wire.MarshalJSON(f))
 		if unit.published[f.Id] == hash {
 			continue
 		}
@@ -78,13 +78,13 @@ func (w *worker) publishFindings(ctx context.Context, claimed *claim, cluster st
 
 func (w *worker) send(ctx context.Context, f *auditsiftv1.Finding, revision uint64) error {
 	f.Revision = int64(revision)
-	payload := wirejson.Marshal(f)
+	payload := wire.MarshalJSON(f)
 	// Only absurd names get here, but a finding that the broker refused would stop
 	// its shard for good.
 	if int64(len(payload)) > w.Bus.Conn.MaxPayload()/2 {
 		f.UnlistedTargets, f.UnlistedCount = f.UnlistedTargets+int64(len(f.Targets)), f.UnlistedCount+f.Count
 		f.Targets, f.Reproduce, f.Evidence = nil, "", nil
-		payload = wirejson.Marshal(f)
+		payload = wire.MarshalJSON(f)
 	}
 	if _, err := w.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, f.Detector), payload); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (w *worker) send(ctx context.Context, f *auditsiftv1.Finding, revision uint
 // mergeCluster adds this process's detectors to a record that others write too.
 func mergeCluster(old []byte, name string, claims []*claim) []byte {
 	cluster := new(auditsiftv1.Cluster)
-	_ = wirejson.Unmarshal(old, cluster) // A record that is missing or damaged is built again.
+	_ = wire.UnmarshalJSON(old, cluster) // A record that is missing or damaged is built again.
 	cluster.Name = name
 	for _, claimed := range claims {
 		unit := claimed.clusters[name]
@@ -116,5 +116,5 @@ func mergeCluster(old []byte, name string, claims []*claim) []byte {
 	}
 	cluster.Detectors = slices.Compact(slices.Sorted(slices.Values(cluster.Detectors)))
 	slices.SortStableFunc(cluster.BlindSpots, func(a, b *auditsiftv1.BlindSpot) int { return strings.Compare(a.Detector, b.Detector) })
-	return wirejson.Marshal(cluster)
+	return wire.MarshalJSON(cluster)
 }

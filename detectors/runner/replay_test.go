@@ -6,11 +6,11 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/runner"
-	"github.com/auditsift/auditsift/internal/brokertest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -56,7 +56,7 @@ func (p pipeline) awaitRule(cluster, state, title string, count int64) {
 				return latest.State == state && latest.Title == title && latest.Count == count
 			}
 			if message.Subject == subject.Findings(cluster, "rule") {
-				next, err := wirejson.Decode[auditsiftv1.Finding](message.Data)
+				next, err := wire.DecodeJSON[auditsiftv1.Finding](message.Data)
 				expect.OK(p.t, err)
 				if next.Revision < latest.Revision {
 					p.t.Fatalf("revision %d follows %d", next.Revision, latest.Revision)

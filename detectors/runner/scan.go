@@ -14,11 +14,11 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/engine"
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -69,7 +69,7 @@ func (s *Scanner) Finish() report.Scan {
 			result.Exempted = append(result.Exempted, unit.Exempted(verdict)...)
 			cluster.Detectors, cluster.BlindSpots = append(cluster.Detectors, s.engine.Detectors[i].Name), append(cluster.BlindSpots, verdict.BlindSpots...)
 		}
-		batch.AddInput(result.Input, cluster.Input)
+		wire.AddInput(result.Input, cluster.Input)
 		result.Clusters, result.BlindSpots = append(result.Clusters, cluster), append(result.BlindSpots, cluster.BlindSpots...)
 	}
 	result.Findings = finding.Visible(result.Findings)

@@ -15,10 +15,9 @@ import (
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/demo"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -56,7 +55,7 @@ func judged(t *testing.T, pieces ...string) []*detectors.Finding {
 
 func TestAnyOrderBatchingOrDuplicationGivesTheSameFindings(t *testing.T) {
 	folder := t.TempDir()
-	_, err := demo.Write(folder, synth.Start)
+	_, err := synth.WriteDemo(folder, synth.Start)
 	expect.OK(t, err)
 	var lines []string
 	for _, pattern := range []string{"*/*.log", "*/*/*.log"} {

@@ -10,13 +10,13 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/runner"
-	"github.com/auditsift/auditsift/internal/brokertest"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/testkit/brokertest"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -84,7 +84,7 @@ func (p pipeline) await(cluster, detector, state string, count int64) {
 		if err != nil {
 			return false
 		}
-		f, err := wirejson.Decode[auditsiftv1.Finding](message.Data)
+		f, err := wire.DecodeJSON[auditsiftv1.Finding](message.Data)
 		expect.OK(p.t, err)
 		if f.Count > count && state == "active" {
 			p.t.Fatalf("counted %d of %d", f.Count, count)
@@ -215,7 +215,7 @@ func TestPoisonIsCountedAndPassed(t *testing.T) {
 	var record json.RawMessage
 	expect.Eventually(t, "the cluster is recorded", func() bool {
 		record, _, _ = bus.Get(t.Context(), p.Bus.Clusters, "a")
-		cluster, _ := wirejson.Decode[auditsiftv1.Cluster](record)
+		cluster, _ := wire.DecodeJSON[auditsiftv1.Cluster](record)
 		return cluster.Revision == 2
 	})
 	expect.Contains(t, string(record), `"unreadable-batch":1`, "it failed on 1 event: poisoned")

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/detectors/internal/engine"
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/proto/subject"
@@ -32,7 +31,7 @@ const (
 	// Most of the time that publishing takes is spent waiting for the broker.
 	publishPauseFactor = subject.Shards
 	// prefetchBytes must exceed the largest batch.
-	prefetchBytes = 2 * batch.MaxMessageBytes
+	prefetchBytes = 2 * bus.MaxMessageBytes
 )
 
 // worker reads one shard, once, for all the detectors that it has claimed.
@@ -138,14 +137,14 @@ func (w *worker) observe(message jetstream.Msg) error {
 	position := metadata.Sequence.Stream
 	w.pending[w.shard].Store(metadata.NumPending)
 	cluster, subjectErr := subject.ParseEvents(message.Subject())
-	events, err := batch.Decode(message.Headers(), message.Data())
+	events, err := bus.DecodeBatch(message.Headers(), message.Data())
 	if err := errors.Join(subjectErr, err); err != nil {
 		w.Metrics.GetOrCreateCounter("auditsift_detect_unreadable_batches_total").Inc()
 		w.log.Error("skipped a batch that cannot be read", slog.String("subject", message.Subject()), slog.Uint64("position", position), slog.Any("cause", err))
 		if subjectErr != nil {
 			return nil
 		}
-		events = batch.Unreadable()
+		events = bus.UnreadableBatch()
 	}
 	if events.EndOfInput {
 		w.nextPublish = time.Time{} // Its sender may be waiting for the verdict.

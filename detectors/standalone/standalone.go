@@ -17,7 +17,6 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/engine"
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/program"
 	"github.com/auditsift/auditsift/internal/service"
 )
 
@@ -30,7 +29,7 @@ const defaultListen = "127.0.0.1:8083"
 func Main(all ...*detectors.Detector) {
 	name := filepath.Base(os.Args[0])
 	if err := run(name, all); err != nil {
-		os.Exit(program.Fail(name, err))
+		os.Exit(service.Fail(name, err))
 	}
 	os.Exit(0)
 }
@@ -48,23 +47,23 @@ func run(name string, all []*detectors.Detector) error {
 		SilenceErrors: true, SilenceUsage: true,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return program.PointToHelp(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+				return service.PointToHelp(cmd, fmt.Errorf("unexpected argument %q", args[0]))
 			}
 			return nil
 		},
 	}
-	cmd.SetFlagErrorFunc(program.PointToHelp)
-	broker, listen := program.NATSFlags(cmd), program.ListenFlags(cmd, defaultListen)
+	cmd.SetFlagErrorFunc(service.PointToHelp)
+	broker, listen := service.NATSFlags(cmd), service.ListenFlags(cmd, defaultListen)
 	path := cmd.Flags().String("config", "", "YAML config `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := program.FlagsFromEnvironment(cmd.Flags()); err != nil {
+		if err := service.FlagsFromEnvironment(cmd.Flags()); err != nil {
 			return err
 		}
 		settings, err := loadConfig(*path, all)
 		if err != nil {
 			return err
 		}
-		return program.RunStage(cmd.Context(), settings, broker, listen, func(env service.Env) (service.Service, error) {
+		return service.RunStage(cmd.Context(), settings, broker, listen, func(env service.Env) (service.Service, error) {
 			return runner.Service(env, all)
 		})
 	}

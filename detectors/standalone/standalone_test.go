@@ -12,7 +12,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/standalone"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 type idle struct{}

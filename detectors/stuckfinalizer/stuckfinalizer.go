@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -31,7 +31,7 @@ var Detector = &detectors.Detector{
 	Thresholds: []detectors.Threshold{detectors.DurationThreshold("minDuration", 10*time.Minute, "how long a deletion must have lasted, past any grace period")},
 	NewState: func(settings detectors.Settings) detectors.State {
 		s := &state{minDuration: settings.Duration("minDuration")}
-		s.Take, s.TakeRequest, s.Requests = s.takeManifest, s.takeRequest, class.Verbs([]string{"get", "update"})
+		s.Take, s.TakeRequest, s.Requests = s.takeManifest, s.takeRequest, shape.Verbs([]string{"get", "update"})
 		return s
 	},
 }
@@ -132,8 +132,8 @@ func describe(blocker string, objects []stuck) *detectors.Finding {
 	f.Count, f.Unit, f.Reproduce = int64(len(objects)), finding.ObjectUnit, ""
 
 	longest := objects[0]
-	names := prose.List(wording.Distinct(objects, func(o stuck) string { return o.kind + " " + o.name }), 3)
-	f.Actual = fmt.Sprintf("Deletion has not ended for %s, after %s.", names, prose.Duration(longest.lasted))
+	names := text.List(wording.Distinct(objects, func(o stuck) string { return o.kind + " " + o.name }), 3)
+	f.Actual = fmt.Sprintf("Deletion has not ended for %s, after %s.", names, text.Duration(longest.lasted))
 	if longest.remaining != "" {
 		f.Actual += " What remains in " + longest.name + " is " + longest.remaining + "."
 	}

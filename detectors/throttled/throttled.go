@@ -10,7 +10,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -42,7 +42,7 @@ var (
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = component.Short(f.Component) + " keeps being throttled by the API server"
+	f.Title = audit.ShortComponent(f.Component) + " keeps being throttled by the API server"
 	f.Actual = fmt.Sprintf("The API server answers 429 Too Many Requests to the %s requests of %s for %s: %s. Its work is delayed, and so is that of others at its priority level.",
 		wording.Verbs(f), f.Component, wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "A component stays within its share of the API server, and slows down when it is told to."

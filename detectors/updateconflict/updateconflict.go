@@ -11,7 +11,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -41,7 +41,7 @@ var (
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps failing to update %s because of a conflict", component.Short(f.Component), things)
+	f.Title = fmt.Sprintf("%s keeps failing to update %s because of a conflict", audit.ShortComponent(f.Component), things)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 409 Conflict: %s, with no success in between.%s",
 		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f), wording.Answer(loops[0]))
 	f.Expected = "After a conflict a component reads the object again, and its next write succeeds."

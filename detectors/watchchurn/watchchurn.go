@@ -11,8 +11,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -73,9 +73,9 @@ func asked(r *detectors.Request) int64 {
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	latest := loops[0].Latest()
 	lasted := time.Duration(latest.LatencyMicros) * time.Microsecond
-	f.Title = fmt.Sprintf("%s keeps reopening its watch on %s", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps reopening its watch on %s", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("The watches of %s on %s keep ending early: %s. The last of the busiest ended after %s",
-		f.Component, wording.Objects(f.Targets), wording.Pace(f), prose.Duration(lasted))
+		f.Component, wording.Objects(f.Targets), wording.Pace(f), text.Duration(lasted))
 	if seconds := asked(latest); seconds > 0 {
 		f.Actual += fmt.Sprintf(", and had asked for %d s", seconds)
 	}
@@ -83,7 +83,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	f.Expected = "A watch stays open for minutes, until the timeout that it asked for."
 	switch {
 	case lasted >= brief*time.Second:
-		f.Fix = "Something cuts the connection after about " + prose.Duration(lasted) + ". Remove the Timeout of the client that watches, " +
+		f.Fix = "Something cuts the connection after about " + text.Duration(lasted) + ". Remove the Timeout of the client that watches, " +
 			"or raise the idle timeout of the load balancer or proxy before the API server."
 	case asked(latest) > 0 && asked(latest) <= brief:
 		f.Fix = "Ask for a timeoutSeconds of 300 to 600, as informers do."

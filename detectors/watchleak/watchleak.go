@@ -10,8 +10,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -84,9 +84,9 @@ func growth(opens, closes []detectors.Minute) (highs []detectors.Minute) {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s leaks watches on %s", component.Short(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s leaks watches on %s", audit.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s, at %s, opens the same watch on %s again and again while the earlier ones stay open: %s. The API server sends every change to each of them.",
-		f.Component, prose.List(wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(traffic.Instance) }), 3), wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, text.List(wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(traffic.Instance) }), 3), wording.Objects(f.Targets), wording.Pace(f))
 	f.Expected = "A process holds one watch for each thing that it follows."
 	f.Fix = "Find where a watch or informer on " + wording.Resources(f) + " is started for each reconcile, request or retry. " +
 		"Start it once and share it, or else call Stop or cancel its context on every path."

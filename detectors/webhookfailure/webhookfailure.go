@@ -13,7 +13,7 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/jq"
+	"github.com/auditsift/auditsift/internal/audit/jq"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

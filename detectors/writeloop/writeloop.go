@@ -12,7 +12,7 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 //go:embed explain.txt
@@ -120,11 +120,11 @@ func changesNothing(loop detectors.Loop) bool {
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps rewriting %s", component.Short(f.Component), things)
+	f.Title = fmt.Sprintf("%s keeps rewriting %s", audit.ShortComponent(f.Component), things)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and each succeeds: %s.", f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
 	switch worst := loops[0]; {
 	case worst.Pattern == sweep:
-		f.Title = fmt.Sprintf("%s keeps deleting all %s", component.Short(f.Component), wording.Resources(f))
+		f.Title = fmt.Sprintf("%s keeps deleting all %s", audit.ShortComponent(f.Component), wording.Resources(f))
 		f.Actual += " Each one makes the server list the whole collection."
 	case changesNothing(worst):
 		f.Title += " without a change"

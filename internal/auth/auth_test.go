@@ -15,7 +15,7 @@ import (
 
 	"github.com/auditsift/auditsift/internal/auth"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 var quiet = slog.New(slog.DiscardHandler)

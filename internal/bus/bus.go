@@ -16,9 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -145,7 +144,7 @@ const defaultPatience = 3 * time.Second
 // PublishBatch returns once the batch is stored. It rides out a short outage,
 // which the id makes safe.
 func (b *Bus) PublishBatch(ctx context.Context, cluster, id string, events *auditsiftv1.Batch) (Stored, error) {
-	message, err := batch.Encode(cluster, BatchID(cluster, id), events)
+	message, err := EncodeBatch(cluster, BatchID(cluster, id), events)
 	if err != nil {
 		return Stored{}, err
 	}

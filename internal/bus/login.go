@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/auditsift/auditsift/internal/textfile"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // Login is the files with which a connection proves who it is, and checks the
@@ -52,9 +52,9 @@ func (l Login) options(log *slog.Logger) (all []nats.Option, err error) {
 }
 
 func tokenOption(file string, log *slog.Logger) (nats.Option, error) {
-	_, err := textfile.FirstLine(file)
+	_, err := text.ReadFirstLine(file)
 	return nats.TokenHandler(func() string {
-		token, err := textfile.FirstLine(file)
+		token, err := text.ReadFirstLine(file)
 		if err != nil {
 			log.Warn("cannot read --nats-token-file", slog.Any("cause", err))
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -108,7 +107,7 @@ func (b *Bus) events(ctx context.Context, replicas int, retention config.Retenti
 			Source:      subject.AllEvents,
 			Destination: fmt.Sprintf("auditsift.events.{{wildcard(1)}}.{{partition(%d,1)}}", subject.Shards),
 		},
-		MaxAge: eventRetention, MaxBytes: defaultEventBytes, MaxMsgSize: batch.MaxMessageBytes,
+		MaxAge: eventRetention, MaxBytes: defaultEventBytes, MaxMsgSize: MaxMessageBytes,
 	}
 	apply(config.Store{Replicas: replicas, Events: retention}, &wanted)
 	stream, err := b.stream(ctx, wanted)

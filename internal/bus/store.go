@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -132,7 +132,7 @@ func (b *Bus) CaughtUp(ctx context.Context, cluster string, position uint64) (bo
 		return false, err
 	}
 	var record auditsiftv1.Cluster
-	if err := wirejson.Unmarshal(value, &record); err != nil || record.Revision < int64(position) {
+	if err := wire.UnmarshalJSON(value, &record); err != nil || record.Revision < int64(position) {
 		return false, err
 	}
 	tracker, err := b.Findings.Consumer(ctx, TrackerConsumer)

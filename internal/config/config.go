@@ -2,7 +2,7 @@
 package config
 
 import (
-	"github.com/auditsift/auditsift/internal/yamlfile"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
 )
 
 // Config is the whole file. Its zero value is the default for everything.

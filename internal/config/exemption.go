@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/glob"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -55,19 +54,19 @@ func (e Exemption) check() error {
 }
 
 // AppliesTo reports whether the exemption is for a detector.
-func (e Exemption) AppliesTo(detector string) bool { return glob.Allows(e.Detector, detector) }
+func (e Exemption) AppliesTo(detector string) bool { return GlobAllows(e.Detector, detector) }
 
 // Covers reports whether a component's requests on a target are exempt, or with
 // a nil target whether all that it does is. Two components, "a + b", are covered
 // if either is.
 func (e Exemption) Covers(component string, target *auditsiftv1.Target) bool {
-	if !glob.AllowsComponent(e.Component, component) {
+	if !GlobAllowsComponent(e.Component, component) {
 		return false
 	}
 	if target == nil {
 		return e.Resource+e.Namespace+e.Name == ""
 	}
-	return glob.Allows(e.Resource, spellings(target)...) && glob.Allows(e.Namespace, target.Namespace) && glob.Allows(e.Name, cmp.Or(target.Name, target.Path))
+	return GlobAllows(e.Resource, spellings(target)...) && GlobAllows(e.Namespace, target.Namespace) && GlobAllows(e.Name, cmp.Or(target.Name, target.Path))
 }
 
 // spellings are a target's resource with and without its group and subresource.

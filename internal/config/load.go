@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/auditsift/auditsift/internal/textfile"
-	"github.com/auditsift/auditsift/internal/yamlfile"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // Load reads a config file. An error names the file and line. What the file says
 // of detectors is left to [Config.CheckDetectors], since only a command that runs
 // them knows which there are.
 func Load(path string) (config Config, err error) {
-	content, err := textfile.Read(path)
+	content, err := text.ReadFile(path)
 	if err != nil {
 		return config, fmt.Errorf("cannot read the config: %w", err)
 	}

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/glob"
-	"github.com/auditsift/auditsift/internal/release"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -117,13 +115,13 @@ func (m Match) allows(f *auditsiftv1.Finding) bool {
 	for key, pattern := range m.Labels {
 		value, has := f.Labels[key]
 		spellings := []string{value}
-		if slices.Contains(release.Labels, key) {
-			spellings = append(spellings, release.Parse(value).Minor())
+		if slices.Contains(finding.VersionLabels, key) {
+			spellings = append(spellings, finding.ParseVersion(value).Minor())
 		}
-		if !has || !glob.Allows(pattern, spellings...) {
+		if !has || !GlobAllows(pattern, spellings...) {
 			return false
 		}
 	}
 	return finding.Rank(f.Severity) >= finding.Rank(cmp.Or(m.Severity, auditsiftv1.SeverityWarning)) &&
-		glob.Allows(m.Detector, f.Detector) && glob.AllowsComponent(m.Component, f.Component)
+		GlobAllows(m.Detector, f.Detector) && GlobAllowsComponent(m.Component, f.Component)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 // mistake is a value that cannot be used, and the keys that lead to it.
@@ -59,7 +59,7 @@ func (c *Config) validate() *mistake {
 		}
 	}
 	for i, pattern := range c.Components.FoldNamespaces {
-		if err := component.CheckPattern(pattern); err != nil {
+		if err := audit.CheckNamespacePattern(pattern); err != nil {
 			return wrong(strconv.Itoa(i), err.Error()).under("components", "foldNamespaces")
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/auditnames"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 // Filter is the flags that choose records. All must hold.
@@ -77,7 +77,7 @@ var codePattern = regexp.MustCompile(`^(-?(\d{1,3}|\d{0,2}\*))?$`)
 
 // check refuses values that could match nothing, which would pass for a clean result.
 func (f Filter) check() error {
-	stages := auditnames.Stages()
+	stages := audit.StageNames()
 	for _, stage := range f.Stages {
 		if stage != "" && !slices.ContainsFunc(stages, func(known string) bool { return matches(strings.TrimPrefix(stage, "-"), known) }) {
 			return fmt.Errorf("--stage must be one of %s, or empty for all, not %q", strings.Join(stages, ", "), stage)

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/pack"
 	"github.com/auditsift/auditsift/internal/spill"
+	"github.com/auditsift/auditsift/internal/wire/pack"
 )
 
 // A grouping is a value of --by.

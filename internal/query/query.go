@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/auditcel"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/cel"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -41,8 +41,8 @@ type Query struct {
 	Streams bool
 
 	conditions []condition
-	where      *auditcel.Expression
-	folder     component.Folder
+	where      *cel.Expression
+	folder     audit.NamespaceFolder
 	// Only one of printer and counter is set.
 	printer printer
 	counter *counter
@@ -52,12 +52,12 @@ type Query struct {
 
 // New fails on a flag that makes no sense.
 func New(options Options, out io.Writer) (q *Query, err error) {
-	q = &Query{folder: component.NewFolder(options.FoldNamespaces), out: bufio.NewWriter(out)}
+	q = &Query{folder: audit.NewNamespaceFolder(options.FoldNamespaces), out: bufio.NewWriter(out)}
 	if q.conditions, err = options.conditions(); err != nil {
 		return nil, err
 	}
 	if options.Where != "" {
-		if q.where, err = auditcel.Condition(options.Where, auditcel.WholeRecord); err != nil {
+		if q.where, err = cel.Condition(options.Where, cel.WholeRecord); err != nil {
 			return nil, fmt.Errorf("--where: %w", err)
 		}
 	}
@@ -111,7 +111,7 @@ func (q *Query) Where(event *auditsiftv1.Event, whole []byte) (bool, error) {
 	if q.where == nil {
 		return true, nil
 	}
-	return q.where.Holds(new(auditcel.NewRecord(event, whole)))
+	return q.where.Holds(new(cel.NewRecord(event, whole)))
 }
 
 // Add takes a record that was kept.

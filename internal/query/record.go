@@ -5,19 +5,19 @@ package query
 import (
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/auditcel"
-	"github.com/auditsift/auditsift/internal/auditnames"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/cel"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // record is one audit record.
-type record struct{ auditcel.Record }
+type record struct{ cel.Record }
 
 func newRecord(event *auditsiftv1.Event, whole []byte) record {
-	return record{auditcel.NewRecord(event, whole)}
+	return record{cel.NewRecord(event, whole)}
 }
 
-func (r record) stage() string { return auditnames.Stage(r.Stage) }
+func (r record) stage() string { return audit.StageName(r.Stage) }
 
 // parameter returns a query parameter still escaped. It splits by hand because
 // net/url refuses a query with a semicolon, which selectors can have.

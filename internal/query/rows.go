@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // rows prints each record as it comes.
@@ -36,7 +36,7 @@ func newRows(out io.Writer, output string) printer {
 }
 
 func printLine(out io.Writer, line string) error {
-	_, err := io.WriteString(out, prose.Line(line)+"\n")
+	_, err := io.WriteString(out, text.Line(line)+"\n")
 	return err
 }
 
@@ -69,7 +69,7 @@ func newTable(out io.Writer, header ...string) table {
 
 func (t table) row(cells ...string) error {
 	for i, cell := range cells {
-		if cells[i] = prose.Line(cell); strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
+		if cells[i] = text.Line(cell); strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 			cells[i] = "'" + cells[i]
 		}
 	}

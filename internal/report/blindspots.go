@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -32,9 +32,9 @@ func (s Scan) wordBlindSpots(mostDetectors int, key func(*auditsiftv1.BlindSpot)
 	}
 	for _, each := range keys {
 		group := groups[each]
-		who := prose.List(distinct(group, (*auditsiftv1.BlindSpot).GetDetector), mostDetectors)
+		who := text.List(distinct(group, (*auditsiftv1.BlindSpot).GetDetector), mostDetectors)
 		if s.isFleet() {
-			who += " in " + prose.List(distinct(group, (*auditsiftv1.BlindSpot).GetCluster), mostClusters)
+			who += " in " + text.List(distinct(group, (*auditsiftv1.BlindSpot).GetCluster), mostClusters)
 		}
 		// Longer advice adds what one detector can still see.
 		plainest := slices.MinFunc(group, func(a, b *auditsiftv1.BlindSpot) int { return len(a.Advice) - len(b.Advice) })

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/baseline"
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/internal/report/baseline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -18,7 +18,7 @@ const briefGutter = 10
 func (t *Text) Brief(s Scan) {
 	headline := s.headline()
 	if len(s.Problems) < len(s.Findings) {
-		headline = prose.Count(len(s.Problems), "problem") + ", from " + headline
+		headline = text.Count(len(s.Problems), "problem") + ", from " + headline
 	}
 	t.add(t.styled(bold, headline))
 	for _, p := range s.Problems {
@@ -32,9 +32,9 @@ func (t *Text) Brief(s Scan) {
 
 func (t *Text) briefProblem(s Scan, p problem.Problem) {
 	worst := p.Findings[0]
-	severity := fmt.Sprintf("%-*s", briefGutter, strings.ToUpper(prose.Line(p.Severity)))
+	severity := fmt.Sprintf("%-*s", briefGutter, strings.ToUpper(text.Line(p.Severity)))
 	t.gap()
-	t.add(t.styled(severityStyles[p.Severity], severity) + t.styled(bold, prose.Line(p.Title)))
+	t.add(t.styled(severityStyles[p.Severity], severity) + t.styled(bold, text.Line(p.Title)))
 	t.labelled("Owner", p.Component)
 	t.labelled("Seen", s.briefExtent(p))
 	if p.Scope != nil {
@@ -50,12 +50,12 @@ func (t *Text) briefProblem(s Scan, p problem.Problem) {
 }
 
 // labelled adds wrapped text behind a label, and nothing if there is no text.
-func (t *Text) labelled(label, text string) {
-	if text == "" {
+func (t *Text) labelled(label, phrase string) {
+	if phrase == "" {
 		return
 	}
 	gutter := t.styled(dim, fmt.Sprintf("  %-*s", briefGutter-2, label))
-	for _, line := range prose.Wrap(prose.Line(strings.ReplaceAll(text, "\n", " ")), textWidth-briefGutter) {
+	for _, line := range text.Wrap(text.Line(strings.ReplaceAll(phrase, "\n", " ")), textWidth-briefGutter) {
 		t.add(gutter + line)
 		gutter = strings.Repeat(" ", briefGutter)
 	}
@@ -64,16 +64,16 @@ func (t *Text) labelled(label, text string) {
 // briefExtent words how often and where: "2,288 log lines in 49 min, by log-spam".
 func (s Scan) briefExtent(p problem.Problem) string {
 	const mostClusters = 3
-	text := amount(p)
+	phrase := amount(p)
 	if s.isFleet() {
-		text += " in " + prose.List(p.Clusters, mostClusters)
+		phrase += " in " + text.List(p.Clusters, mostClusters)
 	} else if span := spanOf(p); span > 0 {
-		text += " in " + prose.Duration(span)
+		phrase += " in " + text.Duration(span)
 	}
 	if p.State == auditsiftv1.StateEnded {
-		text += ", stopped since"
+		phrase += ", stopped since"
 	}
-	return text + " (" + p.Detector + ")"
+	return phrase + " (" + p.Detector + ")"
 }
 
 // leastKnown returns the finding of a problem that the baseline accounts for least.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
-	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	"github.com/auditsift/auditsift/internal/report"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -74,10 +74,10 @@ func Problem(problem *auditsiftv1.Problem, findings []*auditsiftv1.Finding, limi
 	worst := findings[0]
 	where := Section{Heading: headingWhere, Table: [][]string{{"Cluster", "Labels", "Count", "First seen", "Last seen", "State"}}}
 	for _, f := range findings[:min(len(findings), limits.Rows)] {
-		where.Table = append(where.Table, []string{f.Cluster, labelText(f.Labels, "", ""), prose.Number(f.Count), moment(f.FirstSeen), moment(f.LastSeen), f.State})
+		where.Table = append(where.Table, []string{f.Cluster, labelText(f.Labels, "", ""), text.Number(f.Count), moment(f.FirstSeen), moment(f.LastSeen), f.State})
 	}
-	if where.Text = prose.Count(len(findings), "cluster") + "."; problem.Scope != nil {
-		where.Text += " It happens " + prose.Line(problem.Scope.Text) + "."
+	if where.Text = text.Count(len(findings), "cluster") + "."; problem.Scope != nil {
+		where.Text += " It happens " + text.Line(problem.Scope.Text) + "."
 	}
 	if len(findings) > 1 {
 		where.Text += " The description, targets, evidence and command are from " + worst.Cluster + "."
@@ -113,17 +113,17 @@ func build(f *auditsiftv1.Finding, limits Limits, extent []Section) Document {
 // clip also spells out control characters, so that no renderer has to.
 func clip(document Document, limits Limits) Document {
 	const titleBytes, cellBytes = 240, 400
-	document.Title = prose.Clip(prose.Line(document.Title), titleBytes)
+	document.Title = text.Clip(text.Line(document.Title), titleBytes)
 	for i := range document.Sections {
 		section := &document.Sections[i]
-		section.Text = prose.Clip(strings.Join(prose.Lines(strings.TrimSpace(section.Text)), "\n"), limits.TextBytes)
-		section.Command = strings.Join(prose.Lines(section.Command), "\n")
+		section.Text = text.Clip(strings.Join(text.Lines(strings.TrimSpace(section.Text)), "\n"), limits.TextBytes)
+		section.Command = strings.Join(text.Lines(section.Command), "\n")
 		for j, line := range section.Quote {
-			section.Quote[j] = prose.Clip(prose.Line(line), limits.QuoteBytes)
+			section.Quote[j] = text.Clip(text.Line(line), limits.QuoteBytes)
 		}
 		for _, row := range section.Table {
 			for j, cell := range row {
-				row[j] = prose.Clip(prose.Line(cell), min(cellBytes, limits.QuoteBytes))
+				row[j] = text.Clip(text.Line(cell), min(cellBytes, limits.QuoteBytes))
 			}
 		}
 	}
@@ -139,7 +139,7 @@ type Counted interface {
 }
 
 func amount(counted Counted) string {
-	return prose.Count(counted.GetCount(), cmp.Or(counted.GetUnit(), "request"))
+	return text.Count(counted.GetCount(), cmp.Or(counted.GetUnit(), "request"))
 }
 
 // Seen words how often and since when.
@@ -151,7 +151,7 @@ func Seen(counted Counted) string {
 	if spanOf(counted) == 0 {
 		return times + ", at " + moment(first) + "."
 	}
-	return fmt.Sprintf("%s in %s, from %s to %s.", times, prose.Duration(spanOf(counted)), moment(first), moment(last))
+	return fmt.Sprintf("%s in %s, from %s to %s.", times, text.Duration(spanOf(counted)), moment(first), moment(last))
 }
 
 // spanOf is zero if the time from first to last is unknown, or under a second.
@@ -167,7 +167,7 @@ func spanOf(counted Counted) time.Duration {
 func Waste(f *auditsiftv1.Finding) string {
 	var parts []string
 	if perDay := f.Waste.GetRequestsPerDay(); perDay > 0 {
-		parts = append(parts, "about "+prose.Count(perDay, "request")+" a day")
+		parts = append(parts, "about "+text.Count(perDay, "request")+" a day")
 	}
 	if share := f.Waste.GetShare(); share > 0 {
 		parts = append(parts, strconv.FormatFloat(math.Round(share*1e10)/1e8, 'f', -1, 64)+"% of the logged requests of cluster "+f.Cluster)
@@ -183,19 +183,19 @@ func FleetWaste(p *auditsiftv1.Problem, worst *auditsiftv1.Finding) string {
 	if len(p.Clusters) < 2 || p.RequestsPerDay == 0 {
 		return Waste(worst)
 	}
-	text := " Across the fleet it now costs about " + prose.Count(p.RequestsPerDay, "request") + " a day."
-	return text + strings.Replace(Waste(&auditsiftv1.Finding{Cluster: worst.Cluster, Waste: &auditsiftv1.Waste{Share: worst.Waste.GetShare()}}), "While it lasts, that is", "It is", 1)
+	phrase := " Across the fleet it now costs about " + text.Count(p.RequestsPerDay, "request") + " a day."
+	return phrase + strings.Replace(Waste(&auditsiftv1.Finding{Cluster: worst.Cluster, Waste: &auditsiftv1.Waste{Share: worst.Waste.GetShare()}}), "While it lasts, that is", "It is", 1)
 }
 
 // fix sets apart the indented lines that a fix can end with, such as YAML.
 func fix(f *auditsiftv1.Finding, mostBytes int) Section {
 	const indent = "\n  "
-	text, code, hasCode := strings.Cut(f.Fix, "\n"+indent)
+	phrase, code, hasCode := strings.Cut(f.Fix, "\n"+indent)
 	lines := strings.Split(code, indent)
 	if !hasCode || len(lines) != 1+strings.Count(code, "\n") {
 		return Section{Heading: headingFix, Text: f.Fix}
 	}
-	return Section{Heading: headingFix, Text: text, Quote: strings.Split(prose.Clip(strings.Join(lines, "\n"), mostBytes), "\n")}
+	return Section{Heading: headingFix, Text: phrase, Quote: strings.Split(text.Clip(strings.Join(lines, "\n"), mostBytes), "\n")}
 }
 
 func caveats(f *auditsiftv1.Finding) (text string) {
@@ -212,7 +212,7 @@ func moment(stamp *timestamppb.Timestamp) string {
 	if stamp == nil {
 		return "-"
 	}
-	return prose.Time(stamp.AsTime())
+	return text.Time(stamp.AsTime())
 }
 
 // labelText words a cluster's labels between brackets, or is empty.
@@ -238,13 +238,13 @@ func targets(f *auditsiftv1.Finding, most int) Section {
 		if target.Code != 0 {
 			code = strconv.Itoa(int(target.Code))
 		}
-		section.Table = append(section.Table, []string{prose.Number(target.Count), cmp.Or(target.Verb, "-"), code, finding.Object(target)})
+		section.Table = append(section.Table, []string{text.Number(target.Count), cmp.Or(target.Verb, "-"), code, finding.Object(target)})
 	}
 	if len(shown) < len(f.Targets) {
 		section.Text = fmt.Sprintf("The busiest %d of %d.", len(shown), len(f.Targets))
 	}
 	if f.UnlistedTargets > 0 {
-		section.Text += fmt.Sprintf(" The count leaves out %s on %s.", prose.Count(f.UnlistedCount, "request"), prose.Count(f.UnlistedTargets, "further target"))
+		section.Text += fmt.Sprintf(" The count leaves out %s on %s.", text.Count(f.UnlistedCount, "request"), text.Count(f.UnlistedTargets, "further target"))
 	}
 	return section
 }
@@ -256,7 +256,7 @@ func evidence(f *auditsiftv1.Finding, most int) (lines []string) {
 			origin = append(origin, record.Time.AsTime().Format("2006-01-02T15:04:05.000000Z"))
 		}
 		if record.Source != "" {
-			origin = append(origin, fmt.Sprintf("%s:%d", prose.Path(record.Source), record.Line))
+			origin = append(origin, fmt.Sprintf("%s:%d", text.Path(record.Source), record.Line))
 		}
 		if record.AuditId != "" {
 			origin = append(origin, "auditID="+record.AuditId)
@@ -281,7 +281,7 @@ func reproduce(f *auditsiftv1.Finding, mostBytes int) Section {
 		if f.Unit == finding.LogLineUnit {
 			log = "logs of the component's pods"
 		}
-		section.Text = fmt.Sprintf("With the uncompressed %s on standard input, this prints %s:", log, prose.Count(f.Count, "line"))
+		section.Text = fmt.Sprintf("With the uncompressed %s on standard input, this prints %s:", log, text.Count(f.Count, "line"))
 		section.Command = f.Reproduce
 	}
 	return section

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,19 +20,19 @@ func (t *Text) Findings(findings []*auditsiftv1.Finding, clusters []*auditsiftv1
 	}
 	rows := [][]string{{"Severity", "Count", "Detector", "Component", "Cluster", "State", "ID"}}
 	for _, f := range findings {
-		rows = append(rows, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component, f.Cluster, f.State, f.Id})
+		rows = append(rows, []string{f.Severity, text.Number(f.Count), f.Detector, f.Component, f.Cluster, f.State, f.Id})
 	}
 	if len(findings) > 0 {
 		t.Table(rows)
 	}
 	input, blind := new(auditsiftv1.Input), 0
 	for _, cluster := range clusters {
-		batch.AddInput(input, cluster.Input)
+		wire.AddInput(input, cluster.Input)
 		blind += min(1, len(cluster.BlindSpots))
 	}
-	summary := fmt.Sprintf("%s. The server has judged %s from %s.", prose.Count(len(findings), "finding"), Read(input), prose.Count(len(clusters), "cluster"))
+	summary := fmt.Sprintf("%s. The server has judged %s from %s.", text.Count(len(findings), "finding"), Read(input), text.Count(len(clusters), "cluster"))
 	if blind > 0 {
-		summary += " GET /v1/clusters names blind spots in " + prose.Count(blind, "cluster") + "."
+		summary += " GET /v1/clusters names blind spots in " + text.Count(blind, "cluster") + "."
 	}
 	t.Paragraph(summary)
 }
@@ -44,15 +44,15 @@ func (t *Text) Problems(problems []*auditsiftv1.Problem) {
 	}
 	const gutter = "          "
 	for _, p := range problems {
-		severity := fmt.Sprintf("%-*s", len(gutter), strings.ToUpper(prose.Line(p.Severity)))
+		severity := fmt.Sprintf("%-*s", len(gutter), strings.ToUpper(text.Line(p.Severity)))
 		t.gap()
 		t.add(
-			t.styled(severityStyles[p.Severity], severity)+t.styled(bold, prose.Line(p.Title)),
-			gutter+prose.Line(p.Detector+" in "+p.Component),
-			gutter+prose.Line(fmt.Sprintf("%s in %s; %s; id %s", amount(p), prose.List(p.Clusters, 3), p.State, p.Id)),
+			t.styled(severityStyles[p.Severity], severity)+t.styled(bold, text.Line(p.Title)),
+			gutter+text.Line(p.Detector+" in "+p.Component),
+			gutter+text.Line(fmt.Sprintf("%s in %s; %s; id %s", amount(p), text.List(p.Clusters, 3), p.State, p.Id)),
 		)
 		if p.Scope != nil {
-			t.add(gutter + prose.Line(p.Scope.Text))
+			t.add(gutter + text.Line(p.Scope.Text))
 		}
 		for _, line := range deliveries(p) {
 			t.add(gutter + line)
@@ -77,10 +77,10 @@ func deliveries(problem *auditsiftv1.Problem) (lines []string) {
 		if d.Error != "" {
 			line += strings.TrimRight("; "+strings.TrimSuffix(d.Error, ".")+". "+d.Remedy, " ")
 		}
-		lines = append(lines, prose.Line(line))
+		lines = append(lines, text.Line(line))
 	}
 	if mute := problem.Mute; mute != nil {
-		lines = append(lines, prose.Line("muted until "+moment(mute.Expires)+": "+mute.Reason))
+		lines = append(lines, text.Line("muted until "+moment(mute.Expires)+": "+mute.Reason))
 	}
 	return lines
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/baseline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/report/baseline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -22,14 +22,14 @@ func (s Scan) fails(f *auditsiftv1.Finding, severity string) bool {
 }
 
 // gateSummary follows the headline.
-func (s Scan) gateSummary() (text string) {
+func (s Scan) gateSummary() (phrase string) {
 	if c := s.Baseline; c != nil {
-		text = fmt.Sprintf(" Against the baseline: %d new, %d worse, %d known, %d gone.", c.New, c.Worse, c.Known, len(c.Gone))
+		phrase = fmt.Sprintf(" Against the baseline: %d new, %d worse, %d known, %d gone.", c.New, c.Worse, c.Known, len(c.Gone))
 	}
 	if len(s.Exempted) > 0 {
-		text += " Exemptions apply to " + prose.Count(len(s.Exempted), "finding") + "."
+		phrase += " Exemptions apply to " + text.Count(len(s.Exempted), "finding") + "."
 	}
-	return text
+	return phrase
 }
 
 // document is a finding's report, with its standing first if there is a baseline.
@@ -46,7 +46,7 @@ func (s Scan) standing(f *auditsiftv1.Finding) string {
 	case baseline.New:
 		return "New: the baseline does not have it."
 	case baseline.Worse:
-		return "Worse: " + prose.Line(strings.Join(standing.Reasons, "; ")) + "."
+		return "Worse: " + text.Line(strings.Join(standing.Reasons, "; ")) + "."
 	default:
 		return "Known: the baseline has it, and it is not markedly worse."
 	}
@@ -91,7 +91,7 @@ func (s *Scan) CompareWith(earlier *baseline.Baseline) {
 
 func (s Scan) exempted() (items []string) {
 	for _, e := range s.Exempted {
-		item, amount := e.Detector+" in "+e.Component, prose.Count(e.Count, cmp.Or(e.Unit, "request"))
+		item, amount := e.Detector+" in "+e.Component, text.Count(e.Count, cmp.Or(e.Unit, "request"))
 		if s.isFleet() {
 			item += " (" + e.Cluster + ")"
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/baseline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/report/baseline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -86,19 +86,19 @@ func (s Scan) junitCase(detector, severity string) junitCase {
 	var failing, passing Text
 	var titles []string
 	for _, f := range s.Findings {
-		document, text := s.document(f, terminalLimits), &passing
+		document, phrase := s.document(f, terminalLimits), &passing
 		if s.fails(f, severity) {
-			if text, titles = &failing, append(titles, document.Title); test.Failure == nil {
+			if phrase, titles = &failing, append(titles, document.Title); test.Failure == nil {
 				test.Failure = &junitOutcome{Type: f.Severity}
 			}
 		}
-		text.document(document, f.Severity, f.Detector, f.Component)
+		phrase.document(document, f.Severity, f.Detector, f.Component)
 	}
 	if test.Failure != nil {
-		test.Failure.Message, test.Failure.Text = prose.List(titles, 3), failing.joined()
+		test.Failure.Message, test.Failure.Text = text.List(titles, 3), failing.joined()
 	}
 	if len(s.Findings) == 0 && len(s.BlindSpots) > 0 {
-		test.Skipped = &junitOutcome{Message: prose.Line(s.blindSpots()[0])}
+		test.Skipped = &junitOutcome{Message: text.Line(s.blindSpots()[0])}
 	}
 	passing.lists(s.lists(s.blindSpots()))
 	test.Output = passing.joined()

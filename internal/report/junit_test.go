@@ -5,7 +5,7 @@ import (
 	"encoding/xml"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

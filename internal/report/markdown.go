@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // WriteMarkdown writes the scan as GitHub-flavoured Markdown.
@@ -67,15 +67,15 @@ var (
 	liveWord = regexp.MustCompile("[^\\s`|]*(?:@|://|www\\.|#\\d)[^\\s`|]*")
 )
 
-func markdownText(text string) string {
-	text = strings.TrimSpace(prose.Line(text))
+func markdownText(phrase string) string {
+	phrase = strings.TrimSpace(text.Line(phrase))
 	var escaped strings.Builder
 	from := 0
-	for _, word := range liveWord.FindAllStringIndex(text, -1) {
-		escaped.WriteString(inlineMarkup.ReplaceAllString(text[from:word[0]], `\$0`) + "`" + text[word[0]:word[1]] + "`")
+	for _, word := range liveWord.FindAllStringIndex(phrase, -1) {
+		escaped.WriteString(inlineMarkup.ReplaceAllString(phrase[from:word[0]], `\$0`) + "`" + phrase[word[0]:word[1]] + "`")
 		from = word[1]
 	}
-	escaped.WriteString(inlineMarkup.ReplaceAllString(text[from:], `\$0`))
+	escaped.WriteString(inlineMarkup.ReplaceAllString(phrase[from:], `\$0`))
 	return blockMarkup.ReplaceAllString(escaped.String(), `$1\$2`)
 }
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/baseline"
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/internal/prose"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/internal/report/baseline"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -48,7 +48,7 @@ type Exempted struct {
 func (s Scan) WriteJSON(out io.Writer) error {
 	findings := make([]json.RawMessage, len(s.Findings))
 	for i, f := range s.Findings {
-		if findings[i] = wirejson.Marshal(f); s.Baseline != nil {
+		if findings[i] = wire.MarshalJSON(f); s.Baseline != nil {
 			standing, err := json.Marshal(s.Baseline.Of(f))
 			if err != nil {
 				return err
@@ -69,7 +69,7 @@ func (s Scan) WriteJSON(out io.Writer) error {
 		Notes      []string             `json:"notes,omitempty"`
 		Exempted   []Exempted           `json:"exempted,omitempty"`
 		Baseline   *baseline.Comparison `json:"baseline,omitempty"`
-	}{findings, wirejson.MarshalList(problems), wirejson.Marshal(s.Input), wirejson.MarshalList(s.BlindSpots), wirejson.MarshalList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
+	}{findings, wire.MarshalJSONList(problems), wire.MarshalJSON(s.Input), wire.MarshalJSONList(s.BlindSpots), wire.MarshalJSONList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
 }
 
 // WriteJSON writes a command's result, indented.
@@ -84,24 +84,24 @@ func WriteJSON[T any](out io.Writer, result T) error {
 func Read(input *auditsiftv1.Input) string {
 	var parts []string
 	if input.GetEvents() > 0 {
-		parts = append(parts, fmt.Sprintf("%s (%s)", prose.Count(input.Events, "audit event"), prose.Count(input.Requests, "request")))
+		parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(input.Events, "audit event"), text.Count(input.Requests, "request")))
 	}
 	if lines := input.GetLogLines() - input.GetObjects(); lines > 0 || input.GetEvents()+input.GetObjects() == 0 {
-		parts = append(parts, prose.Count(lines, "log line"))
+		parts = append(parts, text.Count(lines, "log line"))
 	}
 	if input.GetObjects() > 0 {
-		parts = append(parts, prose.Count(input.Objects, "object"))
+		parts = append(parts, text.Count(input.Objects, "object"))
 	}
-	return prose.List(parts, len(parts))
+	return text.List(parts, len(parts))
 }
 
 func (s Scan) headline() string {
 	found, from := "No findings", ""
 	if len(s.Findings) > 0 {
-		found = prose.Count(len(s.Findings), "finding")
+		found = text.Count(len(s.Findings), "finding")
 	}
 	if s.isFleet() {
-		from = " from " + prose.Count(len(s.Clusters), "cluster")
+		from = " from " + text.Count(len(s.Clusters), "cluster")
 	}
 	return found + " in " + Read(s.Input) + from + "." + s.gateSummary()
 }
@@ -134,7 +134,7 @@ func (s Scan) outages() (items []string) {
 			continue
 		}
 		for _, f := range p.Findings {
-			item := prose.Count(len(f.Explains), "finding")
+			item := text.Count(len(f.Explains), "finding")
 			if s.isFleet() {
 				item += " in " + f.Cluster
 			}
@@ -159,7 +159,7 @@ func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }
 func (s Scan) tables() (tables [][][]string) {
 	findings := [][]string{{"Severity", "Count", "Detector", "Component"}}
 	for _, f := range s.Findings {
-		findings = append(findings, []string{f.Severity, prose.Number(f.Count), f.Detector, f.Component})
+		findings = append(findings, []string{f.Severity, text.Number(f.Count), f.Detector, f.Component})
 	}
 	addColumn := func(header string, cell func(*auditsiftv1.Finding) string) {
 		findings[0] = append(findings[0], header)
@@ -171,7 +171,7 @@ func (s Scan) tables() (tables [][][]string) {
 		addColumn("Cluster", (*auditsiftv1.Finding).GetCluster)
 		clusters := [][]string{{"Cluster", "Requests", "Log lines", "Labels"}}
 		for _, c := range s.Clusters {
-			clusters = append(clusters, []string{c.Name, prose.Number(c.Input.Requests), prose.Number(c.Input.LogLines), labelText(c.Labels, "", "")})
+			clusters = append(clusters, []string{c.Name, text.Number(c.Input.Requests), text.Number(c.Input.LogLines), labelText(c.Labels, "", "")})
 		}
 		tables = append(tables, clusters)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -19,33 +19,33 @@ func (t *Text) Status(status *auditsiftv1.Status, clusters []*auditsiftv1.Cluste
 	for _, c := range clusters {
 		heard := "-"
 		if c.LastArrival != nil {
-			heard = prose.Duration(max(0, status.Now.AsTime().Sub(c.LastArrival.AsTime())).Round(time.Second)) + " ago"
+			heard = text.Duration(max(0, status.Now.AsTime().Sub(c.LastArrival.AsTime())).Round(time.Second)) + " ago"
 		}
 		if slices.Contains(status.SilentClusters, c.Name) {
 			heard += ", silent"
 		}
-		rows = append(rows, []string{c.Name, moment(c.LastEvent), heard, prose.Number(c.Input.GetRequests()), prose.Number(len(c.BlindSpots))})
+		rows = append(rows, []string{c.Name, moment(c.LastEvent), heard, text.Number(c.Input.GetRequests()), text.Number(len(c.BlindSpots))})
 	}
 	t.tableOr(rows, "No cluster has sent any events yet. Send some with auditsift ship.")
 
 	rows = [][]string{{"Detector", "Lag", "Missed batches"}}
 	for _, d := range status.Detectors {
-		rows = append(rows, []string{d.Name, prose.Number(d.LagSeconds) + " s", prose.Number(d.MissedBatches)})
+		rows = append(rows, []string{d.Name, text.Number(d.LagSeconds) + " s", text.Number(d.MissedBatches)})
 	}
 	t.tableOr(rows, cmp.Or(status.Error, "No detector has run yet."))
 
 	rows = [][]string{{"Dropped", "Count"}}
 	for _, reason := range slices.Sorted(maps.Keys(status.Dropped)) {
-		rows = append(rows, []string{reason, prose.Number(status.Dropped[reason])})
+		rows = append(rows, []string{reason, text.Number(status.Dropped[reason])})
 	}
 	t.tableOr(rows, "Nothing was dropped.")
 	if status.StoreLimit > 0 {
-		t.Paragraph(fmt.Sprintf("The events take %s MiB of %s MiB.", prose.Number(status.StoreBytes>>20), prose.Number(status.StoreLimit>>20)))
+		t.Paragraph(fmt.Sprintf("The events take %s MiB of %s MiB.", text.Number(status.StoreBytes>>20), text.Number(status.StoreLimit>>20)))
 	}
 
 	rows = [][]string{{"Sink", "Kind", "Delivered", "Pending", "Queued", "Held"}}
 	for _, s := range status.Sinks {
-		rows = append(rows, []string{s.Name, s.Kind, prose.Number(s.Delivered), prose.Number(s.Pending), prose.Number(s.Queued), prose.Number(s.Held)})
+		rows = append(rows, []string{s.Name, s.Kind, text.Number(s.Delivered), text.Number(s.Pending), text.Number(s.Queued), text.Number(s.Held)})
 	}
 	t.tableOr(rows, "No sink is configured, so nothing is filed.")
 	if status.Hold {
@@ -54,9 +54,9 @@ func (t *Text) Status(status *auditsiftv1.Status, clusters []*auditsiftv1.Cluste
 	for _, s := range status.Sinks {
 		switch {
 		case s.Remedy != "":
-			t.Paragraph(prose.Line(fmt.Sprintf("%s is refused: %s.", s.Name, strings.TrimSuffix(s.Error, "."))) + "\n" + prose.Line(s.Remedy+" Delivery then resumes."))
+			t.Paragraph(text.Line(fmt.Sprintf("%s is refused: %s.", s.Name, strings.TrimSuffix(s.Error, "."))) + "\n" + text.Line(s.Remedy+" Delivery then resumes."))
 		case s.Error != "":
-			t.Paragraph(prose.Line(fmt.Sprintf("%s is failing, and will be tried again: %s", s.Name, s.Error)))
+			t.Paragraph(text.Line(fmt.Sprintf("%s is failing, and will be tried again: %s", s.Name, s.Error)))
 		}
 	}
 }
@@ -76,7 +76,7 @@ func verdict(status *auditsiftv1.Status) string {
 	var troubles []string
 	note := func(count int, noun, state string) {
 		if count > 0 {
-			troubles = append(troubles, prose.Count(count, noun)+" "+state)
+			troubles = append(troubles, text.Count(count, noun)+" "+state)
 		}
 	}
 	note(min(1, len(status.Error)), "broker", "not answering")
@@ -86,7 +86,7 @@ func verdict(status *auditsiftv1.Status) string {
 	note(failing, "sink", "failing")
 	switch {
 	case troubles != nil:
-		return "Needs attention: " + prose.List(troubles, len(troubles)) + "."
+		return "Needs attention: " + text.List(troubles, len(troubles)) + "."
 	case len(status.Detectors) == 0:
 		return "Needs attention: no detector has run."
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 var number = regexp.MustCompile(`^[\d,]+$`)
@@ -21,11 +21,11 @@ func Align(rows [][]string) []string {
 	for column := range rows[0] {
 		width, numeric := 0, len(rows) > 1
 		for i, row := range rows {
-			width = max(width, uniseg.StringWidth(prose.Line(row[column])))
+			width = max(width, uniseg.StringWidth(text.Line(row[column])))
 			numeric = numeric && (i == 0 || number.MatchString(row[column]))
 		}
 		for i, row := range rows {
-			cell := prose.Line(row[column])
+			cell := text.Line(row[column])
 			if padding := strings.Repeat(" ", width-uniseg.StringWidth(cell)); numeric {
 				lines[i] += padding + cell + "  "
 			} else {

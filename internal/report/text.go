@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -57,9 +57,9 @@ func (t *Text) styled(style, text string) string {
 func (t *Text) add(lines ...string) { t.lines = append(t.lines, lines...) }
 
 // Paragraph adds prose, after an empty line if anything came before.
-func (t *Text) Paragraph(text string) {
+func (t *Text) Paragraph(phrase string) {
 	t.gap()
-	t.add(prose.Wrap(text, textWidth)...)
+	t.add(text.Wrap(phrase, textWidth)...)
 }
 
 func (t *Text) gap() {
@@ -101,10 +101,10 @@ func (t *Text) lists(lists []list) {
 		t.gap()
 		t.add(t.styled(bold, list.heading))
 		for _, item := range list.items {
-			lines := []string{prose.Line(item)}
+			lines := []string{text.Line(item)}
 			// A note on the input stays whole, for its paths to be copied.
 			if list.heading != headingInput {
-				lines = prose.Wrap(lines[0], textWidth-4)
+				lines = text.Wrap(lines[0], textWidth-4)
 			}
 			t.add("  - " + strings.Join(lines, "\n    "))
 		}
@@ -119,14 +119,14 @@ func (t *Text) Finding(f *auditsiftv1.Finding) {
 func (t *Text) document(document Document, severity, detector, component string) {
 	t.gap()
 	t.add(
-		t.styled(severityStyles[severity], strings.ToUpper(prose.Line(severity)))+"  "+t.styled(bold, document.Title),
-		t.styled(dim, prose.Line("  "+detector+" in "+component)),
+		t.styled(severityStyles[severity], strings.ToUpper(text.Line(severity)))+"  "+t.styled(bold, document.Title),
+		t.styled(dim, text.Line("  "+detector+" in "+component)),
 		"",
 	)
 	for _, section := range document.Sections {
 		var body []string
 		if section.Text != "" {
-			body = prose.Wrap(section.Text, textWidth-headingWidth)
+			body = text.Wrap(section.Text, textWidth-headingWidth)
 		}
 		body = slices.Concat(body, Align(section.Table), section.Quote)
 		if section.Command != "" {

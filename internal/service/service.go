@@ -19,7 +19,7 @@ import (
 	"github.com/auditsift/auditsift/internal/auth"
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/retry"
+	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
 // Env is what a stage is given. Bus is prepared before any Run or route is called.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"github.com/auditsift/auditsift/internal/pack"
+	"github.com/auditsift/auditsift/internal/wire/pack"
 )
 
 // A run is written in blocks, each a header and then whole records. They are small

@@ -9,8 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/auditsift/auditsift/internal/pack"
-	"github.com/auditsift/auditsift/internal/scratch"
+	"github.com/auditsift/auditsift/internal/wire/pack"
 )
 
 // Sorter holds records in memory up to a budget, and writes sorted runs to a
@@ -21,7 +20,7 @@ type Sorter struct {
 	filling, spare *heap
 	// writing gives the outcome of the run under way, which owns spare and all below.
 	writing chan error
-	file    *scratch.File
+	file    *TempFile
 	size    int64
 	runs    []*run
 	blocks  blockWriter
@@ -78,7 +77,7 @@ func (s *Sorter) Add(key, value []byte) error {
 	}
 	if s.file == nil {
 		var err error
-		if s.file, err = scratch.Create(); err != nil && len(h.arena) < mostWithoutDisk {
+		if s.file, err = CreateTempFile(); err != nil && len(h.arena) < mostWithoutDisk {
 			s.budget *= 2
 			return nil
 		} else if err != nil {

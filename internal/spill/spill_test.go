@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/spill"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestAnyBudgetSortsStably(t *testing.T) {

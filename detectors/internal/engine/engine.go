@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
+	"github.com/auditsift/auditsift/internal/audit"
 	"github.com/auditsift/auditsift/internal/config"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -17,7 +17,7 @@ import (
 // Engine is a set of detectors with their settings. It never changes.
 type Engine struct {
 	Detectors []Configured
-	folder    component.Folder
+	folder    audit.NamespaceFolder
 }
 
 // Configured is a detector with its settings.
@@ -47,7 +47,7 @@ func (e *Engine) Names() (names []string) {
 
 // New checks the detectors and applies the config to them.
 func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
-	engine := &Engine{folder: component.NewFolder(settings.Components.FoldNamespaces)}
+	engine := &Engine{folder: audit.NewNamespaceFolder(settings.Components.FoldNamespaces)}
 	for i, detector := range all {
 		if err := Check(detector); err != nil {
 			return nil, err
@@ -69,9 +69,9 @@ type Batch struct {
 	*auditsiftv1.Batch
 	eras clock
 	// requests holds the counted requests, by the minute.
-	requests []tally.Bucket
+	requests []loops.Bucket
 	// facts holds each event's.
-	facts    []class.Facts
+	facts    []shape.Facts
 	noCopies bool
 }
 
@@ -83,15 +83,15 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch, noCopies bool) Batch {
 		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
 			event.Request != nil && event.TimeMicros == 0
 	})
-	prepared.facts = make([]class.Facts, len(batch.Events))
+	prepared.facts = make([]shape.Facts, len(batch.Events))
 	for i, event := range batch.Events {
-		prepared.facts[i] = class.FactsOf(event, noCopies)
+		prepared.facts[i] = shape.FactsOf(event, noCopies)
 		e.folder.Fold(event.Request)
 		if event.Log != nil {
 			e.folder.FoldLine(event.Log)
 		}
 		if event.Request.GetCounted() {
-			prepared.requests = tally.CountByMinute(prepared.requests, event.TimeMicros)
+			prepared.requests = loops.CountByMinute(prepared.requests, event.TimeMicros)
 		}
 		if event.TimeMicros != 0 && !event.Log.GetYearIsGuessed() {
 			prepared.eras = prepared.eras.with(era{event.TimeMicros, event.TimeMicros, 1})

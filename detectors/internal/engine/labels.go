@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/auditsift/auditsift/internal/batch"
-	"github.com/auditsift/auditsift/internal/release"
+	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/internal/wire"
 )
 
 // relabel must come before the batch moves the clock. A new version is an upgrade
@@ -15,17 +15,17 @@ import (
 // where one was inferred, or one that ends a recording with nothing new in it.
 func (u *Unit) relabel(next Batch) {
 	isResend := next.EndOfInput && len(next.Events) == 0
-	for _, key := range release.Labels {
+	for _, key := range finding.VersionLabels {
 		from, to := u.Given[key], next.Labels[key]
 		if from == "" && to == "" {
 			from, to = u.Inferred[key], next.InferredLabels[key]
 		}
-		if from != "" && cmp.Or(to, from) != from && batch.ValidLabel(key, to) && len(u.Clock) > 0 && !isResend {
+		if from != "" && cmp.Or(to, from) != from && wire.ValidLabel(key, to) && len(u.Clock) > 0 && !isResend {
 			u.PastVersions[key] = u.PastVersions[key].changed(from, to, u.Clock.now())
 		}
 	}
-	batch.MergeLabels(u.Given, next.Labels)
-	batch.MergeLabels(u.Inferred, next.InferredLabels)
+	wire.MergeLabels(u.Given, next.Labels)
+	wire.MergeLabels(u.Inferred, next.InferredLabels)
 }
 
 func (u *Unit) labels() map[string]string {

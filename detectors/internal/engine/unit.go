@@ -9,12 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/batch"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -32,7 +32,7 @@ type Unit struct {
 	// PastVersions is by label.
 	PastVersions map[string]pastVersions `json:"pastVersions,omitempty"`
 	// Requests is when the cluster's requests were made, whatever they were.
-	Requests tally.Histogram `json:"requests,omitzero"`
+	Requests loops.Histogram `json:"requests,omitzero"`
 	// SettledUntil is how far the input was known to be complete.
 	SettledUntil int64 `json:"settledUntil,omitempty"`
 	// Met and Missed count events against the detector's Need.
@@ -59,7 +59,7 @@ func (d Configured) NewUnit(cluster string) *Unit {
 
 // Observe gives the detector a batch.
 func (u *Unit) Observe(next Batch) {
-	batch.AddInput(u.Input, next.Input)
+	wire.AddInput(u.Input, next.Input)
 	u.relabel(next)
 	u.Forms = u.Forms.with(next.Forms)
 	for _, span := range next.eras {
@@ -77,8 +77,8 @@ func (u *Unit) Observe(next Batch) {
 
 // tallying is a built-in kind of State, which shares the work that all of those need.
 type tallying interface {
-	Wants() class.Set
-	ObserveWith(*detectors.Pass, *detectors.Event, *class.Facts)
+	Wants() shape.Set
+	ObserveWith(*detectors.Pass, *detectors.Event, *shape.Facts)
 }
 
 // observeUntilPanic keeps one event from stopping every detector of the shard
@@ -89,7 +89,7 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 			u.Panics, u.PanicCause = u.Panics+1, fmt.Sprint(cause)
 		}
 	}()
-	need, wanted := u.detector.Need, class.All
+	need, wanted := u.detector.Need, shape.All
 	looksForOmitted := u.mayOmit()
 	tallied, isTally := u.State.(tallying)
 	if isTally {
@@ -170,14 +170,14 @@ func (u *Unit) Judge() (verdict Verdict) {
 	switch need, distribution := u.detector.Need, u.labels()["distribution"]; {
 	case need.Distribution != "" && distribution != "" && distribution != need.Distribution:
 	case u.Missed > 0:
-		blind(fmt.Sprintf("it needs %s, and %s of %s were not", need.What, prose.Number(u.Missed), prose.Number(u.Met+u.Missed)), need.Advice)
+		blind(fmt.Sprintf("it needs %s, and %s of %s were not", need.What, text.Number(u.Missed), text.Number(u.Met+u.Missed)), need.Advice)
 	case need.Met != nil && u.Met == 0:
 		blind(fmt.Sprintf("it needs %s, and the input has none", need.What), need.Advice)
 	case u.mayOmit() && !u.OmittedSeen:
 		blind(fmt.Sprintf("%s %s, since the audit policy of distribution=%s leaves them out", problem.OmissionReason, need.Omitted.What, distribution), need.Omitted.Advice)
 	}
 	if u.Panics > 0 {
-		blind(fmt.Sprintf("it failed on %s: %s", prose.Count(u.Panics, "event"), u.PanicCause), reportIt)
+		blind(fmt.Sprintf("it failed on %s: %s", text.Count(u.Panics, "event"), u.PanicCause), reportIt)
 	}
 	if state, ok := u.State.(partlyBlind); ok {
 		if reason, advice := state.BlindSpot(); reason != "" {
@@ -193,7 +193,7 @@ func (u *Unit) Judge() (verdict Verdict) {
 	}
 	pass.Overflowed = func(dropped int64) {
 		if dropped > 0 {
-			blind(fmt.Sprintf("%s and let go of %s, the least suspect first", problem.MemoryCapReason, prose.Count(dropped, "key")),
+			blind(fmt.Sprintf("%s and let go of %s, the least suspect first", problem.MemoryCapReason, text.Count(dropped, "key")),
 				"Steady loops are still found. A finding whose count may be short is marked undercounted.")
 		}
 	}

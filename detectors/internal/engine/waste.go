@@ -4,12 +4,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // waste is nil for a finding that counts something other than requests.
-func waste(f *auditsiftv1.Finding, requests *tally.Histogram) *auditsiftv1.Waste {
+func waste(f *auditsiftv1.Finding, requests *loops.Histogram) *auditsiftv1.Waste {
 	if f.Unit != "" && f.Unit != "request" || f.FirstSeen == nil || f.LastSeen == nil || f.Count == 0 {
 		return nil
 	}

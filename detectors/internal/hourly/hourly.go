@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/internal/finding"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -44,7 +44,7 @@ type Counts struct {
 	// Since is when the first APIRequestCount was created. Nothing was counted before.
 	Since int64 `json:"since,omitempty"`
 	// Walked holds, by component, the types that it lists or watches.
-	Walked  map[string]tally.Sketch `json:"walked,omitempty"`
+	Walked  map[string]loops.Sketch `json:"walked,omitempty"`
 	Dropped int64                   `json:"dropped,omitempty"`
 
 	rule Rule
@@ -54,7 +54,7 @@ const maxRows, maxComponents = 2048, 2048
 
 // NewState returns an empty state.
 func (r Rule) NewState() *Counts {
-	return &Counts{Rows: map[string]*Row{}, Walked: map[string]tally.Sketch{}, rule: r}
+	return &Counts{Rows: map[string]*Row{}, Walked: map[string]loops.Sketch{}, rule: r}
 }
 
 // Observe takes any event.
@@ -133,7 +133,7 @@ func (c *Counts) Findings(pass *detectors.Pass) (findings []*detectors.Finding) 
 
 func cite(f *detectors.Finding, rows []*Row) {
 	const mostQuoted = 6
-	var all tally.Histogram
+	var all loops.Histogram
 	for all.Width() < time.Hour.Microseconds() {
 		all.Level++
 	}
@@ -146,10 +146,10 @@ func cite(f *detectors.Finding, rows []*Row) {
 			}
 		}
 		if i < mostQuoted {
-			f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{Time: tally.Timestamp(row.At), Source: row.Source, Line: row.Line, Text: row.Text})
+			f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{Time: loops.Timestamp(row.At), Source: row.Source, Line: row.Line, Text: row.Text})
 		}
 	}
-	tally.SetTimes(f, &all)
+	loops.SetTimes(f, &all)
 }
 
 func (r *Row) target() *detectors.Target {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,7 +20,7 @@ func Total(counts *auditsiftv1.RequestCounts) (total int64) {
 }
 
 // hours are from the current one backwards. Each has the time in which its requests can have been made.
-func (r *Row) hours() (hours []tally.Bucket) {
+func (r *Row) hours() (hours []loops.Bucket) {
 	start := r.At - r.At%hour
 	// The object can have been read a little after the collection began, or be a few minutes stale.
 	switch clock := start / hour; int64(r.Counts.CurrentHour) {
@@ -31,14 +31,14 @@ func (r *Row) hours() (hours []tally.Bucket) {
 	}
 	for _, count := range r.Counts.Hourly {
 		first := min(max(start, r.of.Since), start+hour-1)
-		hours = append(hours, tally.Bucket{First: first, Last: max(first, min(start+hour-1, r.At)), Count: count})
+		hours = append(hours, loops.Bucket{First: first, Last: max(first, min(start+hour-1, r.At)), Count: count})
 		start -= hour
 	}
 	return hours
 }
 
 // judgeable returns the latest two hours, of those that were counted for long enough to have a pace.
-func (r *Row) judgeable() (hours []tally.Bucket) {
+func (r *Row) judgeable() (hours []loops.Bucket) {
 	const shortest = 15 * time.Minute
 	padded := *r
 	// Hourly ends with the earliest hour that had any request.
@@ -53,7 +53,7 @@ func (r *Row) judgeable() (hours []tally.Bucket) {
 	return hours
 }
 
-func perMinute(hours ...tally.Bucket) int64 {
+func perMinute(hours ...loops.Bucket) int64 {
 	var count, span int64
 	for _, each := range hours {
 		count, span = count+each.Count, span+each.Last-each.First
@@ -78,5 +78,5 @@ func Pace(rows []*Row) string {
 	for _, row := range rows {
 		pace += perMinute(row.judgeable()...)
 	}
-	return fmt.Sprintf("about %s a minute over all its replicas, by the cluster's APIRequestCounts", prose.Number(pace))
+	return fmt.Sprintf("about %s a minute over all its replicas, by the cluster's APIRequestCounts", text.Number(pace))
 }

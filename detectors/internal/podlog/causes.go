@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -66,7 +66,7 @@ func ResourceOf(kind string) string {
 
 // Refused is the component whose request a line says was forbidden.
 func (l Line) Refused() string {
-	if account, isAccount := component.Account(l.Find(logline.Forbidden)["user"]); isAccount {
+	if account, isAccount := audit.ComponentOfAccount(l.Find(logline.Forbidden)["user"]); isAccount {
 		// The line's own component has had its namespace folded.
 		namespace, _, _ := strings.Cut(l.Component, "/")
 		stem, _, isFolded := strings.Cut(namespace, "*")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 )
 
 // longestPause is the longest silence within a run. controller-runtime's backoff tops out at 1,000 s.
@@ -16,49 +16,49 @@ const maxRuns, maxMinutes = 8, 64
 // Course is when some lines were written. It is the same in any order of arrival.
 type Course struct {
 	// Runs are the latest stretches with no long pause, in order.
-	Runs []tally.Bucket `json:"runs,omitempty"`
+	Runs []loops.Bucket `json:"runs,omitempty"`
 	// Minutes are the latest that had lines, in order.
-	Minutes []tally.Bucket `json:"minutes,omitempty"`
+	Minutes []loops.Bucket `json:"minutes,omitempty"`
 }
 
 func (c *Course) add(at int64) {
-	c.Minutes = tally.CountByMinute(c.Minutes, at)
+	c.Minutes = loops.CountByMinute(c.Minutes, at)
 	if len(c.Minutes) > maxMinutes {
 		c.Minutes = slices.Delete(c.Minutes, 0, 1)
 	}
 
-	joined, pause := tally.Bucket{First: at, Last: at, Count: 1}, longestPause.Microseconds()
-	c.Runs = slices.DeleteFunc(c.Runs, func(run tally.Bucket) bool {
+	joined, pause := loops.Bucket{First: at, Last: at, Count: 1}, longestPause.Microseconds()
+	c.Runs = slices.DeleteFunc(c.Runs, func(run loops.Bucket) bool {
 		isNear := run.First-pause <= at && at <= run.Last+pause
 		if isNear {
-			joined = tally.Bucket{First: min(joined.First, run.First), Last: max(joined.Last, run.Last), Count: joined.Count + run.Count}
+			joined = loops.Bucket{First: min(joined.First, run.First), Last: max(joined.Last, run.Last), Count: joined.Count + run.Count}
 		}
 		return isNear
 	})
-	index, _ := slices.BinarySearchFunc(c.Runs, joined, func(a, b tally.Bucket) int { return cmp.Compare(a.First, b.First) })
+	index, _ := slices.BinarySearchFunc(c.Runs, joined, func(a, b loops.Bucket) int { return cmp.Compare(a.First, b.First) })
 	c.Runs = slices.Insert(c.Runs, index, joined)
 	if len(c.Runs) > maxRuns {
 		// The last two can still grow. Of the others, a long one may be a finding.
 		shortest := slices.MinFunc(c.Runs[:len(c.Runs)-2], compareLength)
-		c.Runs = slices.DeleteFunc(c.Runs, func(run tally.Bucket) bool { return run == shortest })
+		c.Runs = slices.DeleteFunc(c.Runs, func(run loops.Bucket) bool { return run == shortest })
 	}
 }
 
-func compareLength(a, b tally.Bucket) int { return cmp.Compare(length(a), length(b)) }
+func compareLength(a, b loops.Bucket) int { return cmp.Compare(length(a), length(b)) }
 
-func length(run tally.Bucket) time.Duration {
+func length(run loops.Bucket) time.Duration {
 	return time.Duration(run.Last-run.First) * time.Microsecond
 }
 
-func (c *Course) lastRun() tally.Bucket { return c.Runs[len(c.Runs)-1] }
+func (c *Course) lastRun() loops.Bucket { return c.Runs[len(c.Runs)-1] }
 
 // minutesOf returns those that are still kept of a run.
-func (c *Course) minutesOf(run tally.Bucket) []tally.Bucket {
-	return slices.DeleteFunc(slices.Clone(c.Minutes), func(m tally.Bucket) bool { return m.First < run.First || m.First > run.Last })
+func (c *Course) minutesOf(run loops.Bucket) []loops.Bucket {
+	return slices.DeleteFunc(slices.Clone(c.Minutes), func(m loops.Bucket) bool { return m.First < run.First || m.First > run.Last })
 }
 
 // pauses are the silences between some minutes.
-func pauses(minutes []tally.Bucket) (between []time.Duration) {
+func pauses(minutes []loops.Bucket) (between []time.Duration) {
 	for i := 1; i < len(minutes); i++ {
 		between = append(between, time.Duration(minutes[i].First-minutes[i-1].Last)*time.Microsecond)
 	}

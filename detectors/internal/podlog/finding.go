@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,7 +20,7 @@ func (r Rule) finding(verdict Verdict, counted map[uint64]*Message) *detectors.F
 	verdict.Faults = verdict.Faults[:min(len(verdict.Faults), mostListed)]
 	busiest := verdict.Faults[0]
 	f := &detectors.Finding{Component: busiest.Component, Template: busiest.Template, Unit: finding.LogLineUnit}
-	var all tally.Histogram
+	var all loops.Histogram
 	var marks []mark
 	for i, fault := range verdict.Faults {
 		f.Count += fault.Count
@@ -36,7 +36,7 @@ func (r Rule) finding(verdict Verdict, counted map[uint64]*Message) *detectors.F
 		}
 	}
 	slices.SortStableFunc(f.Evidence, func(a, b *auditsiftv1.Evidence) int { return a.Time.AsTime().Compare(b.Time.AsTime()) })
-	tally.SetTimes(f, &all)
+	loops.SetTimes(f, &all)
 	f.Reproduce = reproduceCommand(marks)
 	f.ExplainedBy = busiest.Latest().Causes(r.Detector)
 	r.Describe(f, verdict)
@@ -46,7 +46,7 @@ func (r Rule) finding(verdict Verdict, counted map[uint64]*Message) *detectors.F
 func (m *Message) evidence() (evidence []*auditsiftv1.Evidence) {
 	const longest = 1500
 	for _, s := range []*sample{m.First, m.Last}[:min(2, m.Count)] {
-		evidence = append(evidence, &auditsiftv1.Evidence{Time: tally.Timestamp(s.Time), Source: s.Source, Line: s.Line, Text: prose.Clip(s.Text, longest)})
+		evidence = append(evidence, &auditsiftv1.Evidence{Time: loops.Timestamp(s.Time), Source: s.Source, Line: s.Line, Text: text.Clip(s.Text, longest)})
 	}
 	return evidence
 }
@@ -112,15 +112,15 @@ func reproduceCommand(marks []mark) string {
 // Pace words how often a message came: "2,288 lines in 49 min, about 47 a minute".
 func Pace(f *detectors.Finding) string {
 	span := f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime())
-	text := prose.Count(f.Count, "line")
+	phrase := text.Count(f.Count, "line")
 	if span < time.Minute {
-		return text
+		return phrase
 	}
-	text += " in " + prose.Duration(span)
+	phrase += " in " + text.Duration(span)
 	if perMinute := int64(float64(f.Count)/span.Minutes() + 0.5); perMinute >= 2 {
-		text += ", about " + prose.Number(perMinute) + " a minute"
+		phrase += ", about " + text.Number(perMinute) + " a minute"
 	}
-	return text
+	return phrase
 }
 
 // Quote returns the line of a message that says most, short enough for a sentence. That is
@@ -133,7 +133,7 @@ func Quote(message string) string {
 	} else if strings.HasSuffix(line, "=<") {
 		line = strings.Join(strings.Fields(message), " ")
 	}
-	return prose.Clip(strings.TrimSpace(line), longest)
+	return text.Clip(strings.TrimSpace(line), longest)
 }
 
 // Gist shortens a template for a title.
@@ -142,7 +142,7 @@ func Gist(template string) string {
 	if len(template) <= longest {
 		return template
 	}
-	clipped := strings.TrimSuffix(prose.Clip(template, longest), "…")
+	clipped := strings.TrimSuffix(text.Clip(template, longest), "…")
 	if end := strings.LastIndexByte(clipped, ' '); end > longest/2 {
 		clipped = clipped[:end]
 	}

@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -27,7 +27,7 @@ type Line struct {
 }
 
 // LineOf takes an event that is no request.
-func LineOf(event *detectors.Event, facts *class.Facts) Line {
+func LineOf(event *detectors.Event, facts *shape.Facts) Line {
 	return Line{LogLine: event.Log, Event: event, Signs: facts.Signs}
 }
 

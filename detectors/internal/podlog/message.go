@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/logline"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/internal/audit/logline"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -29,8 +29,8 @@ type Message struct {
 	Key
 	Course
 	Count     int64           `json:"count"`
-	Timeline  tally.Histogram `json:"timeline"`
-	Instances tally.Sketch    `json:"instances,omitempty"`
+	Timeline  loops.Histogram `json:"timeline"`
+	Instances loops.Sketch    `json:"instances,omitempty"`
 	// Objects holds the few that are likeliest to be stuck.
 	Objects map[string]*Course `json:"objects,omitempty"`
 	First   *sample            `json:"first"`
@@ -59,7 +59,7 @@ const maxSampleBytes, maxObjects = 2 << 10, 16
 func sampleOf(line Line) *sample {
 	return &sample{
 		Time: line.Event.TimeMicros, Source: line.Event.Source, Line: line.Event.Line,
-		Text: strings.Clone(prose.Clip(line.Message, maxSampleBytes)), Template: line.Template, Level: line.Level,
+		Text: strings.Clone(text.Clip(line.Message, maxSampleBytes)), Template: line.Template, Level: line.Level,
 		Component: line.Component, Account: line.Account, Pod: line.Pod,
 	}
 }
@@ -69,14 +69,14 @@ func (s *sample) compare(line Line) int {
 	if s.Time != line.Event.TimeMicros {
 		return cmp.Compare(s.Time, line.Event.TimeMicros)
 	}
-	return cmp.Or(cmp.Compare(s.Source, line.Event.Source), cmp.Compare(s.Line, line.Event.Line), cmp.Compare(s.Text, prose.Clip(line.Message, maxSampleBytes)))
+	return cmp.Or(cmp.Compare(s.Source, line.Event.Source), cmp.Compare(s.Line, line.Event.Line), cmp.Compare(s.Text, text.Clip(line.Message, maxSampleBytes)))
 }
 
 func (m *Message) add(line Line, object string) {
 	at := line.Event.TimeMicros
 	m.Count++
 	m.Course.add(at)
-	m.Timeline.Add(tally.Bucket{First: at, Last: at, Count: 1})
+	m.Timeline.Add(loops.Bucket{First: at, Last: at, Count: 1})
 	m.Instances = m.Instances.With(line.Instance())
 	switch {
 	case m.First == nil:

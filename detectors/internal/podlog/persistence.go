@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 // Persistence says when a repeated message is a fault.
@@ -62,7 +62,7 @@ func (p Persistence) Holds(m *Message, view View) bool { return p.HoldsFor(&m.Co
 
 // HoldsFor judges some of a message's lines.
 func (p Persistence) HoldsFor(course *Course, m *Message, view View) bool {
-	return slices.ContainsFunc(course.Runs, func(run tally.Bucket) bool {
+	return slices.ContainsFunc(course.Runs, func(run loops.Bucket) bool {
 		// Nearly every run is ruled out here, before its message is matched against the signatures.
 		if run.Count < int64(p.MinLines) || length(run) < p.MinDuration {
 			return false
@@ -71,7 +71,7 @@ func (p Persistence) HoldsFor(course *Course, m *Message, view View) bool {
 		if length(run) >= p.Lasting && float64(run.Count) >= float64(p.PerMinute)*length(run).Minutes() && p.PerMinute != 1 && !signs.Any(logline.ConnectionFailure) {
 			return true
 		}
-		return slices.ContainsFunc(p.stretches(course.minutesOf(run)), func(minutes []tally.Bucket) bool {
+		return slices.ContainsFunc(p.stretches(course.minutesOf(run)), func(minutes []loops.Bucket) bool {
 			if p.PerMinute == 0 {
 				// The run may have begun before the minutes that are kept.
 				return p.holdsIn(run, minutes, signs, view)
@@ -87,14 +87,14 @@ func (p Persistence) HoldsFor(course *Course, m *Message, view View) bool {
 }
 
 // stretches splits a run's minutes where too few of them reach the pace.
-func (p Persistence) stretches(minutes []tally.Bucket) (all [][]tally.Bucket) {
+func (p Persistence) stretches(minutes []loops.Bucket) (all [][]loops.Bucket) {
 	const longestLull = 4 * minute
 	for _, next := range minutes {
 		last := len(all) - 1
 		switch {
 		case next.Count < int64(p.PerMinute):
 		case last < 0 || p.PerMinute > 0 && next.First-all[last][len(all[last])-1].Last > longestLull:
-			all = append(all, []tally.Bucket{next})
+			all = append(all, []loops.Bucket{next})
 		default:
 			all[last] = append(all[last], next)
 		}
@@ -102,15 +102,15 @@ func (p Persistence) stretches(minutes []tally.Bucket) (all [][]tally.Bucket) {
 	return all
 }
 
-func sum(minutes []tally.Bucket) tally.Bucket {
-	total := tally.Bucket{First: minutes[0].First, Last: minutes[len(minutes)-1].Last}
+func sum(minutes []loops.Bucket) loops.Bucket {
+	total := loops.Bucket{First: minutes[0].First, Last: minutes[len(minutes)-1].Last}
 	for _, each := range minutes {
 		total.Count += each.Count
 	}
 	return total
 }
 
-func (p Persistence) holdsIn(run tally.Bucket, minutes []tally.Bucket, signs logline.Signs, view View) bool {
+func (p Persistence) holdsIn(run loops.Bucket, minutes []loops.Bucket, signs logline.Signs, view View) bool {
 	needed := p.MinDuration
 	if signs.Any(logline.ConnectionFailure | logline.Waiting) {
 		needed *= 3
@@ -125,10 +125,10 @@ func (p Persistence) holdsIn(run tally.Bucket, minutes []tally.Bucket, signs log
 }
 
 // isOwn reports whether a run is the component's own trouble, and not the cluster's.
-func (p Persistence) isOwn(run tally.Bucket, minutes []tally.Bucket, signs logline.Signs, view View) bool {
+func (p Persistence) isOwn(run loops.Bucket, minutes []loops.Bucket, signs logline.Signs, view View) bool {
 	const afterUnrest, longerThanAnyInstall = 3 * minute, time.Hour
 	if signs.Any(logline.ConnectionFailure) {
-		calm := slices.DeleteFunc(slices.Clone(minutes), func(m tally.Bucket) bool { return view.InUnrest(m.First) })
+		calm := slices.DeleteFunc(slices.Clone(minutes), func(m loops.Bucket) bool { return view.InUnrest(m.First) })
 		return len(calm) >= min(p.MinMinutes, maxMinutes/2)
 	}
 	return run.Last >= view.CalmAfter(run.First)+afterUnrest || length(run) >= longerThanAnyInstall

@@ -8,8 +8,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/internal/recent"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 // Rule counts log lines, and reports one finding for each component and template,
@@ -41,7 +41,7 @@ type Messages struct {
 	Scene Scene `json:"scene,omitzero"`
 	// ByKey is by a hash of the key.
 	ByKey   map[uint64]*Message `json:"messages,omitempty"`
-	Recent  *recent.Ring        `json:"recent,omitempty"`
+	Recent  *audit.RecentRing   `json:"recent,omitempty"`
 	Evicted int64               `json:"evicted,omitempty"`
 
 	rule  Rule
@@ -52,16 +52,16 @@ type Messages struct {
 func (r Rule) NewState() *Messages { return &Messages{rule: r} }
 
 // Wants lets the engine pass over requests.
-func (*Messages) Wants() class.Set { return class.LogLine }
+func (*Messages) Wants() shape.Set { return shape.LogLine }
 
 // Observe is for a driver that does not share the facts of an event.
 func (s *Messages) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := class.FactsOf(event, pass.NoCopies)
+	facts := shape.FactsOf(event, pass.NoCopies)
 	s.ObserveWith(pass, event, &facts)
 }
 
 // ObserveWith counts a line.
-func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *class.Facts) {
+func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Log == nil {
 		return
 	}
@@ -85,7 +85,7 @@ func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, fac
 		return
 	}
 	if !pass.NoCopies {
-		s.Recent = cmp.Or(s.Recent, new(recent.Ring))
+		s.Recent = cmp.Or(s.Recent, new(audit.RecentRing))
 		s.Recent.Add(facts.Identity, event.TimeMicros)
 		message.Covered.add(line)
 	}

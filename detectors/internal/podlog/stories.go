@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 // Stories keeps a journal for each of a bounded number of keys, and the scene. A State embeds
@@ -23,7 +23,7 @@ type Stories[F comparable] struct {
 	Take func(Line) `json:"-"`
 	// TakeRequest, if set, is given the requests of the classes in Requests, and maybe others.
 	TakeRequest func(*detectors.Event) `json:"-"`
-	Requests    class.Set              `json:"-"`
+	Requests    shape.Set              `json:"-"`
 }
 
 // Story is the records that have one key.
@@ -35,16 +35,16 @@ type Story[F comparable] struct {
 const maxStories = 512
 
 // Wants lets the engine pass over the other requests.
-func (s *Stories[F]) Wants() class.Set { return class.LogLine | s.Requests }
+func (s *Stories[F]) Wants() shape.Set { return shape.LogLine | s.Requests }
 
 // Observe is for a driver that does not share the facts of an event.
 func (s *Stories[F]) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := class.FactsOf(event, true)
+	facts := shape.FactsOf(event, true)
 	s.ObserveWith(pass, event, &facts)
 }
 
 // ObserveWith hands an event to Take or TakeRequest.
-func (s *Stories[F]) ObserveWith(_ *detectors.Pass, event *detectors.Event, facts *class.Facts) {
+func (s *Stories[F]) ObserveWith(_ *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Log != nil {
 		line := LineOf(event, facts)
 		s.Scene.Observe(line)

@@ -6,24 +6,24 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
 	"github.com/auditsift/auditsift/detectors/internal/hourly"
+	"github.com/auditsift/auditsift/detectors/internal/loops"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/tally"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 )
 
 // tallyState is the State of a [detectors.Tally].
 type tallyState interface {
 	detectors.State
-	Wants() class.Set
-	ObserveWith(*detectors.Pass, *detectors.Event, *class.Facts)
-	StoredTable() *tally.Table
+	Wants() shape.Set
+	ObserveWith(*detectors.Pass, *detectors.Event, *shape.Facts)
+	StoredTable() *loops.Table
 }
 
 // state has the JSON of a Tally's own State, with further fields. A state that
 // was stored before its detector had those sources therefore still loads.
 type state struct {
-	Table  *tally.Table     `json:"table"`
+	Table  *loops.Table     `json:"table"`
 	Counts *hourly.Counts   `json:"counts,omitempty"`
 	Logs   *podlog.Messages `json:"logs,omitempty"`
 
@@ -53,14 +53,14 @@ const (
 	Counted = "what OpenShift's APIRequestCounts show"
 )
 
-func (s *state) Wants() class.Set { return s.requests.Wants() | class.LogLine }
+func (s *state) Wants() shape.Set { return s.requests.Wants() | shape.LogLine }
 
 func (s *state) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := class.FactsOf(event, pass.NoCopies)
+	facts := shape.FactsOf(event, pass.NoCopies)
 	s.ObserveWith(pass, event, &facts)
 }
 
-func (s *state) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *class.Facts) {
+func (s *state) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Request != nil {
 		s.requests.ObserveWith(pass, event, facts)
 		if s.Counts != nil {

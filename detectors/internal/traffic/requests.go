@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/class"
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 )
 
 // LockAnnotation holds the leader record of a ConfigMap or Endpoints lock.
@@ -75,7 +75,7 @@ var (
 	}()
 	// Instance is the node, pod or address that sent a request.
 	Instance = detectors.NewField(`if .user.username // "" | startswith("system:node:") then .user.username`+
-		` else .user.extra["authentication.kubernetes.io/pod-name"][0] // .sourceIPs[0] end`, class.Instance)
+		` else .user.extra["authentication.kubernetes.io/pod-name"][0] // .sourceIPs[0] end`, shape.Instance)
 	// Stem is a name with * for its generated part, which starts at its last word
 	// or at the first that looks random: web-7d9f8b6c5-x2k4p is web-*. It is
 	// empty for a create with generateName, which is logged without a name.

@@ -10,22 +10,22 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // Pace words how often a loop ran: "3,898 requests in 33 h 31 min, about one
 // every 62 s on each of 2 targets".
 func Pace(f *detectors.Finding) string {
 	span, targets := f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime()), int64(len(f.Targets))
-	text := prose.Count(f.Count, "request")
+	phrase := text.Count(f.Count, "request")
 	if span <= 0 || f.Count <= targets {
-		return text
+		return phrase
 	}
-	text += " in " + prose.Duration(span) + ", about one every " + prose.Duration(span/time.Duration(f.Count-targets)*time.Duration(targets))
+	phrase += " in " + text.Duration(span) + ", about one every " + text.Duration(span/time.Duration(f.Count-targets)*time.Duration(targets))
 	if targets > 1 {
-		text += fmt.Sprintf(" on each of %d targets", targets)
+		phrase += fmt.Sprintf(" on each of %d targets", targets)
 	}
-	return text
+	return phrase
 }
 
 // Distinct returns a property of targets or loops, in their order and without repeats.
@@ -51,7 +51,7 @@ func busiestFirst(targets []*detectors.Target, property func(*detectors.Target) 
 
 // Objects lists the first few objects of a finding.
 func Objects(targets []*detectors.Target) string {
-	return prose.List(Distinct(targets, finding.Object), 3)
+	return text.List(Distinct(targets, finding.Object), 3)
 }
 
 var kinds = map[string]string{
@@ -76,18 +76,18 @@ func Things(targets []*detectors.Target) (things string, plural bool) {
 			resources[i] = kind + "s"
 		}
 	}
-	return prose.List(resources, 3), true
+	return text.List(resources, 3), true
 }
 
 // Verbs lists the verbs of a finding's targets.
 func Verbs(f *detectors.Finding) string {
 	verbs := Distinct(f.Targets, (*detectors.Target).GetVerb)
-	return prose.List(verbs, len(verbs))
+	return text.List(verbs, len(verbs))
 }
 
 // Resources lists the resources of a finding's targets, or their paths.
 func Resources(f *detectors.Finding) string {
-	return prose.List(busiestFirst(f.Targets, func(t *detectors.Target) string { return cmp.Or(t.Resource, t.Path) }), 3)
+	return text.List(busiestFirst(f.Targets, func(t *detectors.Target) string { return cmp.Or(t.Resource, t.Path) }), 3)
 }
 
 // Answer quotes what the server last told a loop, with a space before it, or is empty.
@@ -109,11 +109,11 @@ func Sentences[T any](items []T, about func(T) string) string {
 func About(estimate int) string {
 	const exactBelow = 32
 	if estimate < exactBelow {
-		return prose.Number(estimate)
+		return text.Number(estimate)
 	}
 	step := 10
 	for estimate/step >= 100 {
 		step *= 10
 	}
-	return "roughly " + prose.Number((estimate+step/2)/step*step)
+	return "roughly " + text.Number((estimate+step/2)/step*step)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/segmentio/encoding/json"
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/auditnames"
+	"github.com/auditsift/auditsift/internal/audit"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -99,7 +99,7 @@ func (e *extractor) extract(object []byte, options *Options) bool {
 	if !record.isAudit() || !isAuditStamp(record.ReceivedAt) || !isAuditStamp(record.StageAt) {
 		return false
 	}
-	stage := auditnames.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
+	stage := audit.ParseStage(cmp.Or(record.Stage, "ResponseComplete"))
 	received := e.received.micros(record.ReceivedAt)
 	var at int64
 	switch {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 // objectCache remembers what recent JSON objects came to. A record's user and annotations
@@ -71,7 +71,7 @@ func (s *scanner) cachedUser(record *auditRecord) {
 	s.user(&user.Username, &user.Extra.Pod[0])
 	if known = s.caches.users.keep(s, start, hash); known != nil {
 		known.username, known.pod = strings.Clone(user.Username), strings.Clone(user.Extra.Pod[0])
-		known.account, _ = component.Account(known.username)
+		known.account, _ = audit.ComponentOfAccount(known.username)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -270,7 +270,7 @@ func (d *Decoder) skip(reason string, line int64) {
 		d.out.Skip(d.origin, reason, line)
 	}
 	if d.barren++; d.barren > maxBarrenLines && d.err == nil {
-		d.err = source.LimitError("it is past the limit of " + prose.Count(maxBarrenLines, "line") + " in a row with no event")
+		d.err = source.LimitError("it is past the limit of " + text.Count(maxBarrenLines, "line") + " in a row with no event")
 	}
 }
 
@@ -294,11 +294,11 @@ const (
 )
 
 // borrow returns text as the valid UTF-8 that protobuf demands, with no copy if it is.
-func borrow(text string, limit int) string {
-	if len(text) <= limit && utf8.ValidString(text) {
-		return text
+func borrow(phrase string, limit int) string {
+	if len(phrase) <= limit && utf8.ValidString(phrase) {
+		return phrase
 	}
-	return prose.Clip(strings.ToValidUTF8(text, "\uFFFD"), limit)
+	return text.Clip(strings.ToValidUTF8(phrase, "\uFFFD"), limit)
 }
 
 func name(text string) string { return borrow(text, maxNameBytes) }

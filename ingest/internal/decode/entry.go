@@ -7,7 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/logline"
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 

@@ -7,8 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/auditsift/auditsift/internal/auditnames"
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -26,7 +25,7 @@ func fill(request *auditsiftv1.Request, record *auditRecord, stage auditsiftv1.S
 		AuditId:              record.AuditID,
 		Stage:                stage,
 		Counted:              counts(stage, status.Code),
-		Level:                auditnames.ParseLevel(cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)),
+		Level:                audit.ParseLevel(cmp.Or(record.KubeLevel, record.OpenShiftLevel, record.Level)),
 		Username:             record.User.Username,
 		ImpersonatedUsername: record.ImpersonatedUser.Username,
 		UserAgent:            record.UserAgent,
@@ -53,7 +52,7 @@ func fill(request *auditsiftv1.Request, record *auditRecord, stage auditsiftv1.S
 		request.Annotations = annotations(record.Annotations, request)
 	}
 	if request.Component, request.ComponentKind = record.account, auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT; record.account == "" {
-		request.Component, request.ComponentKind = component.Name(request.Username, request.UserAgent)
+		request.Component, request.ComponentKind = audit.ComponentOf(request.Username, request.UserAgent)
 	}
 	if request.ApiGroup == "authorization.k8s.io" {
 		request.ReviewPath = reviewPath(record.RequestObject)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -77,7 +77,7 @@ func byCaller(hours []hourOfRequests) (all []*auditsiftv1.RequestCounts) {
 	for age, hour := range hours {
 		for _, node := range hour.ByNode {
 			for _, user := range node.ByUser {
-				caller, kind := component.Name(name(user.Username), name(user.UserAgent))
+				caller, kind := audit.ComponentOf(name(user.Username), name(user.UserAgent))
 				for _, verb := range user.ByVerb {
 					key := [2]string{caller, verb.Verb}
 					if known[key] == nil {

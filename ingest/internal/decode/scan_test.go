@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/auditsift/auditsift/internal/expect"
 	"github.com/auditsift/auditsift/internal/synth"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 const sampleLine = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Request","auditID":"7bd459c7","stage":"ResponseComplete",` +

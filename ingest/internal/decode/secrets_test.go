@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestURLCredentialsAreRedactedInAnyCase(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/component"
+	"github.com/auditsift/auditsift/internal/audit"
 )
 
 // writer is who wrote a log line. Any field can be empty.
@@ -69,7 +69,7 @@ func writerOf(source string) writer {
 		return writer{namespace: group("namespace"), pod: group("pod"), container: group("container")}
 	}
 	stem, _, _ := strings.Cut(strings.TrimLeft(path.Base(strings.ReplaceAll(source, "!", "/")), "."), ".")
-	stem = strings.TrimRight(component.Workload(stem, "", ""), "0123456789_-")
+	stem = strings.TrimRight(audit.WorkloadOfPod(stem, "", ""), "0123456789_-")
 	if slices.Contains([]string{"", "stdin", "current", "previous", "log", "logs", "output"}, stem) {
 		stem = unnamedProgram
 	}

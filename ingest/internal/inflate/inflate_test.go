@@ -12,7 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/auditsift/auditsift/ingest/internal/inflate"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // content has runs, far and near repeats, and bytes so rare that their codes are long.

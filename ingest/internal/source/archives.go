@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"github.com/auditsift/auditsift/internal/scratch"
+	"github.com/auditsift/auditsift/internal/spill"
 )
 
 const (
@@ -80,7 +80,7 @@ func (w *Walker) untar(ctx context.Context, name string, content io.Reader, dept
 func (w *Walker) unzip(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
 	if seekable == nil {
 		// A zip's index is at its end.
-		spool, err := scratch.Create()
+		spool, err := spill.CreateTempFile()
 		if err != nil {
 			return Fatal{err}
 		}

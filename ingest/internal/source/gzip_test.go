@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestGzipMembersAreCheckedAndJoined(t *testing.T) {

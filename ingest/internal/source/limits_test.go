@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func TestMaxExpandedHoldsWhateverTheRatio(t *testing.T) {

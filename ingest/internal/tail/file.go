@@ -13,7 +13,7 @@ import (
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/scratch"
+	"github.com/auditsift/auditsift/internal/spill"
 )
 
 const (
@@ -38,7 +38,7 @@ type file struct {
 	isDone bool
 	cursor *cursor
 	// unpacked is a compressed file's content, while that is being read.
-	unpacked *scratch.File
+	unpacked *spill.TempFile
 	// start is where its content starts. A writer that does not append leaves NULs
 	// before that after a truncation.
 	start int64
@@ -95,7 +95,7 @@ func (f *file) unpack(ctx context.Context) error {
 	if err != nil || f.unpacked != nil || !source.IsWrapped(head) {
 		return err
 	}
-	plain, err := scratch.Create()
+	plain, err := spill.CreateTempFile()
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/ingest/internal/tail"
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 // world is a log with its writer, and a broker that drops a chunk it has had before.

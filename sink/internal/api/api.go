@@ -18,7 +18,7 @@ import (
 
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 	"github.com/auditsift/auditsift/sink/internal/health"
@@ -63,10 +63,10 @@ func Routes(desk *delivery.Desk, monitor *health.Monitor) map[string]http.Handle
 			page(w, r.URL.Query(), "clusters", slices.Clone(desk.View.Clusters()), (*auditsiftv1.Cluster).GetName)
 		},
 		"GET /v1/mutes": func(w http.ResponseWriter, _ *http.Request) {
-			service.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"mutes": wirejson.MarshalList(desk.ActiveMutes())})
+			service.WriteJSON(w, http.StatusOK, map[string]json.RawMessage{"mutes": wire.MarshalJSONList(desk.ActiveMutes())})
 		},
 		"GET /v1/status": func(w http.ResponseWriter, r *http.Request) {
-			respond(w, wirejson.Marshal(monitor.Status(r.Context())), nil)
+			respond(w, wire.MarshalJSON(monitor.Status(r.Context())), nil)
 		},
 		"DELETE /v1/detectors/{name}": order(func(r *http.Request, _ []byte) (json.RawMessage, error) {
 			return json.RawMessage("{}"), monitor.Forget(r.Context(), r.PathValue("name"))
@@ -103,7 +103,7 @@ func page[M proto.Message](w http.ResponseWriter, query url.Values, name string,
 	items = slices.DeleteFunc(items, func(item M) bool { return key(item) <= string(after) })
 	slices.SortFunc(items, func(a, b M) int { return strings.Compare(key(a), key(b)) })
 	shown := items[:min(len(items), limit, maxLimit)]
-	body := map[string]json.RawMessage{name: wirejson.MarshalList(shown)}
+	body := map[string]json.RawMessage{name: wire.MarshalJSONList(shown)}
 	if len(shown) < len(items) {
 		body["next"] = strconv.AppendQuote(nil, base64.RawURLEncoding.EncodeToString([]byte(key(shown[len(shown)-1]))))
 	}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
 )
@@ -56,7 +56,7 @@ func orderRoutes(desk *delivery.Desk) map[string]http.HandlerFunc {
 		if err = cmp.Or(err, missing); err != nil {
 			return nil, err
 		}
-		return wirejson.Marshal(c.Problem.Problem), nil
+		return wire.MarshalJSON(c.Problem.Problem), nil
 	}
 	return map[string]http.HandlerFunc{
 		"POST /v1/problems/{id}/file": order(func(r *http.Request, _ []byte) (json.RawMessage, error) {
@@ -76,7 +76,7 @@ func orderRoutes(desk *delivery.Desk) map[string]http.HandlerFunc {
 				return nil, badBody("a mute in JSON", err)
 			}
 			err := desk.AddMute(r.Context(), mute)
-			return wirejson.Marshal(mute), err
+			return wire.MarshalJSON(mute), err
 		}),
 		"DELETE /v1/mutes/{id}": order(func(r *http.Request, _ []byte) (json.RawMessage, error) {
 			return json.RawMessage("{}"), desk.RemoveMute(r.Context(), r.PathValue("id"))

@@ -5,9 +5,9 @@ import (
 
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
-	"github.com/auditsift/auditsift/sink/internal/jira"
-	"github.com/auditsift/auditsift/sink/internal/remote"
-	"github.com/auditsift/auditsift/sink/internal/slack"
+	"github.com/auditsift/auditsift/sink/internal/notify/jira"
+	"github.com/auditsift/auditsift/sink/internal/notify/remote"
+	"github.com/auditsift/auditsift/sink/internal/notify/slack"
 )
 
 type section struct {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/life"
+	"github.com/auditsift/auditsift/sink/internal/lifecycle"
 )
 
 // create takes a problem that has not been delivered one step further.
@@ -42,7 +42,7 @@ func (q *queue) create(ctx context.Context, c Case, stored row) error {
 		return err
 	}
 
-	news := life.First(life.Created, c.heard)
+	news := lifecycle.First(lifecycle.Created, c.heard)
 	if record.Pending != nil && q.Webhook != nil {
 		news.ID = record.Pending.ID
 	}
@@ -79,7 +79,7 @@ func (q *queue) finish(ctx context.Context, c Case, stored row, receipt Receipt,
 		if record.State != auditsiftv1.DeliverySending {
 			record.Pending = nil
 		} else if q.Jira != nil {
-			record.Sightings, record.LookedAt = life.Sightings{}.With(c.heard, nil), time.Now()
+			record.Sightings, record.LookedAt = lifecycle.Sightings{}.With(c.heard, nil), time.Now()
 		}
 		record.State, record.Key, record.URL = auditsiftv1.DeliveryDelivered, receipt.Key, receipt.URL
 		record.arrived(time.Now())

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/store"
+	"github.com/auditsift/auditsift/sink/internal/kv"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
@@ -24,8 +24,8 @@ type Desk struct {
 	View    *tracker.View
 	Config  config.Config
 	Sinks   []Sink
-	Records store.Table[Record]
-	Mutes   store.Table[Mute]
+	Records kv.Table[Record]
+	Mutes   kv.Table[Mute]
 
 	mutex   sync.Mutex
 	cases   []Case

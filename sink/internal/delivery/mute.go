@@ -12,27 +12,27 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/auditsift/auditsift/internal/glob"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/store"
+	"github.com/auditsift/auditsift/sink/internal/kv"
 )
 
 // Mute is a stored mute.
 type Mute struct{ *auditsiftv1.Mute }
 
 // MarshalJSON writes it as the API does.
-func (m Mute) MarshalJSON() ([]byte, error) { return wirejson.Marshal(m.Mute), nil }
+func (m Mute) MarshalJSON() ([]byte, error) { return wire.MarshalJSON(m.Mute), nil }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (m *Mute) UnmarshalJSON(data []byte) (err error) {
-	m.Mute, err = wirejson.Decode[auditsiftv1.Mute](data)
+	m.Mute, err = wire.DecodeJSON[auditsiftv1.Mute](data)
 	return err
 }
 
 func silences(m *auditsiftv1.Mute, f *auditsiftv1.Finding) bool {
-	return (m.Problem == "" || m.Problem == f.Fingerprint) && glob.Allows(m.Detector, f.Detector) &&
-		glob.Allows(m.Cluster, f.Cluster) && glob.AllowsComponent(m.Component, f.Component)
+	return (m.Problem == "" || m.Problem == f.Fingerprint) && config.GlobAllows(m.Detector, f.Detector) &&
+		config.GlobAllows(m.Cluster, f.Cluster) && config.GlobAllowsComponent(m.Component, f.Component)
 }
 
 // ActiveMutes returns those that have not expired, the soonest to do so first.
@@ -67,7 +67,7 @@ func (d *Desk) AddMute(ctx context.Context, m *auditsiftv1.Mute) error {
 	// The same matchers give the same id, so muting again extends a mute.
 	sum := sha256.Sum256([]byte(strings.Join([]string{m.Problem, m.Detector, m.Component, m.Cluster}, "\x00")))
 	m.Id, m.Created = hex.EncodeToString(sum[:6]), timestamppb.New(time.Now().Truncate(time.Second))
-	return d.Mutes.Modify(ctx, m.Id, func(stored *store.Row[Mute]) { stored.Value, stored.Exists = Mute{m}, true })
+	return d.Mutes.Modify(ctx, m.Id, func(stored *kv.Row[Mute]) { stored.Value, stored.Exists = Mute{m}, true })
 }
 
 // RemoveMute ends a mute early.
@@ -75,5 +75,5 @@ func (d *Desk) RemoveMute(ctx context.Context, id string) error {
 	if !d.Mutes.Get(id).Exists {
 		return Refusal{http.StatusNotFound, fmt.Sprintf("there is no mute %q", id)}
 	}
-	return d.Mutes.Modify(ctx, id, func(stored *store.Row[Mute]) { stored.Exists = false })
+	return d.Mutes.Modify(ctx, id, func(stored *kv.Row[Mute]) { stored.Exists = false })
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -37,14 +37,14 @@ func (q *queue) noticeOfQueue(now time.Time) func(context.Context) error {
 	for _, status := range q.desk.Status().Sinks {
 		// Until the others have gone out, the count is still moving.
 		if status.Queued > 0 && q.desk.room(now)[status.Name] <= 0 {
-			backlogs = append(backlogs, prose.Count(status.Queued, "problem")+" for "+status.Name)
+			backlogs = append(backlogs, text.Count(status.Queued, "problem")+" for "+status.Name)
 		}
 	}
 	if backlogs == nil {
 		return nil
 	}
 	return q.announce(stored, Record{SentAt: now}, queuedKey, fmt.Sprintf("auditsift has reached its cap of %d new problems an hour. Queued, worst first: %s. "+
-		"auditsift problems lists them, and auditsift problems file ID sends one now.", q.notify.MaxNewPerHour, prose.List(backlogs, len(backlogs))))
+		"auditsift problems lists them, and auditsift problems file ID sends one now.", q.notify.MaxNewPerHour, text.List(backlogs, len(backlogs))))
 }
 
 // noticeOfSilence names each cluster once for each time that it falls silent.
@@ -60,7 +60,7 @@ func (q *queue) noticeOfSilence(now time.Time) func(context.Context) error {
 	}
 	return q.announce(stored, Record{Silent: silent, SentAt: now}, silentKey, fmt.Sprintf("auditsift has judged nothing new for %s from %s: %s. "+
 		"Its problems stay as they were. auditsift status tells a stopped shipper from a stopped detector.",
-		prose.Duration(q.notify.SilentAfter), prose.Count(len(fresh), "cluster"), prose.List(fresh, 10)))
+		text.Duration(q.notify.SilentAfter), text.Count(len(fresh), "cluster"), text.List(fresh, 10)))
 }
 
 // announce takes the turn by compare-and-set, and gives it back if the call fails.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/sink/internal/life"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/sink/internal/lifecycle"
 )
 
 // Notifier sends news somewhere. It returns a [remote.Failure] for any call that
@@ -52,7 +52,7 @@ type Announcer interface {
 // Report is news and the problem that it is about. A withdrawn one has no findings.
 type Report struct {
 	Problem problem.Problem
-	News    life.News
+	News    lifecycle.News
 	Filing  config.Filing
 }
 
@@ -63,7 +63,7 @@ type Receipt struct{ Key, URL string }
 type Ticket struct {
 	Receipt
 	// Closure is nil while it is open.
-	Closure *life.Closure
+	Closure *lifecycle.Closure
 }
 
 // Sink is a notifier and how to drive it.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
-	"github.com/auditsift/auditsift/sink/internal/remote"
+	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 )
 
 const (

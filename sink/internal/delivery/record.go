@@ -8,13 +8,13 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
-	"github.com/auditsift/auditsift/sink/internal/life"
-	"github.com/auditsift/auditsift/sink/internal/remote"
-	"github.com/auditsift/auditsift/sink/internal/store"
+	"github.com/auditsift/auditsift/sink/internal/kv"
+	"github.com/auditsift/auditsift/sink/internal/lifecycle"
+	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 )
 
 // Record is all that is stored of one problem in one sink.
@@ -32,7 +32,7 @@ type Record struct {
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 
 	// Pending is the intent: news that may or may not have arrived.
-	Pending *life.News `json:"pending,omitempty"`
+	Pending *lifecycle.News `json:"pending,omitempty"`
 	// SentAt is when the last call began or, once it is over, ended.
 	SentAt time.Time `json:"sentAt,omitzero"`
 	// InFlight is set from before a call until its outcome is known.
@@ -42,26 +42,26 @@ type Record struct {
 	Gone     bool   `json:"gone,omitempty"`
 
 	// Told is nil for a ticket that auditsift has yet to write in.
-	Told   *life.Told `json:"told,omitempty"`
-	ToldID string     `json:"toldID,omitempty"`
-	ToldAt time.Time  `json:"toldAt,omitzero"`
+	Told   *lifecycle.Told `json:"told,omitempty"`
+	ToldID string          `json:"toldID,omitempty"`
+	ToldAt time.Time       `json:"toldAt,omitzero"`
 
 	// Shown is what the first message says, since ShownAt.
 	Shown   shown     `json:"shown,omitzero"`
 	ShownAt time.Time `json:"shownAt,omitzero"`
 
 	// Closing is the closure that the pending news is to bring about.
-	Closing *life.Closure `json:"closing,omitempty"`
+	Closing *lifecycle.Closure `json:"closing,omitempty"`
 	// Closure and Sightings are a ticket's, as of LookedAt.
-	Closure   *life.Closure  `json:"closure,omitempty"`
-	Sightings life.Sightings `json:"sightings,omitempty"`
-	LookedAt  time.Time      `json:"lookedAt,omitzero"`
+	Closure   *lifecycle.Closure  `json:"closure,omitempty"`
+	Sightings lifecycle.Sightings `json:"sightings,omitempty"`
+	LookedAt  time.Time           `json:"lookedAt,omitzero"`
 
 	// Silent is the clusters announced, in the record of that notice.
 	Silent []string `json:"silent,omitempty"`
 }
 
-type row = store.Row[Record]
+type row = kv.Row[Record]
 
 func recordKey(problemID, sinkName string) string { return problemID + "." + subject.Escape(sinkName) }
 
@@ -81,7 +81,7 @@ func (r *Record) arrived(now time.Time) {
 func (r *Record) succeeded() { r.InFlight, r.Error, r.Remedy, r.Gone = false, "", "", false }
 
 func (r *Record) failed(err error) {
-	r.Error, r.Remedy, r.Gone = prose.Clip(prose.Line(err.Error()), 1000), "", errors.Is(err, ErrGone)
+	r.Error, r.Remedy, r.Gone = text.Clip(text.Line(err.Error()), 1000), "", errors.Is(err, ErrGone)
 	if failure, ok := errors.AsType[*remote.Failure](err); ok {
 		r.Remedy = failure.Remedy
 	}

@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/auditsift/auditsift/internal/problem"
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/life"
+	"github.com/auditsift/auditsift/sink/internal/lifecycle"
 )
 
 const (
@@ -37,7 +37,7 @@ func (q *queue) planUpdate(c Case, record Record, now time.Time) job {
 	case q.editIsDue(c, record, now):
 		return job{q.edit, 1}
 	}
-	if news := q.news(c, record, now); news != nil && news.Kind == life.Withdrawn {
+	if news := q.news(c, record, now); news != nil && news.Kind == lifecycle.Withdrawn {
 		return job{q.update, withdrawalGather}
 	} else if news != nil {
 		return job{q.update, 1}
@@ -50,16 +50,16 @@ func (q *queue) planUpdate(c Case, record Record, now time.Time) job {
 }
 
 // news is what to say now, if anything.
-func (q *queue) news(c Case, record Record, now time.Time) *life.News {
+func (q *queue) news(c Case, record Record, now time.Time) *lifecycle.News {
 	switch {
 	case record.Told == nil && len(c.Findings) == 0:
 		return nil
 	case record.Closure != nil:
-		return life.Relapse(*record.Closure, record.Sightings, *cmp.Or(record.Told, new(life.Told)), record.ToldID, c.heard)
+		return lifecycle.Relapse(*record.Closure, record.Sightings, *cmp.Or(record.Told, new(lifecycle.Told)), record.ToldID, c.heard)
 	case record.Told == nil:
-		return life.First(life.Found, c.heard)
+		return lifecycle.First(lifecycle.Found, c.heard)
 	}
-	news := life.Since(*record.Told, record.ToldID, c.heard)
+	news := lifecycle.Since(*record.Told, record.ToldID, c.heard)
 	if news != nil && news.Kind.IsDigest() && now.Sub(record.ToldAt) < q.notify.Digest {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 		record.arrived(time.Now())
 	}
 	// News that has waited through an outage gives way to whoever closed the ticket meanwhile.
-	if record.Pending != nil && record.Closure != nil && (record.Closure.Declined || record.Pending.Kind != life.Returned) {
+	if record.Pending != nil && record.Closure != nil && (record.Closure.Declined || record.Pending.Kind != lifecycle.Returned) {
 		record.Pending = nil
 	}
 	if record.Pending == nil && err == nil {
@@ -96,8 +96,8 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 	}
 
 	news := *record.Pending
-	if q.Jira != nil && q.Jira.Close && news.Kind == life.Stopped {
-		record.Closing = &life.Closure{At: time.Now(), Unfixed: !life.StoppedByUpgrade(c.heard, q.desk.View.Clusters())}
+	if q.Jira != nil && q.Jira.Close && news.Kind == lifecycle.Stopped {
+		record.Closing = &lifecycle.Closure{At: time.Now(), Unfixed: !lifecycle.StoppedByUpgrade(c.heard, q.desk.View.Clusters())}
 	}
 	if stored, err = q.intend(ctx, stored); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (q *queue) update(ctx context.Context, c Case, stored row) error {
 		}
 		closing := record.Closing
 		record.arrived(time.Now())
-		if q.Jira != nil && news.Kind == life.Returned {
+		if q.Jira != nil && news.Kind == lifecycle.Returned {
 			record.Closure, record.Sightings = nil, record.Sightings.With(c.heard, nil)
 		} else if closing != nil {
 			record.Closure = closing
@@ -160,7 +160,7 @@ func (q *queue) look(ctx context.Context, c Case, record *Record) error {
 }
 
 // withTitle gives a withdrawn problem the words that it was known by.
-func withTitle(p problem.Problem, told life.Told) problem.Problem {
+func withTitle(p problem.Problem, told lifecycle.Told) problem.Problem {
 	if len(p.Findings) == 0 {
 		p.Problem = proto.CloneOf(p.Problem)
 		p.Title, p.Severity = told.Title, told.Severity

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 	"github.com/auditsift/auditsift/sink/internal/delivery"
@@ -32,7 +32,7 @@ func (m *Monitor) Forget(ctx context.Context, detector string) error {
 	}
 	for _, f := range findings {
 		withdrawal := &auditsiftv1.Finding{Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn, Revision: f.Revision}
-		if _, err := m.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, detector), wirejson.Marshal(withdrawal)); err != nil {
+		if _, err := m.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, detector), wire.MarshalJSON(withdrawal)); err != nil {
 			return err
 		}
 	}

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/batch"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -35,7 +34,7 @@ func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) 
 		return nil, err
 	}
 	f := new(auditsiftv1.Finding)
-	if err := wirejson.Unmarshal(payload, f); err != nil {
+	if err := wire.UnmarshalJSON(payload, f); err != nil {
 		return nil, err
 	}
 	if f.State == auditsiftv1.StateWithdrawn {
@@ -50,10 +49,10 @@ func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) 
 
 func tidy(f *auditsiftv1.Finding) {
 	f.State = cmp.Or(f.State, auditsiftv1.StateActive)
-	f.Title = prose.Clip(strings.TrimSpace(f.Title), maxTitleBytes)
-	f.Unit = prose.Clip(f.Unit, maxUnitBytes)
+	f.Title = text.Clip(strings.TrimSpace(f.Title), maxTitleBytes)
+	f.Unit = text.Clip(f.Unit, maxUnitBytes)
 	valid := map[string]string{}
-	batch.MergeLabels(valid, f.Labels)
+	wire.MergeLabels(valid, f.Labels)
 	f.Labels = valid
 }
 
@@ -115,7 +114,7 @@ func checkFigures(f *auditsiftv1.Finding) error {
 
 func checkCount(name string, count int64) error {
 	if count < 0 || count > maxCount {
-		return fmt.Errorf("its %s %d is not from 0 to %s", name, count, prose.Number(int64(maxCount)))
+		return fmt.Errorf("its %s %d is not from 0 to %s", name, count, text.Number(int64(maxCount)))
 	}
 	return nil
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/bus"
-	"github.com/auditsift/auditsift/internal/prose"
 	"github.com/auditsift/auditsift/internal/service"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -43,13 +43,13 @@ func (t tracked) supersedes(other tracked) bool {
 }
 
 func (t tracked) encode() []byte {
-	return fmt.Appendf(nil, `{"sequence":%d,"finding":%s}`, t.sequence, wirejson.Marshal(t.finding))
+	return fmt.Appendf(nil, `{"sequence":%d,"finding":%s}`, t.sequence, wire.MarshalJSON(t.finding))
 }
 
 func decodeTracked(value []byte) (tracked, error) {
 	var stored storedFinding
 	f := new(auditsiftv1.Finding)
-	if err := errors.Join(json.Unmarshal(value, &stored), wirejson.Unmarshal(stored.Finding, f)); err != nil {
+	if err := errors.Join(json.Unmarshal(value, &stored), wire.UnmarshalJSON(stored.Finding, f)); err != nil {
 		return tracked{}, err
 	}
 	return tracked{f, stored.Sequence, xxh3.Hash(value)}, nil
@@ -92,7 +92,7 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 		env.Metrics.GetOrCreateCounter(MalformedMetric).Inc()
 		const mostCauseBytes = 400 // A cause can quote any amount of the payload.
 		env.Log.Warn("set aside a malformed finding; it stays in the stream", slog.String("subject", message.Subject()),
-			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", prose.Clip(cause.Error(), mostCauseBytes)))
+			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", text.Clip(cause.Error(), mostCauseBytes)))
 		return message.Term()
 	}
 	f, err := parse(message.Subject(), message.Data())

@@ -12,8 +12,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/problem"
-	"github.com/auditsift/auditsift/internal/wirejson"
+	"github.com/auditsift/auditsift/internal/finding/problem"
+	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -161,7 +161,7 @@ func (v *View) ApplyCluster(key string, value []byte, _ uint64) error {
 		v.change(func() { delete(v.clusters, key) })
 		return nil
 	}
-	cluster, err := wirejson.Decode[auditsiftv1.Cluster](value)
+	cluster, err := wire.DecodeJSON[auditsiftv1.Cluster](value)
 	if err == nil {
 		v.change(func() { v.clusters[key] = cluster })
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/auditcel"
-	"github.com/auditsift/auditsift/internal/jq"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit/cel"
+	"github.com/auditsift/auditsift/internal/audit/jq"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 
 func (s *state) describe(f *detectors.Finding, listed []detectors.Loop) {
 	busiest := facts{finding: f, loop: listed[0], state: s}
-	f.Title = prose.Clip(oneLine(s.rule.title.fill(busiest)), maxTitleBytes)
+	f.Title = text.Clip(oneLine(s.rule.title.fill(busiest)), maxTitleBytes)
 	f.Expected, f.Fix, f.Actual = s.rule.expected.fill(busiest), s.rule.fix.fill(busiest), s.actual(busiest)
-	f.Reproduce = strings.ReplaceAll(f.Reproduce, auditcel.ComponentMark, jq.String(f.Component))
+	f.Reproduce = strings.ReplaceAll(f.Reproduce, cel.ComponentMark, jq.String(f.Component))
 	if slices.ContainsFunc(listed, s.hasClippedKey) {
 		f.Reproduce = ""
 	}
@@ -34,7 +34,7 @@ func (s *state) hasClippedKey(loop detectors.Loop) bool {
 func (s *state) actual(busiest facts) string {
 	lines := []string{
 		fmt.Sprintf("%s made %s of this kind, and reached the limit of %s within %s:",
-			busiest.finding.Component, prose.Count(busiest.count(), "request"), prose.Number(s.limit.count), prose.Duration(s.limit.window)),
+			busiest.finding.Component, text.Count(busiest.count(), "request"), text.Number(s.limit.count), text.Duration(s.limit.window)),
 		"  " + oneLine(s.rule.match.String()),
 	}
 	if len(s.rule.groupBy) > 0 {
@@ -43,5 +43,5 @@ func (s *state) actual(busiest facts) string {
 	for i, key := range s.rule.groupBy {
 		lines = append(lines, fmt.Sprintf("  %s = %q", oneLine(key.String()), busiest.key(i)))
 	}
-	return prose.Clip(strings.Join(lines, "\n"), maxTextBytes)
+	return text.Clip(strings.Join(lines, "\n"), maxTextBytes)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // stateVersion must go up with any change to what a state stores, a Tally's part included.
@@ -27,13 +27,13 @@ func (r *Rule) detector(s spec) *detectors.Detector {
 }
 
 func (r *Rule) doc(s spec) string {
-	indented := func(text string) string { return "  " + strings.Join(prose.Lines(strings.TrimSpace(text)), "\n  ") }
+	indented := func(phrase string) string { return "  " + strings.Join(text.Lines(strings.TrimSpace(phrase)), "\n  ") }
 	rule := "One component makes count requests within window, of which this holds:\n" + indented(s.Match)
 	if len(s.GroupBy) > 0 {
 		rule += "\nThey are counted apart for each value of:\n" + indented(strings.Join(s.GroupBy, "\n"))
 	}
 	return fmt.Sprintf("%s\n\nRule\n%s\n\nRemedy\n%s\n\nSource\n%s\n",
-		prose.Line(oneLine(cmp.Or(s.Summary, s.Title))), indented(rule), indented(s.Fix), indented(r.place.String()))
+		text.Line(oneLine(cmp.Or(s.Summary, s.Title))), indented(rule), indented(s.Fix), indented(r.place.String()))
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/auditnames"
-	"github.com/auditsift/auditsift/internal/yamlfile"
+	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -87,7 +87,7 @@ func (e event) check(place yamlfile.Place) error {
 		return place.Errorf("an event with a requestObject needs objectRef.resource, or its body is not kept")
 	case e.Repeat > maxRepeat:
 		return place.At("repeat").Errorf("repeat can be at most %d", maxRepeat)
-	case e.Stage != "" && auditnames.ParseStage(e.Stage) == auditsiftv1.Stage_STAGE_UNSPECIFIED:
+	case e.Stage != "" && audit.ParseStage(e.Stage) == auditsiftv1.Stage_STAGE_UNSPECIFIED:
 		return place.At("stage").Errorf("there is no stage %q; leave it out for ResponseComplete", e.Stage)
 	}
 	if _, _, err := e.times(); err != nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/ingest"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/internal/yamlfile"
+	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -77,7 +77,7 @@ func (r *Rule) Try(ctx context.Context, example Example) (failure string, err er
 	for _, spot := range result.BlindSpots {
 		got = append(got, "a blind spot: "+spot.Reason)
 	}
-	return fmt.Sprintf("%s\nwanted %s\ngot    %s", example.place, wanted, prose.List(got, 5)), nil
+	return fmt.Sprintf("%s\nwanted %s\ngot    %s", example.place, wanted, text.List(got, 5)), nil
 }
 
 func (r *Rule) scan(ctx context.Context, events []event) (report.Scan, error) {
@@ -118,7 +118,7 @@ func describeFinding(component string, count int64, title string) string {
 		words = append(words, "on "+component)
 	}
 	if count != 0 {
-		words = append(words, "of "+prose.Count(count, "request"))
+		words = append(words, "of "+text.Count(count, "request"))
 	}
 	if title != "" {
 		words = append(words, fmt.Sprintf("titled %q", title))

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/auditcel"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit/cel"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // failures are the requests on which an expression gave no answer.
@@ -33,11 +33,11 @@ var errResting = errors.New("the rule has reached its cost limit too often")
 
 func (f *failures) add(event *detectors.Event, cause error) {
 	const mostBytes = 300
-	if f.Count++; errors.Is(cause, auditcel.ErrTooCostly) {
+	if f.Count++; errors.Is(cause, cel.ErrTooCostly) {
 		f.Overruns++
 	}
 	if f.Count == 1 || event.TimeMicros < f.FirstAt {
-		f.FirstAt, f.FirstCause = event.TimeMicros, prose.Clip(cause.Error(), mostBytes)
+		f.FirstAt, f.FirstCause = event.TimeMicros, text.Clip(cause.Error(), mostBytes)
 	}
 }
 
@@ -49,5 +49,5 @@ func (f *failures) blindSpot() (reason, advice string) {
 	if f.Overruns > 0 {
 		advice = "Make the expression cheaper: test the plain fields first, and avoid a loop within a loop."
 	}
-	return fmt.Sprintf("it could not judge %s, the first for this cause: %s", prose.Count(f.Count, "request"), f.FirstCause), advice
+	return fmt.Sprintf("it could not judge %s, the first for this cause: %s", text.Count(f.Count, "request"), f.FirstCause), advice
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/internal/textfile"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // Files are the rule files under some paths, as they were at one moment.
@@ -69,7 +69,7 @@ func (w *walk) visit(path string, named bool) error {
 	} else if w.seen[identity] = true; info.IsDir() {
 		return w.visitFolder(path)
 	}
-	content, err := textfile.Read(path)
+	content, err := text.ReadFile(path)
 	w.files, w.found = append(w.files, file{path, string(content)}), w.found+1
 	return err
 }

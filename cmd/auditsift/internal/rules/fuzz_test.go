@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditsift/auditsift/internal/expect"
+	"github.com/auditsift/auditsift/internal/testkit/expect"
 )
 
 func FuzzEveryRefusalNamesItsLine(f *testing.F) {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/auditcel"
+	"github.com/auditsift/auditsift/internal/audit/cel"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/yamlfile"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 )
@@ -39,8 +39,8 @@ type Rule struct {
 	Examples []Example
 
 	place                yamlfile.Place
-	match                *auditcel.Expression
-	groupBy              []*auditcel.Expression
+	match                *cel.Expression
+	groupBy              []*cel.Expression
 	title, expected, fix template
 }
 
@@ -92,11 +92,11 @@ func (s spec) compile(place yamlfile.Place) (r *Rule, err error) {
 		return nil, err
 	}
 	r = &Rule{place: place, Examples: s.Examples}
-	if r.match, err = auditcel.Condition(s.Match, auditcel.EventOnly); err != nil {
+	if r.match, err = cel.Condition(s.Match, cel.EventOnly); err != nil {
 		return nil, expressionError(place.At("match"), "match", err)
 	}
 	for i, source := range s.GroupBy {
-		key, err := auditcel.Key(source, auditcel.EventOnly)
+		key, err := cel.Key(source, cel.EventOnly)
 		if err != nil {
 			return nil, expressionError(place.At("groupBy").Item(i), "groupBy", err)
 		}
@@ -144,7 +144,7 @@ func (s spec) check(place yamlfile.Place) error {
 }
 
 func expressionError(place yamlfile.Place, key string, err error) error {
-	if mistake, ok := errors.AsType[*auditcel.Mistake](err); ok {
+	if mistake, ok := errors.AsType[*cel.Mistake](err); ok {
 		return place.TextLine(mistake.Line).Errorf("%s: %s", key, mistake.Message)
 	}
 	return place.Errorf("%s: %w", key, err)

@@ -9,8 +9,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/auditcel"
-	"github.com/auditsift/auditsift/internal/prose"
+	"github.com/auditsift/auditsift/internal/audit/cel"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // state is one rule at work on one cluster. It evaluates the expressions once
@@ -24,7 +24,7 @@ type state struct {
 	// keyFields read keys, which are the groupBy values of the request in hand.
 	keyFields []detectors.Field
 	keys      []string
-	record    auditcel.Record
+	record    cel.Record
 }
 
 var (
@@ -69,7 +69,7 @@ func (r *Rule) newState(settings detectors.Settings) detectors.State {
 // keepsNames is false for a rule that has no interest in names, so that its count
 // is whole however many objects there are.
 func (r *Rule) keepsNames() bool {
-	reads := func(e *auditcel.Expression) bool { return e.Reads("objectRef.name") }
+	reads := func(e *cel.Expression) bool { return e.Reads("objectRef.name") }
 	return reads(r.match) || slices.ContainsFunc(r.groupBy, reads)
 }
 
@@ -79,9 +79,9 @@ func (s *state) Observe(pass *detectors.Pass, event *detectors.Event) {
 	}
 	matched, err := false, s.Failures.admit()
 	if err == nil {
-		s.record = auditcel.NewRecord(event, nil)
+		s.record = cel.NewRecord(event, nil)
 		matched, err = s.evaluate()
-		s.record = auditcel.Record{}
+		s.record = cel.Record{}
 	}
 	if err != nil {
 		s.Failures.add(event, err)
@@ -103,7 +103,7 @@ func (s *state) evaluate() (matched bool, err error) {
 			return false, fmt.Errorf("groupBy: %w", err)
 		}
 		if s.keys[i] = key; len(key) > maxKeyBytes {
-			s.keys[i] = fmt.Sprintf("%s%016x", prose.Clip(key, maxKeyBytes), xxh3.HashString(key))
+			s.keys[i] = fmt.Sprintf("%s%016x", text.Clip(key, maxKeyBytes), xxh3.HashString(key))
 		}
 	}
 	return matched, nil

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/auditcel"
+	"github.com/auditsift/auditsift/internal/audit/cel"
+	"github.com/auditsift/auditsift/internal/config/yamlfile"
 	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/prose"
-	"github.com/auditsift/auditsift/internal/yamlfile"
+	"github.com/auditsift/auditsift/internal/text"
 )
 
 // facts are what a template can show: a finding, and its busiest target.
@@ -33,9 +33,9 @@ func ofTarget(field detectors.Field) part { return func(f facts) string { return
 
 var placeholders = map[string]part{
 	"component":              func(f facts) string { return f.finding.Component },
-	"count":                  func(f facts) string { return prose.Number(f.count()) },
-	"threshold":              func(f facts) string { return prose.Number(f.state.limit.count) },
-	"window":                 func(f facts) string { return prose.Duration(f.state.limit.window) },
+	"count":                  func(f facts) string { return text.Number(f.count()) },
+	"threshold":              func(f facts) string { return text.Number(f.state.limit.count) },
+	"window":                 func(f facts) string { return text.Duration(f.state.limit.window) },
 	"target":                 func(f facts) string { return finding.Object(f.loop.Target()) },
 	"verb":                   ofTarget(detectors.Verb),
 	"objectRef.apiGroup":     ofTarget(detectors.APIGroup),
@@ -49,18 +49,18 @@ var placeholders = map[string]part{
 }
 
 func (t template) fill(with facts) string {
-	var text strings.Builder
-	for i := 0; i < len(t) && text.Len() <= maxTextBytes; i++ {
-		text.WriteString(t[i](with))
+	var phrase strings.Builder
+	for i := 0; i < len(t) && phrase.Len() <= maxTextBytes; i++ {
+		phrase.WriteString(t[i](with))
 	}
-	return prose.Clip(strings.TrimSpace(text.String()), maxTextBytes)
+	return text.Clip(strings.TrimSpace(phrase.String()), maxTextBytes)
 }
 
 func (r *Rule) parseTemplate(source string, place yamlfile.Place) (parsed template, err error) {
-	literal := func(text string) { parsed = append(parsed, func(facts) string { return text }) }
+	literal := func(phrase string) { parsed = append(parsed, func(facts) string { return phrase }) }
 	for rest := source; rest != ""; {
-		text, opened, found := strings.Cut(rest, "{{")
-		if literal(text); !found {
+		phrase, opened, found := strings.Cut(rest, "{{")
+		if literal(phrase); !found {
 			break
 		}
 		if rest, found = strings.CutPrefix(opened, "{{"); found {
@@ -77,7 +77,7 @@ func (r *Rule) parseTemplate(source string, place yamlfile.Place) (parsed templa
 			return nil, at.Errorf("%w", err)
 		}
 		// What comes from a log adds no line to a fix, where an indented one reads as code.
-		parsed, rest = append(parsed, func(f facts) string { return prose.Clip(prose.Line(value(f)), maxKeyBytes) }), after
+		parsed, rest = append(parsed, func(f facts) string { return text.Clip(text.Line(value(f)), maxKeyBytes) }), after
 	}
 	return parsed, nil
 }
@@ -89,12 +89,12 @@ func (r *Rule) placeholder(name string) (part, error) {
 	if name == "objectRef.name" && r.keepsNames() {
 		return ofTarget(detectors.Name), nil
 	}
-	key, err := auditcel.Key(name, auditcel.EventOnly)
+	key, err := cel.Key(name, cel.EventOnly)
 	if err != nil {
 		return nil, fmt.Errorf("there is no placeholder {{%s}}; there are %s, and each item of groupBy",
 			name, strings.Join(slices.Sorted(maps.Keys(placeholders)), ", "))
 	}
-	if i := slices.IndexFunc(r.groupBy, func(other *auditcel.Expression) bool { return other.String() == key.String() }); i >= 0 {
+	if i := slices.IndexFunc(r.groupBy, func(other *cel.Expression) bool { return other.String() == key.String() }); i >= 0 {
 		return func(f facts) string { return f.key(i) }, nil
 	}
 	return nil, fmt.Errorf("{{%s}} can differ among the requests that are counted together; add it to groupBy", name)

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/retry"
 	"github.com/auditsift/auditsift/internal/service"
+	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
 // Polling needs no help from the file system, and so sees a ConfigMap's swap of

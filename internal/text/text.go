@@ -1,0 +1,125 @@
+// Package text words numbers, times and log text for people to read.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Number writes 3898 as "3,898".
+func Number[N int | int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Count writes "1 request" or "3,898 requests".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Duration writes the two largest units, as in "33 h 31 min".
+func Duration(d time.Duration) string {
+	two := func(large time.Duration, largeName string, small time.Duration, smallName string) string {
+		text := fmt.Sprintf("%d %s", d/large, largeName)
+		if rest := d % large / small; rest > 0 {
+			text += fmt.Sprintf(" %d %s", rest, smallName)
+		}
+		return text
+	}
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < 100*time.Second:
+		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
+	case d < time.Hour:
+		return two(time.Minute, "min", time.Second, "s")
+	case d < 48*time.Hour:
+		return two(time.Hour, "h", time.Minute, "min")
+	}
+	return two(24*time.Hour, "days", time.Hour, "h")
+}
+
+// Time writes a moment in UTC, to the second.
+func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// List writes "a, b and c", or "a, b, c and 4 more" past most items.
+func List(items []string, most int) string {
+	if len(items) > most {
+		items = append(items[:most:most], Number(len(items)-most)+" more")
+	}
+	last := len(items) - 1
+	if last < 1 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:last], ", ") + " and " + items[last]
+}
+
+// Clip cuts text to at most limit bytes, on a character boundary, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := max(0, limit-len("…"))
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}
+
+// Line makes text safe to show as one line: line breaks, escape sequences and
+// direction overrides are spelled out instead of obeyed.
+func Line(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// Lines is [Line] for text whose line breaks are meant.
+func Lines(text string) []string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return lines
+}
+
+// Wrap is [Lines], broken between words at about width columns. Indented lines
+// are taken to be code, and stay whole.
+func Wrap(text string, width int) []string {
+	var wrapped []string
+	for _, line := range Lines(text) {
+		if strings.HasPrefix(line, " ") {
+			wrapped = append(wrapped, line)
+			continue
+		}
+		row := ""
+		for word := range strings.FieldsSeq(line) {
+			switch {
+			case row == "":
+				row = word
+			case utf8.RuneCountInString(row+word) < width:
+				row += " " + word
+			default:
+				wrapped, row = append(wrapped, row), word
+			}
+		}
+		wrapped = append(wrapped, row)
+	}
+	return wrapped
+}
