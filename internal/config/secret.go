@@ -32,18 +32,7 @@ func (s Secret) Read() (string, error) {
 // CheckSecrets reads every sink's credential. Only commands that deliver need them.
 func (c *Config) CheckSecrets() error {
 	for _, each := range c.Sinks {
-		var secret Secret
-		switch {
-		case each.Jira != nil:
-			secret = each.Jira.Token()
-		case each.Webhook != nil:
-			secret = each.Webhook.Secret()
-		case each.Slack.Token().IsSet():
-			secret = each.Slack.Token()
-		default:
-			secret = each.Slack.WebhookURL()
-		}
-		if _, err := secret.Read(); err != nil {
+		if _, err := each.credential().Read(); err != nil {
 			return fmt.Errorf("sink %q: %w", each.Name, err)
 		}
 	}
