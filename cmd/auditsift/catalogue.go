@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/cmd/auditsift/internal/rules"
+	"github.com/auditsift/auditsift/cmd/auditsift/internal/rulefiles"
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/builtin"
+	"github.com/auditsift/auditsift/detectors/rules"
 	"github.com/auditsift/auditsift/internal/config"
 )
 
@@ -22,7 +23,7 @@ func rulesFlag(cmd *cobra.Command, shared *settings) {
 func (s *settings) allRulePaths() []string { return slices.Concat(s.Rules, s.rulePaths) }
 
 func loadRules(paths []string) ([]*rules.Rule, error) {
-	files, err := rules.Read(paths)
+	files, err := rulefiles.Read(paths)
 	if err == nil {
 		err = files.CheckEachPath()
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/cmd/auditsift/internal/rules"
+	"github.com/auditsift/auditsift/cmd/auditsift/internal/rulefiles"
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/runner"
 	"github.com/auditsift/auditsift/internal/config"
@@ -33,7 +33,7 @@ func collectMoreOften() {
 }
 
 func detectStage(shared *settings, selected *selection) (service.Stage, error) {
-	choose := func(files rules.Files) ([]*detectors.Detector, config.Config, error) {
+	choose := func(files rulefiles.Files) ([]*detectors.Detector, config.Config, error) {
 		loaded, err := files.Load(builtinNames())
 		if err != nil {
 			return nil, config.Config{}, err
@@ -45,7 +45,7 @@ func detectStage(shared *settings, selected *selection) (service.Stage, error) {
 		return selected.choose(known, shared.Config)
 	}
 	paths := shared.allRulePaths()
-	files, err := rules.Read(paths)
+	files, err := rulefiles.Read(paths)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func detectStage(shared *settings, selected *selection) (service.Stage, error) {
 			return detect, err
 		}
 		return alongside(detect, func(ctx context.Context) {
-			rules.Watch(ctx, env, paths, files, func(changed rules.Files) error {
+			rulefiles.Watch(ctx, env, paths, files, func(changed rulefiles.Files) error {
 				chosen, _, err := choose(changed)
 				if err != nil {
 					return err

@@ -1,14 +1,21 @@
 package main
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/cmd/auditsift/internal/rules"
+	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/rules"
+	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/text"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 func rulesCommand(shared *settings) *cobra.Command {
@@ -20,7 +27,8 @@ func rulesCommand(shared *settings) *cobra.Command {
 		Use: "test [PATH...]", Short: "Run the examples in rule files and folders: those named, or the config's",
 		Example: "  auditsift rules test examples/rules",
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if paths = append(paths, shared.rulePaths...); len(paths) == 0 {
+			paths = append(paths, shared.rulePaths...)
+			if len(paths) == 0 {
 				paths = shared.Rules
 			}
 			if len(paths) == 0 {
@@ -38,28 +46,61 @@ func rulesCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
+// testRules runs every example of every rule, and prints a line for each and a total.
+// It returns errFailed if an example fails.
 func testRules(cmd *cobra.Command, all []*rules.Rule) error {
 	var lines []string
-	passed, failed := 0, 0
+	var passed, failed int
 	for _, rule := range all {
 		if len(rule.Examples) == 0 {
 			lines = append(lines, "none  "+rule.Detector.Name+" has no example")
 		}
 		for _, example := range rule.Examples {
-			failure, err := rule.Try(cmd.Context(), example)
-			switch name := rule.Detector.Name + ": " + text.Line(example.Name); {
-			case err != nil:
+			failure, err := example.Run(exampleScanner(cmd.Context(), rule.Detector))
+			if err != nil {
 				return err
-			case failure == "":
-				lines, passed = append(lines, "ok    "+name), passed+1
-			default:
-				lines, failed = append(lines, "FAIL  "+name, "      "+strings.Join(text.Lines(failure), "\n      ")), failed+1
 			}
+			name := rule.Detector.Name + ": " + text.Line(example.Name())
+			if failure == "" {
+				passed++
+				lines = append(lines, "ok    "+name)
+				continue
+			}
+			failed++
+			lines = append(lines, "FAIL  "+name, "      "+strings.Join(text.Lines(failure), "\n      "))
 		}
 	}
 	lines = append(lines, fmt.Sprintf("%s: %s passed and %d failed.", text.Count(len(all), "rule"), text.Count(passed, "example"), failed))
-	if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(lines, "\n")); err != nil || failed == 0 {
+	if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(lines, "\n")); err != nil {
 		return err
 	}
-	return errFailed
+	if failed > 0 {
+		return errFailed
+	}
+	return nil
+}
+
+// exampleScanner returns a function that runs a rule's detector over an example's log
+// as the scan command would, with no config.
+func exampleScanner(ctx context.Context, detector *detectors.Detector) rules.ScanFunc {
+	return func(auditLog []byte) (findings []*detectors.Finding, blindSpots []string, err error) {
+		scanner, err := runner.NewScanner([]*detectors.Detector{detector}, config.Config{})
+		if err != nil {
+			return nil, nil, err
+		}
+		recording, err := ingest.Read(ctx, []string{"-"}, ingest.Options{Cluster: "example", Stdin: bytes.NewReader(auditLog)})
+		if err != nil {
+			return nil, nil, err
+		}
+		defer recording.Close()
+		err = recording.Batches(func(cluster string, batch *auditsiftv1.Batch) error {
+			scanner.Add(cluster, batch)
+			return nil
+		})
+		result := scanner.Finish()
+		for _, spot := range result.BlindSpots {
+			blindSpots = append(blindSpots, spot.Reason)
+		}
+		return result.Findings, blindSpots, err
+	}
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,13 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/detectortest"
+	"github.com/auditsift/auditsift/detectors/runner"
+	"github.com/auditsift/auditsift/ingest"
+	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/synth"
 	"github.com/auditsift/auditsift/internal/testkit/expect"
+	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // load lays some keys over those of a plain rule. The first is on line 2.
@@ -23,7 +29,7 @@ func load(keys ...string) ([]*Rule, error) {
 			keys = append(keys, usual)
 		}
 	}
-	return Files{files: []file{{"r.yaml", "rules:\n- " + strings.Join(keys, "\n  ")}}}.Load(nil)
+	return Load([]File{{"r.yaml", "rules:\n- " + strings.Join(keys, "\n  ")}}, nil)
 }
 
 func ruleOf(t *testing.T, keys ...string) *Rule {
@@ -31,6 +37,23 @@ func ruleOf(t *testing.T, keys ...string) *Rule {
 	all, err := load(keys...)
 	expect.OK(t, err)
 	return all[0]
+}
+
+// scan runs a rule over some events once, without the checks that detectortest adds.
+func scan(t *testing.T, rule *Rule, events []event) report.Scan {
+	t.Helper()
+	log, err := auditLog(events)
+	expect.OK(t, err)
+	scanner, err := runner.NewScanner([]*detectors.Detector{rule.Detector}, config.Config{})
+	expect.OK(t, err)
+	recording, err := ingest.Read(t.Context(), []string{"-"}, ingest.Options{Cluster: "example", Stdin: bytes.NewReader(log)})
+	expect.OK(t, err)
+	defer recording.Close()
+	expect.OK(t, recording.Batches(func(cluster string, batch *auditsiftv1.Batch) error {
+		scanner.Add(cluster, batch)
+		return nil
+	}))
+	return scanner.Finish()
 }
 
 func create(user, name, body string) synth.Call {
@@ -75,8 +98,7 @@ func TestWhatJQCannotCountHasNoCommand(t *testing.T) {
 		{Repeat: 4, Verb: "create", ObjectRef: object{Resource: "pods"}, RequestObject: map[string]string{"key": long + "y"}},
 	}
 	for key, count := range map[string]int64{`match: verb.matches("^c")`: 9, "groupBy: [size(verb)]": 9, "groupBy: [requestObject.key]": 5} {
-		result, err := ruleOf(t, key, "title: "+long, "fix: "+long).scan(t.Context(), events)
-		expect.OK(t, err)
+		result := scan(t, ruleOf(t, key, "title: "+long, "fix: "+long), events)
 		f := detectortest.Result{Findings: result.Findings}.One(t)
 		expect.Equal(t, key, []int64{f.Count, int64(len(f.Reproduce)), int64(len(f.Title)), int64(len(f.Fix))}, []int64{count, 0, maxTitleBytes, maxTextBytes})
 	}
@@ -84,8 +106,7 @@ func TestWhatJQCannotCountHasNoCommand(t *testing.T) {
 
 func TestRunawayExpressionIsStoppedAndShown(t *testing.T) {
 	rule := ruleOf(t, `match: requestURI.split("").all(a, requestURI.split("").all(b, a + b != ""))`)
-	result, err := rule.scan(t.Context(), []event{{Repeat: 1000, Verb: "get", RequestURI: strings.Repeat("/x", 900)}})
-	expect.OK(t, err)
+	result := scan(t, rule, []event{{Repeat: 1000, Verb: "get", RequestURI: strings.Repeat("/x", 900)}})
 	expect.Contains(t, result.BlindSpots[0].Reason, "could not judge 1,000 requests", "cost limit")
 }
 
