@@ -14,6 +14,7 @@ package detectors
 import (
 	"time"
 
+	"github.com/auditsift/auditsift/detectors/internal/shape"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -89,6 +90,13 @@ type Pass struct {
 	// Exempt, if set, reports whether the user has excused a component's requests on
 	// a target. A [Tally] leaves those out of its findings.
 	Exempt func(component string, target *Target) bool
+	// BlindSpot, if set, takes a reason why the State may have missed a fault, and advice
+	// on what to do about it. Drivers set it for Report. It is nil during Observe.
+	BlindSpot func(reason, advice string)
+	// Facts is where the driver keeps what it has worked out about the event that is being
+	// observed. [Tally], [Fact] and [Pass.Identity] read it, so a State that wraps another
+	// only has to hand on the Pass, or a copy of it. Leave Facts nil in a Pass made by hand.
+	Facts *shape.Cursor
 }
 
 // Need describes the input that a detector works from. The driver reports a

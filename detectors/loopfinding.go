@@ -12,7 +12,7 @@ import (
 
 const maxTargets = 100
 
-func (l *tallyState) Report(pass *Pass) {
+func (l *TallyState) Report(pass *Pass) {
 	for blamed, members := range l.Table.Faults(clockOf(pass)) {
 		var faults []Loop
 		for _, loop := range members {
@@ -28,7 +28,7 @@ func (l *tallyState) Report(pass *Pass) {
 	pass.Overflowed(l.Table.Evicted)
 }
 
-func (l *tallyState) finding(faults []Loop) *Finding {
+func (l *TallyState) finding(faults []Loop) *Finding {
 	listed := faults[:min(len(faults), maxTargets)]
 	f := &Finding{
 		Component: listed[0].Component, Count: Total(listed), Targets: targetsOf(listed),

@@ -19,7 +19,7 @@ type scope struct {
 }
 
 // reproduce is empty if a pattern has a part that jq cannot say.
-func (l *tallyState) reproduce(listed []Loop, last int64) string {
+func (l *TallyState) reproduce(listed []Loop, last int64) string {
 	var scopes []scope
 	tuples := map[scope][]string{}
 	for _, each := range listed {
@@ -58,7 +58,7 @@ func (l *tallyState) reproduce(listed []Loop, last int64) string {
 	return reproduceCommand(needles[0], clauses, nil)
 }
 
-func (l *tallyState) conditions(own scope) []string {
+func (l *TallyState) conditions(own scope) []string {
 	pattern := l.spec.Patterns[own.pattern]
 	conditions := []string{countedStage, audit.ComponentJQ(own.component, own.kind), pattern.Match.condition()}
 	if pattern.Opening {

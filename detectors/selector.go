@@ -37,6 +37,10 @@ func Where(jqCondition string, match func(*Request) bool) Selector {
 // Matches reports whether the request meets the condition.
 func (s Selector) Matches(r *Request) bool { return s.match != nil && s.match(r) }
 
+// Kinds returns the kinds of event that the selector can match. The set can hold more
+// than those: only [Verb]'s Is, [Code], [Succeeded] and [ServerError] narrow it.
+func (s Selector) Kinds() EventKinds { return EventKinds(s.classes()) }
+
 // classes are those of the requests that it can match.
 func (s Selector) classes() shape.Set {
 	if s.match == nil {

@@ -51,12 +51,12 @@ type Tally struct {
 	Timeless bool
 }
 
-// NewState returns an empty State.
+// NewState returns an empty State, which is a *[TallyState].
 func (t Tally) NewState() State {
 	if t.Judge == nil {
 		t.Judge, t.Timeless = func(group Group) []Loop { return t.Rule.Each(group.Loops) }, true
 	}
-	state := &tallyState{spec: t}
+	state := &TallyState{spec: t}
 	for _, pattern := range t.Patterns {
 		state.wanted = append(state.wanted, pattern.Match.classes()|pattern.Unless.classes())
 	}
@@ -71,30 +71,36 @@ func (t Tally) NewState() State {
 	return state
 }
 
-type tallyState struct {
-	Table *loops.Table `json:"table"`
-	spec  Tally
+// TallyState is the State of a [Tally]. A State that adds to a Tally can keep one in
+// an exported field, or embed one to be stored as the same JSON object with more keys.
+// A State that embeds a TallyState and observes other events must have its own Reads.
+type TallyState struct {
+	storedTally
+
+	spec Tally
 	// wanted holds, for each pattern, the classes of request that concern it.
 	wanted []shape.Set
 	key    []byte
 }
 
-// Wants lets the engine pass over the requests that no pattern can match.
-func (l *tallyState) Wants() (all shape.Set) {
-	for _, classes := range l.wanted {
-		all |= classes
-	}
-	return all
+// storedTally is the part of a TallyState that is saved.
+type storedTally struct {
+	Table *loops.Table `json:"table"`
 }
 
-// StoredTable lets a State that has further sources store the table as this one does.
-func (l *tallyState) StoredTable() *loops.Table { return l.Table }
+// Reads returns the kinds of request that the patterns can match.
+func (l *TallyState) Reads() (kinds EventKinds) {
+	for _, classes := range l.wanted {
+		kinds |= EventKinds(classes)
+	}
+	return kinds
+}
 
-func (l *tallyState) view(loop *loops.Loop, until int64) Loop {
+func (l *TallyState) view(loop *loops.Loop, until int64) Loop {
 	return Loop{Pattern: l.spec.Patterns[loop.Pattern], Component: cmp.Or(loop.Notes().Proved, loop.Component()), loop: loop, until: until}
 }
 
-func (l *tallyState) judge(members []*loops.Loop, clock loops.Clock, until int64) (faults []loops.Fault, isLasting bool) {
+func (l *TallyState) judge(members []*loops.Loop, clock loops.Clock, until int64) (faults []loops.Fault, isLasting bool) {
 	group := Group{Loops: make([]Loop, len(members)), Now: time.UnixMicro(clock.Now), Settled: time.UnixMicro(clock.Settled)}
 	if l.spec.Wait > 0 {
 		until = min(until, max(clock.Settled, clock.Now-l.spec.Wait.Microseconds())/time.Minute.Microseconds())
@@ -113,23 +119,19 @@ func clockOf(pass *Pass) loops.Clock {
 	return loops.Clock{Now: pass.Now.UnixMicro(), Settled: pass.Settled.UnixMicro()}
 }
 
-func (l *tallyState) Observe(pass *Pass, event *Event) {
-	facts := shape.FactsOf(event, pass.NoCopies)
-	l.ObserveWith(pass, event, &facts)
-}
-
-// ObserveWith lets the engine work out the facts once for all detectors.
-func (l *tallyState) ObserveWith(pass *Pass, event *Event, facts *shape.Facts) {
+// Observe counts a request for the patterns that match it.
+func (l *TallyState) Observe(pass *Pass, event *Event) {
 	request := event.Request
 	if request == nil {
 		return
 	}
+	facts := shape.FactsOf(pass.Facts, event, pass.NoCopies)
 	opens, admitted := request.Stage == auditsiftv1.Stage_STAGE_RESPONSE_STARTED, pass.NoCopies
 	for index, pattern := range l.spec.Patterns {
 		switch {
-		case l.wanted[index]&facts.Class == 0, pattern.Opening && !opens, !pattern.Opening && !request.Counted:
+		case l.wanted[index]&facts.Shape == 0, pattern.Opening && !opens, !pattern.Opening && !request.Counted:
 		case pattern.takes(request):
-			if admitted = l.count(pass, event, facts, index, admitted); !admitted || !pattern.Also {
+			if admitted = l.count(pass, event, &facts, index, admitted); !admitted || !pattern.Also {
 				return
 			}
 		case pattern.Unless.Matches(request):
@@ -141,7 +143,7 @@ func (l *tallyState) ObserveWith(pass *Pass, event *Event, facts *shape.Facts) {
 }
 
 // count reports false for a copy. With admitted, the event is known to be none.
-func (l *tallyState) count(pass *Pass, event *Event, facts *shape.Facts, index int, admitted bool) bool {
+func (l *TallyState) count(pass *Pass, event *Event, facts *shape.Facts, index int, admitted bool) bool {
 	request, pattern := event.Request, l.spec.Patterns[index]
 	component, kind := request.Component, request.ComponentKind
 	if pattern.blamesOther() {
@@ -182,7 +184,7 @@ func (l *tallyState) count(pass *Pass, event *Event, facts *shape.Facts, index i
 	return true
 }
 
-func (l *tallyState) groupKey(index int, request *Request) uint64 {
+func (l *TallyState) groupKey(index int, request *Request) uint64 {
 	const anyPattern = 255
 	if pattern := l.spec.Patterns[index]; pattern.Group != nil {
 		l.writeKey(anyPattern, pattern.Group, request)
@@ -192,7 +194,7 @@ func (l *tallyState) groupKey(index int, request *Request) uint64 {
 	return xxh3.Hash(l.key)
 }
 
-func (l *tallyState) writeKey(prefix byte, fields []Field, request *Request) {
+func (l *TallyState) writeKey(prefix byte, fields []Field, request *Request) {
 	l.key = append(l.key[:0], prefix)
 	for _, field := range fields {
 		l.key = append(append(l.key, field.read(request)...), 0)

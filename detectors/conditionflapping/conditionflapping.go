@@ -13,7 +13,6 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -39,7 +38,7 @@ var Detector = &detectors.Detector{
 	},
 	NewState: func(settings detectors.Settings) detectors.State {
 		s := &state{minChanges: settings.Count("minChanges"), minDuration: settings.Duration("minDuration"), maxPause: settings.Duration("maxPause")}
-		s.Take, s.TakeRequest, s.Requests = s.take, s.takeWrite, shape.Verbs([]string{"update", "patch"})
+		s.Take, s.TakeRequest, s.Requests = s.take, s.takeWrite, detectors.Verb.Is("update", "patch").Kinds()
 		return s
 	},
 }

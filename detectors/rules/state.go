@@ -110,6 +110,9 @@ func (s *state) evaluate() (matched bool, err error) {
 }
 
 func (s *state) Report(pass *detectors.Pass) {
+	if reason, advice := s.Failures.blindSpot(); reason != "" && pass.BlindSpot != nil {
+		pass.BlindSpot(reason, advice)
+	}
 	guarded := *pass
 	// Exemptions can leave too little of a group that reached the count.
 	guarded.Report = func(f *detectors.Finding) {
@@ -119,6 +122,3 @@ func (s *state) Report(pass *detectors.Pass) {
 	}
 	s.Tally.Report(&guarded)
 }
-
-// BlindSpot is how the engine learns of the failures.
-func (s *state) BlindSpot() (reason, advice string) { return s.Failures.blindSpot() }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/detectors/internal/wording"
 	"github.com/auditsift/auditsift/internal/finding"
 	"github.com/auditsift/auditsift/internal/text"
@@ -31,7 +30,7 @@ var Detector = &detectors.Detector{
 	Thresholds: []detectors.Threshold{detectors.DurationThreshold("minDuration", 10*time.Minute, "how long a deletion must have lasted, past any grace period")},
 	NewState: func(settings detectors.Settings) detectors.State {
 		s := &state{minDuration: settings.Duration("minDuration")}
-		s.Take, s.TakeRequest, s.Requests = s.takeManifest, s.takeRequest, shape.Verbs([]string{"get", "update"})
+		s.Take, s.TakeRequest, s.Requests = s.takeManifest, s.takeRequest, detectors.Verb.Is("get", "update").Kinds()
 		return s
 	},
 }
@@ -68,6 +67,9 @@ type stuck struct {
 const unknownBlocker = finalizerPrefix + "unknown"
 
 func (s *state) Report(pass *detectors.Pass) {
+	if reason, advice := s.blindSpot(); reason != "" && pass.BlindSpot != nil {
+		pass.BlindSpot(reason, advice)
+	}
 	pass.Overflowed(s.Dropped)
 	byBlocker := map[string][]stuck{}
 	for _, story := range s.InOrder() {
@@ -81,8 +83,8 @@ func (s *state) Report(pass *detectors.Pass) {
 	}
 }
 
-// BlindSpot names a deletion that manifests alone cannot time.
-func (s *state) BlindSpot() (reason, advice string) {
+// blindSpot names a deletion that manifests alone cannot time.
+func (s *state) blindSpot() (reason, advice string) {
 	for _, story := range s.InOrder() {
 		if _, blockers := s.judge(story); blockers == nil && story.Last().IsLog && !s.Scene.ShowsTime() {
 			return fmt.Sprintf("%s %s is in deletion, but the input does not say when it was collected", story.Component, story.Template),

@@ -70,8 +70,7 @@ type Batch struct {
 	eras clock
 	// requests holds the counted requests, by the minute.
 	requests []loops.Bucket
-	// facts holds each event's.
-	facts    []shape.Facts
+	facts    *shape.Batch
 	noCopies bool
 }
 
@@ -83,9 +82,8 @@ func (e *Engine) Prepare(batch *auditsiftv1.Batch, noCopies bool) Batch {
 		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
 			event.Request != nil && event.TimeMicros == 0
 	})
-	prepared.facts = make([]shape.Facts, len(batch.Events))
-	for i, event := range batch.Events {
-		prepared.facts[i] = shape.FactsOf(event, noCopies)
+	prepared.facts = shape.NewBatch(batch.Events, noCopies)
+	for _, event := range batch.Events {
 		e.folder.Fold(event.Request)
 		if event.Log != nil {
 			e.folder.FoldLine(event.Log)

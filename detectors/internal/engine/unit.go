@@ -75,12 +75,6 @@ func (u *Unit) Observe(next Batch) {
 	}
 }
 
-// tallying is a built-in kind of State, which shares the work that all of those need.
-type tallying interface {
-	Wants() shape.Set
-	ObserveWith(*detectors.Pass, *detectors.Event, *shape.Facts)
-}
-
 // observeUntilPanic keeps one event from stopping every detector of the shard
 // for good, which a crash and a replay would.
 func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (done int) {
@@ -91,12 +85,13 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 	}()
 	need, wanted := u.detector.Need, shape.All
 	looksForOmitted := u.mayOmit()
-	tallied, isTally := u.State.(tallying)
-	if isTally {
-		wanted = tallied.Wants()
+	if selective, ok := u.State.(detectors.SelectiveState); ok {
+		wanted = shape.Set(selective.Reads())
 	}
+	cursor, facts := &shape.Cursor{Batch: next.facts}, next.facts.Facts
+	pass.Facts = cursor
 	for done = from; done < len(next.Events); {
-		event, facts := next.Events[done], &next.facts[done]
+		index, event := done, next.Events[done]
 		done++
 		// With nothing to miss, one event that meets the need settles it.
 		if need.Met != nil && (u.Met == 0 || need.Missed != nil) && need.Met(event) {
@@ -108,10 +103,9 @@ func (u *Unit) observeUntilPanic(pass *detectors.Pass, next Batch, from int) (do
 		if looksForOmitted && !u.OmittedSeen && event.Request != nil {
 			u.OmittedSeen = need.Omitted.Shows(event.Request)
 		}
-		if !isTally {
+		if facts[index].Shape&wanted != 0 {
+			cursor.Index = index
 			u.State.Observe(pass, event)
-		} else if facts.Class&wanted != 0 {
-			tallied.ObserveWith(pass, event, facts)
 		}
 	}
 	return done
@@ -149,12 +143,6 @@ type Verdict struct {
 	Incomplete bool
 }
 
-// partlyBlind is a State that can fail to judge an event, as a rule's expression can.
-type partlyBlind interface {
-	// BlindSpot returns no reason while there is none.
-	BlindSpot() (reason, advice string)
-}
-
 // Judge asks the detector for its findings.
 func (u *Unit) Judge() (verdict Verdict) {
 	const reportIt = "This is a bug in the detector: please report it."
@@ -179,12 +167,8 @@ func (u *Unit) Judge() (verdict Verdict) {
 	if u.Panics > 0 {
 		blind(fmt.Sprintf("it failed on %s: %s", text.Count(u.Panics, "event"), u.PanicCause), reportIt)
 	}
-	if state, ok := u.State.(partlyBlind); ok {
-		if reason, advice := state.BlindSpot(); reason != "" {
-			blind(reason, advice)
-		}
-	}
 	pass := u.pass()
+	pass.BlindSpot = blind
 	pass.Exempt = u.detector.exemptions.cover
 	pass.Report = func(f *detectors.Finding) {
 		if !u.detector.exemptions.coverWhole(f) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/operator"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/detectors/internal/traffic"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
@@ -26,9 +25,14 @@ type Line struct {
 	Signs logline.Signs
 }
 
+// signs are the kinds of message that a log line is.
+var signs = detectors.NewFact(detectors.LogLines, func(event *detectors.Event) logline.Signs {
+	return logline.SignsOf(event.Log)
+})
+
 // LineOf takes an event that is no request.
-func LineOf(event *detectors.Event, facts *shape.Facts) Line {
-	return Line{LogLine: event.Log, Event: event, Signs: facts.Signs}
+func LineOf(pass *detectors.Pass, event *detectors.Event) Line {
+	return Line{LogLine: event.Log, Event: event, Signs: signs.Of(pass, event)}
 }
 
 // IsWritten reports whether a running program wrote the line. A test's output and a manifest only quote others.

@@ -8,7 +8,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/internal/audit"
 )
 
@@ -51,21 +50,15 @@ type Messages struct {
 // NewState returns an empty State.
 func (r Rule) NewState() *Messages { return &Messages{rule: r} }
 
-// Wants lets the engine pass over requests.
-func (*Messages) Wants() shape.Set { return shape.LogLine }
+// Reads lets the driver skip requests.
+func (*Messages) Reads() detectors.EventKinds { return detectors.LogLines }
 
-// Observe is for a driver that does not share the facts of an event.
+// Observe counts a line.
 func (s *Messages) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := shape.FactsOf(event, pass.NoCopies)
-	s.ObserveWith(pass, event, &facts)
-}
-
-// ObserveWith counts a line.
-func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Log == nil {
 		return
 	}
-	line := LineOf(event, facts)
+	line := LineOf(pass, event)
 	s.Scene.Observe(line)
 	if !IsWritten(event.Log) || event.TimeMicros == 0 {
 		return
@@ -78,7 +71,7 @@ func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, fac
 	message := s.ByKey[hash]
 	if message == nil {
 		message = s.open(hash, key, pass)
-	} else if !pass.NoCopies && (message.Covered.has(line) || s.Recent != nil && s.Recent.Has(facts.Identity, event.TimeMicros)) {
+	} else if !pass.NoCopies && (message.Covered.has(line) || s.Recent != nil && s.Recent.Has(pass.Identity(event), event.TimeMicros)) {
 		return
 	}
 	if message == nil {
@@ -86,7 +79,7 @@ func (s *Messages) ObserveWith(pass *detectors.Pass, event *detectors.Event, fac
 	}
 	if !pass.NoCopies {
 		s.Recent = cmp.Or(s.Recent, new(audit.RecentRing))
-		s.Recent.Add(facts.Identity, event.TimeMicros)
+		s.Recent.Add(pass.Identity(event), event.TimeMicros)
 		message.Covered.add(line)
 	}
 	message.add(line, key.Object)

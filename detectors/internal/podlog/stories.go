@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -23,7 +22,7 @@ type Stories[F comparable] struct {
 	Take func(Line) `json:"-"`
 	// TakeRequest, if set, is given the requests of the classes in Requests, and maybe others.
 	TakeRequest func(*detectors.Event) `json:"-"`
-	Requests    shape.Set              `json:"-"`
+	Requests    detectors.EventKinds   `json:"-"`
 }
 
 // Story is the records that have one key.
@@ -34,19 +33,13 @@ type Story[F comparable] struct {
 
 const maxStories = 512
 
-// Wants lets the engine pass over the other requests.
-func (s *Stories[F]) Wants() shape.Set { return shape.LogLine | s.Requests }
+// Reads lets the driver skip the other requests.
+func (s *Stories[F]) Reads() detectors.EventKinds { return detectors.LogLines | s.Requests }
 
-// Observe is for a driver that does not share the facts of an event.
+// Observe hands an event to Take or TakeRequest.
 func (s *Stories[F]) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := shape.FactsOf(event, true)
-	s.ObserveWith(pass, event, &facts)
-}
-
-// ObserveWith hands an event to Take or TakeRequest.
-func (s *Stories[F]) ObserveWith(_ *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Log != nil {
-		line := LineOf(event, facts)
+		line := LineOf(pass, event)
 		s.Scene.Observe(line)
 		s.Take(line)
 	} else if s.TakeRequest != nil && event.Request.Counted {

@@ -7,33 +7,22 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/hourly"
-	"github.com/auditsift/auditsift/detectors/internal/loops"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 )
-
-// tallyState is the State of a [detectors.Tally].
-type tallyState interface {
-	detectors.State
-	Wants() shape.Set
-	ObserveWith(*detectors.Pass, *detectors.Event, *shape.Facts)
-	StoredTable() *loops.Table
-}
 
 // state has the JSON of a Tally's own State, with further fields. A state that
 // was stored before its detector had those sources therefore still loads.
 type state struct {
-	Table  *loops.Table     `json:"table"`
+	*detectors.TallyState
+
 	Counts *hourly.Counts   `json:"counts,omitempty"`
 	Logs   *podlog.Messages `json:"logs,omitempty"`
-
-	requests tallyState
 }
 
 // Join returns the State of several sources. counts and logs can be nil.
 func Join(requests detectors.State, counts *hourly.Counts, logs *podlog.Rule) detectors.State {
-	tallied, _ := requests.(tallyState) // Engine.Check reports the panic that any other State causes.
-	joined := &state{Table: tallied.StoredTable(), Counts: counts, requests: tallied}
+	tallied, _ := requests.(*detectors.TallyState) // Engine.Check reports the panic that any other State causes.
+	joined := &state{TallyState: tallied, Counts: counts}
 	if logs != nil {
 		joined.Logs = logs.NewState()
 	}
@@ -53,16 +42,11 @@ const (
 	Counted = "what OpenShift's APIRequestCounts show"
 )
 
-func (s *state) Wants() shape.Set { return s.requests.Wants() | shape.LogLine }
+func (s *state) Reads() detectors.EventKinds { return s.TallyState.Reads() | detectors.LogLines }
 
 func (s *state) Observe(pass *detectors.Pass, event *detectors.Event) {
-	facts := shape.FactsOf(event, pass.NoCopies)
-	s.ObserveWith(pass, event, &facts)
-}
-
-func (s *state) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts *shape.Facts) {
 	if event.Request != nil {
-		s.requests.ObserveWith(pass, event, facts)
+		s.TallyState.Observe(pass, event)
 		if s.Counts != nil {
 			s.Counts.ObserveRequest(event.Request)
 		}
@@ -72,7 +56,7 @@ func (s *state) ObserveWith(pass *detectors.Pass, event *detectors.Event, facts 
 		s.Counts.Observe(event)
 	}
 	if s.Logs != nil {
-		s.Logs.ObserveWith(pass, event, facts)
+		s.Logs.Observe(pass, event)
 	}
 }
 
@@ -90,7 +74,7 @@ func (s *state) Report(pass *detectors.Pass) {
 	ofRequests := *pass
 	ofRequests.Report = func(f *detectors.Finding) { offer(f) }
 	ofRequests.Overflowed = func(keys int64) { dropped += keys }
-	s.requests.Report(&ofRequests)
+	s.TallyState.Report(&ofRequests)
 	if s.Counts != nil {
 		offer(s.Counts.Findings(pass)...)
 		dropped += s.Counts.Dropped
