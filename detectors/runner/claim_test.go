@@ -24,15 +24,15 @@ func TestVerdictFromAbsenceWaitsForSilence(t *testing.T) {
 	configured, err := engine.New([]*detectors.Detector{bootstrapremoval.Detector}, config.Config{})
 	expect.OK(t, err)
 	arrival := time.Now()
-	for endOfInput, wait := range map[bool]time.Duration{true: closedSilence, false: detectors.Disorder} {
-		c := &claim{Configured: configured.Detectors[0], clusters: map[string]*watched{}}
+	for endOfInput, wait := range map[bool]time.Duration{true: nextBatchWait, false: detectors.Disorder} {
+		c := &claim{Configured: configured.Detectors[0], clusters: map[string]*clusterState{}}
 		c.observe("a", configured.Prepare(&auditsiftv1.Batch{EndOfInput: endOfInput, Events: []*detectors.Event{
 			{TimeMicros: 1e15, Request: &detectors.Request{Counted: true, Verb: "get", Resource: "configmaps", Namespace: "kube-system", Name: "bootstrap", Code: 404}},
 			{TimeMicros: 1e15 + 1e6, Request: &detectors.Request{Counted: true, Verb: "delete", Resource: "machines", ApiGroup: "machine.openshift.io", Name: "x-master-0", Code: 200}},
 		}}, false), 1, arrival)
-		c.settleSilent(arrival.Add(wait - time.Second))
+		c.settleSilentClusters(arrival.Add(wait - time.Second))
 		expect.Equal(t, "found early", c.judge(), false)
-		c.settleSilent(arrival.Add(wait + time.Second))
+		c.settleSilentClusters(arrival.Add(wait + time.Second))
 		expect.Equal(t, "found once settled", c.judge(), true)
 	}
 }
@@ -70,18 +70,18 @@ func workerOfThreeBatches(t *testing.T) *worker {
 func TestNextOwnerDoesNotJudgeByLessThanAnAnnouncedFinding(t *testing.T) {
 	w := workerOfThreeBatches(t)
 	configured := accusing(t, detectors.Detector{})
-	first, err := w.claim(t.Context(), configured.Detectors[0], 0)
+	first, err := w.takeOver(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
 	first.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
 	first.unannounced = []announcement{{Cluster: "a", ID: "id", Component: "c"}}
 	expect.OK(t, w.announce(t.Context(), first))
 
-	next, err := w.claim(t.Context(), configured.Detectors[0], 0)
+	next, err := w.takeOver(t.Context(), configured.Detectors[0], 0)
 	expect.OK(t, err)
 	for _, position := range []uint64{2, 3} {
 		next.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), position, time.Now())
 		next.judge()
-		expect.Equal(t, "has a verdict", next.clusters["a"].unpublished, position == 3)
+		expect.Equal(t, "has a verdict", next.clusters["a"].needsPublishing, position == 3)
 	}
 }
 
@@ -90,7 +90,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 	// term claims the shard, reads some batches, and reports whether it has a verdict to publish.
 	term := func(definition string, positions ...uint64) bool {
 		configured := accusing(t, detectors.Detector{Definition: definition})
-		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
+		c, err := w.takeOver(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		for _, position := range positions {
 			c.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), position, time.Now())
@@ -98,7 +98,7 @@ func TestReplayHoldsBackItsVerdictsAcrossATakeover(t *testing.T) {
 		c.judge()
 		_, err = w.commit(t.Context(), c)
 		expect.OK(t, err)
-		return c.clusters["a"].unpublished
+		return c.clusters["a"].needsPublishing
 	}
 	expect.Equal(t, "at first", term("one", 1, 2, 3), true)
 	expect.Equal(t, "a third of the way", term("two", 1), false)
@@ -111,23 +111,24 @@ func TestFindingThatSilenceSettledIsStoredWithItsState(t *testing.T) {
 	for _, isSilent := range []bool{false, true} {
 		w := workerOfThreeBatches(t)
 		configured := accusing(t, detectors.Detector{})
-		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
+		c, err := w.takeOver(t.Context(), configured.Detectors[0], 0)
 		expect.OK(t, err)
 		arrival, event := time.Now(), &detectors.Event{TimeMicros: 1e15, Request: new(detectors.Request)}
-		if c.observe("a", configured.Prepare(&auditsiftv1.Batch{Events: []*detectors.Event{event}}, false), 3, arrival); isSilent {
-			c.settleSilent(arrival.Add(time.Hour))
+		c.observe("a", configured.Prepare(&auditsiftv1.Batch{Events: []*detectors.Event{event}}, false), 3, arrival)
+		if isSilent {
+			c.settleSilentClusters(arrival.Add(time.Hour))
 		}
-		expect.Equal(t, "has news", c.judge(), true)
+		expect.Equal(t, "has a new finding", c.judge(), true)
 		expect.OK(t, w.announce(t.Context(), c))
 		expect.Equal(t, "took a snapshot", c.stored.Snapshot != "", isSilent)
 	}
 }
 
-func TestCheckpointHasItsVersionAndAGateAboveAny(t *testing.T) {
+func TestCheckpointHasItsVersionAndALegacyVersionAboveAny(t *testing.T) {
 	w := workerOfThreeBatches(t)
 	claimAs := func(version int) (*claim, error) {
 		configured := accusing(t, detectors.Detector{StateVersion: version})
-		c, err := w.claim(t.Context(), configured.Detectors[0], 0)
+		c, err := w.takeOver(t.Context(), configured.Detectors[0], 0)
 		if err == nil && c.position == 0 {
 			c.observe("a", configured.Prepare(new(auditsiftv1.Batch), false), 3, time.Now())
 			_, err = w.commit(t.Context(), c)

@@ -19,46 +19,54 @@ import (
 const (
 	peersSubject      = "auditsift.runners"
 	heartbeatInterval = time.Second
-	peerTimeout       = 6 * time.Second
-	// introductionTime is how long a newcomer listens before it takes shards.
-	introductionTime = 150 * time.Millisecond
+	// peerTimeout is how long a process can be silent before the others take its shards.
+	peerTimeout = 6 * time.Second
+	// discoveryTime is how long a new process listens for the others before it takes shards.
+	discoveryTime = 150 * time.Millisecond
 )
 
-// heartbeat says which detectors a process runs. One with none is a goodbye.
+// heartbeat says which detectors a process runs. A heartbeat with no detectors says
+// that the process is leaving.
 type heartbeat struct {
-	ID        string   `json:"id"`
-	Detectors []string `json:"detectors"`
-	heardAt   time.Time
+	ID         string   `json:"id"`
+	Detectors  []string `json:"detectors"`
+	receivedAt time.Time
 }
 
-// peers works out which shards fall to this process. Two processes can disagree
-// for a moment. That costs only repeated work: it is the checkpoint's
-// compare-and-set, not this, that keeps a batch from counting twice.
+// peers tracks the other running processes, and works out which shards fall to this one.
+//
+// Two processes can briefly disagree about a shard. That costs only repeated work,
+// because the checkpoint's compare-and-set is what keeps a batch from counting twice.
 type peers struct {
 	conn         *nats.Conn
 	subscription *nats.Subscription
-	id           string
-	// detectors returns those that this process runs now.
-	detectors func() []string
+	// id identifies this process. It is new at each start.
+	id string
+	// detectorNames returns the detectors that this process runs now, in a new slice.
+	detectorNames func() []string
 
-	mutex  sync.Mutex
+	mutex sync.Mutex
+	// others holds the latest heartbeat of each other process, by id.
 	others map[string]heartbeat
 }
 
-func join(ctx context.Context, conn *nats.Conn, detectors func() []string) (p *peers, err error) {
-	p = &peers{conn: conn, id: rand.Text(), detectors: detectors, others: map[string]heartbeat{}}
-	if p.subscription, err = conn.Subscribe(peersSubject, p.hear); err != nil {
+// joinPeers introduces this process, and returns once the others have had time to answer.
+func joinPeers(ctx context.Context, conn *nats.Conn, detectorNames func() []string) (*peers, error) {
+	p := &peers{conn: conn, id: rand.Text(), detectorNames: detectorNames, others: map[string]heartbeat{}}
+	subscription, err := conn.Subscribe(peersSubject, p.receive)
+	if err != nil {
 		return nil, err
 	}
-	p.announce()
-	retry.Sleep(ctx, introductionTime)
+	p.subscription = subscription
+	p.sendHeartbeat()
+	retry.Sleep(ctx, discoveryTime)
 	return p, nil
 }
 
-func (p *peers) announce() { p.send(heartbeat{ID: p.id, Detectors: p.detectors()}) }
+func (p *peers) sendHeartbeat() { p.send(heartbeat{ID: p.id, Detectors: p.detectorNames()}) }
 
 func (p *peers) leave() {
-	// With the broker down these fail, and the others time this process out instead.
+	// These calls fail if the broker is down. The others then time this process out instead.
 	_ = p.subscription.Unsubscribe()
 	p.send(heartbeat{ID: p.id})
 	_ = p.conn.FlushTimeout(time.Second)
@@ -66,13 +74,15 @@ func (p *peers) leave() {
 
 func (p *peers) send(beat heartbeat) {
 	if message, err := json.Marshal(beat); err == nil {
-		_ = p.conn.Publish(peersSubject, message) // The next beat makes up for a lost one.
+		_ = p.conn.Publish(peersSubject, message) // The next heartbeat makes up for a lost one.
 	}
 }
 
-func (p *peers) hear(message *nats.Msg) {
-	beat := heartbeat{heardAt: time.Now()}
-	if json.Unmarshal(message.Data, &beat) != nil || beat.ID == p.id {
+// receive records a heartbeat. It answers a new process at once, so that the new
+// process knows of this one within discoveryTime.
+func (p *peers) receive(message *nats.Msg) {
+	beat := heartbeat{receivedAt: time.Now()}
+	if err := json.Unmarshal(message.Data, &beat); err != nil || beat.ID == p.id {
 		return
 	}
 	p.mutex.Lock()
@@ -80,21 +90,23 @@ func (p *peers) hear(message *nats.Msg) {
 	p.others[beat.ID] = beat
 	p.mutex.Unlock()
 	if !known {
-		p.announce()
+		p.sendHeartbeat()
 	}
 }
 
-// owned returns the detectors that this process should run on a shard. The draw
-// leaves the detector out, so that replicas divide whole shards and each batch is
-// decoded once.
-func (p *peers) owned(shard int) []string {
+// ownedDetectors returns the detectors that this process should run on a shard.
+//
+// It uses rendezvous hashing: each process has a score for the shard, and a detector
+// falls to the process with the highest score among those that run it. The score does
+// not depend on the detector, so replicas divide whole shards and each batch is decoded once.
+func (p *peers) ownedDetectors(shard int) []string {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	maps.DeleteFunc(p.others, func(_ string, beat heartbeat) bool { return time.Since(beat.heardAt) > peerTimeout })
-	draw := func(id string) uint64 { return xxh3.HashString(id + "." + strconv.Itoa(shard)) }
-	owned := p.detectors()
+	maps.DeleteFunc(p.others, func(_ string, beat heartbeat) bool { return time.Since(beat.receivedAt) > peerTimeout })
+	score := func(id string) uint64 { return xxh3.HashString(id + "." + strconv.Itoa(shard)) }
+	owned := p.detectorNames()
 	for id, beat := range p.others {
-		if draw(id) > draw(p.id) {
+		if score(id) > score(p.id) {
 			owned = slices.DeleteFunc(owned, func(name string) bool { return slices.Contains(beat.Detectors, name) })
 		}
 	}

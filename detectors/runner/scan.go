@@ -1,8 +1,3 @@
-// Package runner holds the two drivers of detectors: [Scanner] for a recording,
-// and [Service] for the events stream.
-//
-// What it exports is the auditsift command's wiring. Its options are internal
-// types; to run a detector in a test, use package detectortest.
 package runner
 
 import (
@@ -22,55 +17,57 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Scanner judges a recording with no broker.
+// Scanner runs detectors over a recording, with no broker. Call [Scanner.Add] for each
+// batch, and then [Scanner.Finish].
 type Scanner struct {
-	// NoCopies spares the search for events that come twice, which those of one recording never do.
+	// NoCopies promises that no event is added twice, which holds for the events of one
+	// recording. The detectors then skip their search for duplicates. The default is to search.
 	NoCopies bool
 
-	engine   *engine.Engine
+	engine *engine.Engine
+	// clusters holds each cluster's units, in the order of the engine's detectors.
 	clusters map[string][]*engine.Unit
 }
 
-// NewScanner fails if the config does not suit the detectors. There must be at least one.
+// NewScanner returns a Scanner for at least one detector. It fails if the config does
+// not suit the detectors.
 func NewScanner(all []*detectors.Detector, settings config.Config) (*Scanner, error) {
 	configured, err := engine.New(all, settings)
 	return &Scanner{engine: configured, clusters: map[string][]*engine.Unit{}}, err
 }
 
-// Add judges a cluster's next batch.
+// Add hands a cluster's next batch to every detector, using all cores.
 func (s *Scanner) Add(cluster string, next *auditsiftv1.Batch) {
 	if s.clusters[cluster] == nil {
 		for _, detector := range s.engine.Detectors {
 			s.clusters[cluster] = append(s.clusters[cluster], detector.NewUnit(cluster))
 		}
 	}
+	units := s.clusters[cluster]
 	prepared := s.engine.Prepare(next, s.NoCopies)
+
+	// Each goroutine takes the next unit that no other has taken, until none is left.
 	var taken atomic.Int32
-	var cores sync.WaitGroup
-	for units, i := s.clusters[cluster], 0; i < min(runtime.GOMAXPROCS(0), len(units)); i++ {
-		cores.Go(func() {
-			for index := int(taken.Add(1)) - 1; index < len(units); index = int(taken.Add(1)) - 1 {
+	var goroutines sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(units)) {
+		goroutines.Go(func() {
+			for {
+				index := int(taken.Add(1)) - 1
+				if index >= len(units) {
+					return
+				}
 				units[index].Observe(prepared)
 			}
 		})
 	}
-	cores.Wait()
+	goroutines.Wait()
 }
 
-// Finish takes the input to be complete.
+// Finish takes the input to be complete, and returns what the detectors found.
 func (s *Scanner) Finish() report.Scan {
 	result := report.Scan{Input: new(auditsiftv1.Input)}
 	for _, name := range slices.Sorted(maps.Keys(s.clusters)) {
-		cluster := s.clusters[name][0].Cluster()
-		for i, unit := range s.clusters[name] {
-			unit.Settle()
-			verdict := unit.Judge()
-			result.Findings = append(result.Findings, verdict.Findings...)
-			result.Exempted = append(result.Exempted, unit.Exempted(verdict)...)
-			cluster.Detectors, cluster.BlindSpots = append(cluster.Detectors, s.engine.Detectors[i].Name), append(cluster.BlindSpots, verdict.BlindSpots...)
-		}
-		wire.AddInput(result.Input, cluster.Input)
-		result.Clusters, result.BlindSpots = append(result.Clusters, cluster), append(result.BlindSpots, cluster.BlindSpots...)
+		s.finishCluster(s.clusters[name], &result)
 	}
 	result.Findings = finding.Visible(result.Findings)
 	for _, f := range result.Findings {
@@ -78,4 +75,20 @@ func (s *Scanner) Finish() report.Scan {
 	}
 	result.Problems = problem.Group(result.Findings, result.Clusters)
 	return result
+}
+
+// finishCluster adds the verdicts of one cluster's units to the result.
+func (s *Scanner) finishCluster(units []*engine.Unit, result *report.Scan) {
+	cluster := units[0].Cluster()
+	for i, unit := range units {
+		unit.Settle()
+		verdict := unit.Judge()
+		result.Findings = append(result.Findings, verdict.Findings...)
+		result.Exempted = append(result.Exempted, unit.Exempted(verdict)...)
+		cluster.Detectors = append(cluster.Detectors, s.engine.Detectors[i].Name)
+		cluster.BlindSpots = append(cluster.BlindSpots, verdict.BlindSpots...)
+	}
+	wire.AddInput(result.Input, cluster.Input)
+	result.Clusters = append(result.Clusters, cluster)
+	result.BlindSpots = append(result.BlindSpots, cluster.BlindSpots...)
 }

@@ -17,102 +17,114 @@ import (
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
-const (
-	// lookInterval is how often a worker looks for new findings, which are
-	// published at once.
-	lookInterval = 250 * time.Millisecond
-	// Other changes are published, and the state is saved, less often the longer
-	// that takes: each gets about a tenth of a core for all shards, within these bounds.
-	shortestPublishInterval    = time.Second
-	shortestCheckpointInterval = 3 * time.Second
-	longestPublishInterval     = 30 * time.Second
-	longestCheckpointInterval  = 2 * time.Minute
-	checkpointPauseFactor      = 10 * subject.Shards
-	// Most of the time that publishing takes is spent waiting for the broker.
-	publishPauseFactor = subject.Shards
-	// prefetchBytes must exceed the largest batch.
-	prefetchBytes = 2 * bus.MaxMessageBytes
-)
+// judgeInterval is how often a worker looks for new findings, which it publishes at once.
+const judgeInterval = 250 * time.Millisecond
 
-// worker reads one shard, once, for all the detectors that it has claimed.
-type worker struct {
-	*runner
-	engine                      *engine.Engine
-	shard                       int
-	log                         *slog.Logger
-	claims                      []*claim
-	nextPublish, nextCheckpoint time.Time
-	// auditedAt is the furthest position at the last audit.
-	auditedAt uint64
+// pacing spaces out a periodic job by what the job costs: the longer one run takes,
+// the longer the pause before the next.
+type pacing struct {
+	// factor is the pause as a multiple of the cost, within the two bounds.
+	factor            time.Duration
+	shortest, longest time.Duration
 }
 
-func (w *worker) run(stop context.Context, names []string) error {
-	// Calls to the broker outlive stop, so that the last checkpoint is whole.
+func (p pacing) nextRun(cost time.Duration) time.Time {
+	return time.Now().Add(min(max(p.factor*cost, p.shortest), p.longest))
+}
+
+// Checkpoints, and the publishing of changes to known findings, each get about a tenth
+// of a core for all shards together. Publishing has the smaller factor because it spends
+// most of its time waiting for the broker.
+var (
+	checkpointPacing = pacing{factor: 10 * subject.Shards, shortest: 3 * time.Second, longest: 2 * time.Minute}
+	publishPacing    = pacing{factor: subject.Shards, shortest: time.Second, longest: 30 * time.Second}
+)
+
+// worker reads one shard, once, for all the detectors that it has claimed. It and its
+// claims belong to one goroutine. After any error it is thrown away.
+type worker struct {
+	*runner
+	engine *engine.Engine
+	shard  int
+	log    *slog.Logger
+	claims []*claim
+	// nextPublish and nextCheckpoint are the earliest times for those periodic jobs.
+	nextPublish, nextCheckpoint time.Time
+	// lastCheckedPosition is the furthest position of any claim at the last retention check.
+	lastCheckedPosition uint64
+}
+
+// run claims the named detectors and works until stop ends or something fails.
+func (w *worker) run(stop context.Context, detectorNames []string) error {
+	// Calls to the broker outlive stop, so that the last checkpoint is written whole.
 	ctx, cancel := service.Draining(stop)
 	defer cancel()
 	stream, err := w.Bus.EventsState(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the events stream: %w", err)
 	}
-	start := uint64(math.MaxUint64)
-	for _, detector := range w.engine.Detectors {
-		if slices.Contains(names, detector.Name) {
-			claimed, err := w.claim(ctx, detector, expiredIn(stream.State))
-			if err != nil {
-				return fmt.Errorf("claiming %s: %w", detector.Name, err)
-			}
-			w.claims, start = append(w.claims, claimed), min(start, claimed.position+1)
-		}
+	if err := w.takeOverAll(ctx, detectorNames, lastExpired(stream.State)); err != nil {
+		return err
 	}
 	if len(w.claims) == 0 {
-		return nil // The detectors were replaced as the term began.
+		return nil // The detectors were replaced just as this worker started.
 	}
 	w.countMissed(stream.State)
-	messages, subscription, err := w.subscribe(ctx, start)
+	messages, subscription, err := w.subscribe(ctx, w.firstUnread())
 	if err != nil {
 		return fmt.Errorf("reading the events stream: %w", err)
 	}
 	defer subscription.Stop()
 
-	ticker := time.NewTicker(lookInterval)
-	defer ticker.Stop()
-	audits := time.NewTicker(auditInterval)
-	defer audits.Stop()
-	for closed := subscription.Closed(); err == nil; {
-		// A shard goes on judging while it waits for its turn.
+	judgeTicker := time.NewTicker(judgeInterval)
+	defer judgeTicker.Stop()
+	retentionTicker := time.NewTicker(retentionCheckInterval)
+	defer retentionTicker.Stop()
+	subscriptionClosed := subscription.Closed()
+	for err == nil {
+		// A send on a nil channel is never chosen, so the worker asks for the turn only
+		// when a checkpoint is due. It keeps reading and judging while it waits.
 		var turn chan<- struct{}
-		if w.wantsCheckpoint() {
-			turn = w.saving
+		if w.isCheckpointDue() {
+			turn = w.checkpointTurn
 		}
 		select {
 		case turn <- struct{}{}:
-			err = w.checkpoint(ctx)
-			<-w.saving
+			err = w.commitAll(ctx)
+			<-w.checkpointTurn
 		case message := <-messages:
 			err = w.observe(message)
-		case <-ticker.C:
-			err = w.look(ctx)
-		case <-audits.C:
-			w.audit(ctx)
-		case <-closed:
+		case <-judgeTicker.C:
+			err = w.judgeAndPublish(ctx)
+		case <-retentionTicker.C:
+			w.checkRetention(ctx)
+		case <-subscriptionClosed:
 			err = errors.New("the events subscription ended")
 		case <-stop.Done():
-			for _, claimed := range w.claims {
-				claimed.unsaved = claimed.unsaved || claimed.covered > max(claimed.coveredInStore, claimed.position)
-			}
-			if err := w.finish(ctx); err != nil && !errors.Is(err, bus.ErrChanged) {
-				w.log.Warn("stopped without a last checkpoint; the next start reads those batches again", slog.Any("cause", err))
-			}
+			w.shutDown(ctx)
 			return nil
 		}
 	}
 	return err
 }
 
+// firstUnread is the first position that any of the claims has yet to observe.
+func (w *worker) firstUnread() uint64 {
+	first := uint64(math.MaxUint64)
+	for _, c := range w.claims {
+		first = min(first, c.position+1)
+	}
+	return first
+}
+
+// subscribe delivers the shard's batches in order, from a position on.
 func (w *worker) subscribe(ctx context.Context, start uint64) (<-chan jetstream.Msg, jetstream.ConsumeContext, error) {
+	// prefetchBytes must exceed the largest batch.
+	const prefetchBytes = 2 * bus.MaxMessageBytes
 	consumer, err := w.Bus.Events.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{subject.Shard(w.shard)},
-		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy, OptStartSeq: start,
+		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:    start,
 		// A killed process leaves its consumers behind for this long.
 		InactiveThreshold: 30 * time.Second,
 	})
@@ -129,92 +141,97 @@ func (w *worker) subscribe(ctx context.Context, start uint64) (<-chan jetstream.
 	return messages, subscription, err
 }
 
+// observe decodes one batch, and hands it to each claim that has not yet seen it.
 func (w *worker) observe(message jetstream.Msg) error {
 	metadata, err := message.Metadata()
 	if err != nil {
 		return err
 	}
 	position := metadata.Sequence.Stream
-	w.pending[w.shard].Store(metadata.NumPending)
+	w.pendingBatches[w.shard].Store(metadata.NumPending)
 	cluster, subjectErr := subject.ParseEvents(message.Subject())
-	events, err := bus.DecodeBatch(message.Headers(), message.Data())
-	if err := errors.Join(subjectErr, err); err != nil {
+	batch, decodeErr := bus.DecodeBatch(message.Headers(), message.Data())
+	if err := errors.Join(subjectErr, decodeErr); err != nil {
 		w.Metrics.GetOrCreateCounter("auditsift_detect_unreadable_batches_total").Inc()
-		w.log.Error("skipped a batch that cannot be read", slog.String("subject", message.Subject()), slog.Uint64("position", position), slog.Any("cause", err))
+		w.log.Error("skipped a batch that cannot be read",
+			slog.String("subject", message.Subject()), slog.Uint64("position", position), slog.Any("cause", err))
 		if subjectErr != nil {
-			return nil
+			return nil // There is no cluster to count the loss against.
 		}
-		events = bus.UnreadableBatch()
+		batch = bus.UnreadableBatch()
 	}
-	if events.EndOfInput {
-		w.nextPublish = time.Time{} // Its sender may be waiting for the verdict.
+	if batch.EndOfInput {
+		w.nextPublish = time.Time{} // The sender may be waiting for the verdict.
 	}
-	prepared := w.engine.Prepare(events, false)
-	for _, claimed := range w.claims {
-		if position > claimed.position {
-			claimed.observe(cluster, prepared, position, metadata.Timestamp)
-			w.Metrics.GetOrCreateCounter(`auditsift_detect_events_total{detector="` + claimed.Name + `"}`).Add(len(events.Events))
+	prepared := w.engine.Prepare(batch, false)
+	for _, c := range w.claims {
+		if position > c.position {
+			c.observe(cluster, prepared, position, metadata.Timestamp)
+			w.Metrics.GetOrCreateCounter(`auditsift_detect_events_total{detector="` + c.Name + `"}`).Add(len(batch.Events))
 		}
 	}
 	return nil
 }
 
-func (w *worker) look(ctx context.Context) error {
-	hasNews := false
-	for _, claimed := range w.claims {
-		// A cluster that has fallen silent has no clock to settle its last verdicts.
-		// After an outage here, what it sent meanwhile must be read first.
-		if w.pending[w.shard].Load() == 0 && time.Since(claimed.since) > 10*time.Second {
-			claimed.settleSilent(time.Now())
+// judgeAndPublish brings every verdict up to date. It publishes new findings at once,
+// and other changes if their time has come.
+func (w *worker) judgeAndPublish(ctx context.Context) error {
+	// A cluster only seems silent while this worker is behind, or has just started after
+	// an outage. What the cluster sent meanwhile must be read first.
+	const startupGrace = 10 * time.Second
+	hasNewFinding := false
+	for _, c := range w.claims {
+		if w.pendingBatches[w.shard].Load() == 0 && time.Since(c.claimedAt) > startupGrace {
+			c.settleSilentClusters(time.Now())
 		}
-		hasNews = claimed.judge() || hasNews
+		foundNew := c.judge()
+		hasNewFinding = hasNewFinding || foundNew
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if isDue := !time.Now().Before(w.nextPublish); hasNews || isDue {
-		return w.publishChanges(ctx, !isDue)
+	switch {
+	case !time.Now().Before(w.nextPublish):
+		return w.publishChanges(ctx, allChanges)
+	case hasNewFinding:
+		return w.publishChanges(ctx, onlyNewFindings)
 	}
 	return nil
 }
 
-func (w *worker) wantsCheckpoint() bool {
-	return !time.Now().Before(w.nextCheckpoint) && slices.ContainsFunc(w.claims, func(c *claim) bool { return c.unsaved })
+func (w *worker) isCheckpointDue() bool {
+	return !time.Now().Before(w.nextCheckpoint) && slices.ContainsFunc(w.claims, func(c *claim) bool { return c.needsCommit })
 }
 
-// publishChanges records each new finding, and only then publishes it: a finding is
-// never out that a restart, or the shard's next owner, would not know to update or withdraw.
-func (w *worker) publishChanges(ctx context.Context, onlyNews bool) error {
-	started := time.Now()
-	for _, claimed := range w.claims {
-		if err := w.announce(ctx, claimed); err != nil {
-			return fmt.Errorf("saving %s: %w", claimed.Name, err)
-		}
-	}
-	published, err := w.publish(ctx, onlyNews)
-	if published && !onlyNews {
-		w.nextPublish = time.Now().Add(min(max(publishPauseFactor*time.Since(started), shortestPublishInterval), longestPublishInterval))
-	}
-	return err
-}
-
-func (w *worker) finish(ctx context.Context) error {
-	if err := w.checkpoint(ctx); err != nil {
-		return err
-	}
-	return w.publishChanges(ctx, false)
-}
-
-func (w *worker) checkpoint(ctx context.Context) error {
+// commitAll commits each claim that has changed, and schedules the next checkpoint.
+func (w *worker) commitAll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var busy time.Duration
-	for _, claimed := range w.claims {
-		claimed.judge()
-		cost, err := w.commit(ctx, claimed)
-		if busy += cost; err != nil {
-			return fmt.Errorf("saving %s: %w", claimed.Name, err)
+	var totalCost time.Duration
+	for _, c := range w.claims {
+		c.judge()
+		cost, err := w.commit(ctx, c)
+		if err != nil {
+			return fmt.Errorf("saving %s: %w", c.Name, err)
+		}
+		totalCost += cost
+	}
+	w.nextCheckpoint = checkpointPacing.nextRun(totalCost)
+	return nil
+}
+
+// shutDown commits and publishes for the last time.
+func (w *worker) shutDown(ctx context.Context) {
+	for _, c := range w.claims {
+		if c.covered > max(c.coveredInStore, c.position) {
+			c.needsCommit = true
 		}
 	}
-	w.nextCheckpoint = time.Now().Add(min(max(checkpointPauseFactor*busy, shortestCheckpointInterval), longestCheckpointInterval))
-	return nil
+	err := w.commitAll(ctx)
+	if err == nil {
+		err = w.publishChanges(ctx, allChanges)
+	}
+	// ErrChanged means that the next owner has already taken over, which is no failure.
+	if err != nil && !errors.Is(err, bus.ErrChanged) {
+		w.log.Warn("stopped without a last checkpoint; the next start reads those batches again", slog.Any("cause", err))
+	}
 }

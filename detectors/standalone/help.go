@@ -10,7 +10,8 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-func help(name string, all []engine.Configured) string {
+// helpText is what --help prints above the flags: each detector's documentation and thresholds.
+func helpText(name string, all []engine.Configured) string {
 	paragraphs := []string{
 		name + " runs the detectors below over auditsift's events stream, and publishes their findings.\n" +
 			"Every flag also reads AUDITSIFT_<FLAG>. Exit status: 0 stopped by a signal, 2 could not do the job.",
@@ -19,16 +20,17 @@ func help(name string, all []engine.Configured) string {
 		severity := cmp.Or(detector.Severity, auditsiftv1.SeverityWarning)
 		paragraphs = append(paragraphs, strings.TrimSpace(fmt.Sprintf("%s (%s)\n\n%s", detector.Name, severity, detector.Doc)))
 		if len(detector.Thresholds) > 0 {
-			paragraphs = append(paragraphs, thresholds(detector))
+			paragraphs = append(paragraphs, thresholdTable(detector))
 		}
 	}
 	return strings.Join(paragraphs, "\n\n")
 }
 
-func thresholds(detector engine.Configured) string {
+func thresholdTable(detector engine.Configured) string {
 	rows := [][]string{{"NAME", "DEFAULT", "MEANING"}}
 	for _, threshold := range detector.Thresholds {
 		rows = append(rows, []string{threshold.Name, detector.Settings.Format(threshold), threshold.Doc})
 	}
-	return fmt.Sprintf("Thresholds, set in the config file under detectors: %s:\n  %s", detector.Name, strings.Join(report.Align(rows), "\n  "))
+	table := strings.Join(report.Align(rows), "\n  ")
+	return fmt.Sprintf("Thresholds, set in the config file under detectors: %s:\n  %s", detector.Name, table)
 }

@@ -20,12 +20,13 @@ import (
 	"github.com/auditsift/auditsift/internal/service"
 )
 
-// defaultListen follows the ports of auditsift's own services.
+// defaultListen is the address for health checks and metrics. Its port is the next
+// after those of auditsift's own services.
 const defaultListen = "127.0.0.1:8083"
 
-// Main is the whole of a program that works as `auditsift detect` does, with the
-// same flags, health checks and metrics. It exits with status 0 after SIGTERM or
-// an interrupt, and with status 2 and one line on an error.
+// Main runs the detectors as `auditsift detect` runs its own, with the same flags, health
+// checks and metrics. It never returns. The program exits with status 0 after SIGTERM or
+// an interrupt. On an error it prints one line and exits with status 2.
 func Main(all ...*detectors.Detector) {
 	name := filepath.Base(os.Args[0])
 	if err := run(name, all); err != nil {
@@ -43,23 +44,21 @@ func run(name string, all []*detectors.Detector) error {
 		return err
 	}
 	cmd := &cobra.Command{
-		Use: name, Long: help(name, defaults.Detectors),
-		SilenceErrors: true, SilenceUsage: true,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return service.PointToHelp(cmd, fmt.Errorf("unexpected argument %q", args[0]))
-			}
-			return nil
-		},
+		Use:           name,
+		Long:          helpText(name, defaults.Detectors),
+		Args:          refuseArguments,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	cmd.SetFlagErrorFunc(service.PointToHelp)
-	broker, listen := service.NATSFlags(cmd), service.ListenFlags(cmd, defaultListen)
-	path := cmd.Flags().String("config", "", "YAML config `FILE`")
+	broker := service.NATSFlags(cmd)
+	listen := service.ListenFlags(cmd, defaultListen)
+	configPath := cmd.Flags().String("config", "", "YAML config `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := service.FlagsFromEnvironment(cmd.Flags()); err != nil {
 			return err
 		}
-		settings, err := loadConfig(*path, all)
+		settings, err := loadConfig(*configPath, all)
 		if err != nil {
 			return err
 		}
@@ -70,8 +69,16 @@ func run(name string, all []*detectors.Detector) error {
 	return cmd.Execute()
 }
 
-// loadConfig passes over other detectors' thresholds, as the file may be shared
-// with the programs that run them.
+func refuseArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return service.PointToHelp(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+	}
+	return nil
+}
+
+// loadConfig reads the config file, if there is one, and checks the thresholds of this
+// program's own detectors. It ignores other detectors' thresholds, because the file may
+// be shared with the programs that run those.
 func loadConfig(path string, own []*detectors.Detector) (config.Config, error) {
 	if path == "" {
 		return config.Config{}, nil
@@ -85,11 +92,16 @@ func loadConfig(path string, own []*detectors.Detector) (config.Config, error) {
 		if index < 0 {
 			return nil
 		}
-		// Configure would point to auditsift explain, which does not know this detector.
-		if !slices.ContainsFunc(own[index].Thresholds, func(threshold detectors.Threshold) bool { return threshold.Name == name }) {
-			return fmt.Errorf("%s has no threshold %q; --help lists those it has", detectorName, name)
-		}
-		_, err := own[index].Configure(map[string]string{name: value})
-		return err
+		return checkThreshold(own[index], name, value)
 	})
+}
+
+func checkThreshold(detector *detectors.Detector, name, value string) error {
+	// Configure refuses an unknown name too, but its message points to auditsift explain,
+	// which does not know this detector.
+	if !slices.ContainsFunc(detector.Thresholds, func(threshold detectors.Threshold) bool { return threshold.Name == name }) {
+		return fmt.Errorf("%s has no threshold %q; --help lists those it has", detector.Name, name)
+	}
+	_, err := detector.Configure(map[string]string{name: value})
+	return err
 }
