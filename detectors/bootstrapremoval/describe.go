@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 // describe always blames the etcd operator, which guards the members. Whoever
@@ -42,14 +42,14 @@ func (s *state) describe(early []removal, scene []entry) *detectors.Finding {
 
 	var went []string
 	if len(machines) > 0 {
-		went = append(went, "control-plane machine "+text.List(machines, 5))
+		went = append(went, "control-plane machine "+wording.List(machines, 5))
 	}
 	if len(gone) > 0 {
-		went = append(went, "etcd member "+text.List(gone, 5))
+		went = append(went, "etcd member "+wording.List(gone, 5))
 	}
 	sentences := []string{"While bootstrap was still under way, the cluster lost " + strings.Join(went, ", and ") + "."}
 	if len(deleters) > 0 {
-		sentences = append(sentences, "The Machine was deleted by "+text.List(deleters, 3)+".")
+		sentences = append(sentences, "The Machine was deleted by "+wording.List(deleters, 3)+".")
 	}
 	finding.Actual = strings.Join(append(sentences, s.whatIsLeft(last, machines, gone)), " ")
 	detectors.Cite(finding, faults, scene)
@@ -59,7 +59,7 @@ func (s *state) describe(early []removal, scene []entry) *detectors.Finding {
 func (s *state) whatIsLeft(last entry, machines, gone []string) string {
 	if list := s.nearest(memberList, last); list != nil {
 		left := slices.DeleteFunc(members(*list), func(name string) bool { return name == bootstrapMember || slices.Contains(gone, name) })
-		return fmt.Sprintf("Without the bootstrap member, that leaves %s: %s.", text.Count(len(left), "member"), text.List(left, 7))
+		return fmt.Sprintf("Without the bootstrap member, that leaves %s: %s.", wording.Count(len(left), "member"), wording.List(left, 7))
 	}
 	left := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Roles)), func(name string) bool {
 		return !s.Roles.isControlPlane(fact{Name: name}) || slices.Contains(machines, name)
@@ -67,7 +67,7 @@ func (s *state) whatIsLeft(last entry, machines, gone []string) string {
 	if len(left) == 0 {
 		return "The input does not show which members were left; the etcd operator's log does."
 	}
-	return "The other control-plane machines in the log are " + text.List(left, 7) + "."
+	return "The other control-plane machines in the log are " + wording.List(left, 7) + "."
 }
 
 // nearest returns the last record of a kind up to another, or else the first

@@ -11,10 +11,9 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -111,7 +110,7 @@ func causes(f *detectors.Finding, last podlog.Line) []*auditsiftv1.FindingRef {
 		case last.Account != "" && last.Account != f.Component:
 			refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: last.Account})
 		case last.Account == "" && hasNamespace && len(f.Targets) > 0:
-			refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: finding.AnyCallerIn(namespace), SameObjects: true})
+			refs = append(refs, &auditsiftv1.FindingRef{Detector: cause, Component: kube.AnyCallerIn(namespace), SameObjects: true})
 		}
 	}
 	return refs
@@ -127,9 +126,9 @@ func describe(f *detectors.Finding, verdict podlog.Verdict) {
 		}
 	}
 	f.ExplainedBy = append(f.ExplainedBy, causes(f, last)...)
-	f.Title = fmt.Sprintf("%s keeps waiting in its own client's rate limiter", audit.ShortComponent(f.Component))
+	f.Title = fmt.Sprintf("%s keeps waiting in its own client's rate limiter", wording.ShortComponent(f.Component))
 	f.Actual = fmt.Sprintf("%s asks for more than its client-go limit allows, long after it started: %s, and client-go logs only a few of the waits. Most are for %s. The last says: %s",
-		f.Component, podlog.Pace(f), text.List(requests[:min(len(requests), 3)], 3), podlog.Quote(last.Message))
+		f.Component, podlog.Pace(f), wording.List(requests[:min(len(requests), 3)], 3), podlog.Quote(last.Message))
 	f.Expected = "Once it has started, a component makes so few requests that none of them waits."
 	f.Fix = "Read the busiest objects from an informer's cache, and write only on a change. Raise QPS and Burst only if the requests are all needed."
 	if requests[0] == discovery {

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -28,7 +28,7 @@ var Detector = &detectors.Detector{
 	Need: detectors.Need{
 		What: "operators' pod logs, or ClusterOperator writes with their body", Advice: podlog.Need().Advice, Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
-			return podlog.IsWritten(event.Log) || len(operator.Body(event.Request)) > 0
+			return podlog.IsWritten(event.Log) || len(kube.ClusterOperatorBody(event.Request)) > 0
 		},
 	},
 	Thresholds: []detectors.Threshold{
@@ -91,12 +91,12 @@ func (s *state) take(line podlog.Line) {
 
 // takeWrite goes by each condition's own time of change, so that the writes between two changes add nothing.
 func (s *state) takeWrite(event *detectors.Event) {
-	body := operator.Body(event.Request)
+	body := kube.ClusterOperatorBody(event.Request)
 	if len(body) == 0 {
 		return
 	}
-	for _, c := range operator.Conditions(body) {
-		since, err := time.Parse(time.RFC3339, c.Since)
+	for _, c := range kube.ClusterOperatorConditions(body) {
+		since, err := time.Parse(time.RFC3339, c.LastTransitionTime)
 		if err != nil || since.Unix() <= 0 || !slices.Contains(watched, c.Type) {
 			continue
 		}
@@ -160,14 +160,14 @@ func describe(name string, byCondition map[string][]entry) *detectors.Finding {
 	detectors.Cite(f, changes, nil)
 	short, isOperator := strings.CutPrefix(name, prefix)
 	if isOperator {
-		f.Targets = []*detectors.Target{operator.Target(short, f.Count)}
+		f.Targets = []*detectors.Target{kube.ClusterOperatorTarget(short, f.Count)}
 	}
 	if conditions[0] == "Degraded" {
 		f.ExplainedBy = []*auditsiftv1.FindingRef{{Detector: "degraded-on-transient-error", Component: name}}
 	}
-	f.Title = fmt.Sprintf("The %s operator keeps changing %s on a settled cluster", short, text.List(conditions, len(conditions)))
+	f.Title = fmt.Sprintf("The %s operator keeps changing %s on a settled cluster", short, wording.List(conditions, len(conditions)))
 	f.Actual = fmt.Sprintf("%s changed %s %s in %s, while the input shows no install, upgrade or outage. The last says: %s",
-		name, conditions[0], text.Count(len(changes), "time"), text.Duration(last.Time().Sub(first.Time())), last.Text)
+		name, conditions[0], wording.Count(len(changes), "time"), wording.Duration(last.Time().Sub(first.Time())), last.Text)
 	f.Expected = "A condition changes when the operand's state does. Upgrades and alerts act on each change."
 	f.Fix = "Work the conditions out from what is observed, and write them once at the end of a sync. Do not reset them as a sync begins, and let a failure last before it shows."
 	return f

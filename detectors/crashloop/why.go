@@ -10,10 +10,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -52,7 +50,7 @@ func (l lastErrors) note(container podlog.Key, line podlog.Line) {
 func lastWordsIn(line podlog.Line) string {
 	const longest = 1000
 	if line.Signs.Any(logline.InformerFailure) {
-		return text.Clip(line.Message, longest)
+		return wording.Clip(line.Message, longest)
 	}
 	return podlog.Quote(line.Message)
 }
@@ -113,27 +111,27 @@ func (s *state) describe(found loop) *detectors.Finding {
 	switch {
 	case len(found.statuses) > 0:
 		detectors.Cite(f, found.statuses, scene)
-		last, f.Count, f.Unit = found.statuses[0].Fact.Status, 0, finding.RestartUnit
+		last, f.Count, f.Unit = found.statuses[0].Fact.Status, 0, wording.RestartUnit
 		for _, pod := range found.statuses {
 			f.Count += pod.Fact.Status.Restarts
 		}
 		f.Actual = fmt.Sprintf("%s has restarted %s in %s, and last exited with code %d (%s).",
-			subject, text.Count(f.Count, "time"), text.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
+			subject, wording.Count(f.Count, "time"), wording.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
 	case len(found.exited) > 0:
 		detectors.Cite(f, found.exited, nil)
 		f.Undercounted = s.hasDropped(found.container, exits)
-		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps exiting: its logs show %s.", subject, spread(found.exited, "exit"))
+		f.Unit, f.Actual = wording.LogLineUnit, fmt.Sprintf("%s keeps exiting: its logs show %s.", subject, spread(found.exited, "exit"))
 	default:
 		detectors.Cite(f, found.started, nil)
 		f.Undercounted = s.hasDropped(found.container, starts)
-		f.Unit, f.Actual = finding.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
+		f.Unit, f.Actual = wording.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
 	}
 	explain(f, last, said)
 	s.explainByInformer(f, found.container, said)
 	if f.ExplainedBy == nil {
 		f.Severity = auditsiftv1.SeverityCritical
 	}
-	f.Title = fmt.Sprintf("%s keeps crashing: %s", audit.ShortComponent(f.Component), podlog.Gist(f.Template))
+	f.Title = fmt.Sprintf("%s keeps crashing: %s", wording.ShortComponent(f.Component), podlog.Gist(f.Template))
 	return f
 }
 
@@ -144,7 +142,7 @@ func (s *state) hasDropped(container podlog.Key, kind string) bool {
 }
 
 func spread(entries []entry, noun string) string {
-	return text.Count(len(entries), noun) + " in " + text.Duration(entries[len(entries)-1].Time().Sub(entries[0].Time()))
+	return wording.Count(len(entries), noun) + " in " + wording.Duration(entries[len(entries)-1].Time().Sub(entries[0].Time()))
 }
 
 // explain sets the template, which is why the container exits. The status and the entry can be empty.

@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -26,7 +24,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{alreadyExists}, Rule: settings.Persistence(), Describe: describe,
-			Explains: append([]string{"write-loop"}, traffic.Rereading...),
+			Explains: []string{"write-loop", "get-storm", "list-storm"},
 		}.NewState()
 	},
 }
@@ -47,15 +45,15 @@ var alreadyExists = &detectors.Pattern{
 }
 
 func describe(f *detectors.Finding, _ []detectors.Loop) {
-	things, plural := wording.Things(f.Targets)
+	things, plural := wording.ObjectKinds(f.Targets)
 	exist := "exists"
 	if plural {
 		exist = "exist"
 	}
-	f.Title = fmt.Sprintf("%s keeps creating %s that already %s", audit.ShortComponent(f.Component), things, exist)
+	f.Title = fmt.Sprintf("%s keeps creating %s that already %s", wording.ShortComponent(f.Component), things, exist)
 	f.Actual = fmt.Sprintf("%s sends creates for %s, and the API server answers each 409 AlreadyExists: %s. "+
 		"Each one goes through admission and a storage transaction, and changes nothing.",
-		f.Component, wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "An object is created once, when it is missing. After that no create is sent."
 	f.Fix = "Watch the object with an informer, and create it only when the cache does not have it. " +
 		"Where a watch is too much, GET it first, and at a slow pace."

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -30,7 +30,7 @@ var Detector = &detectors.Detector{
 			if log := event.Log; log != nil {
 				return log.Test != "" || strings.Contains(event.Source, "operator") || strings.Contains(log.Message, "operator")
 			}
-			return spoken.IsEventWrite(event) || len(operator.Body(event.Request)) > 0
+			return spoken.IsEventWrite(event) || len(kube.ClusterOperatorBody(event.Request)) > 0
 		},
 	},
 	NewState: func(detectors.Settings) detectors.State { return &state{Operators: map[string]*journal{}} },
@@ -106,7 +106,7 @@ func (s *state) Report(pass *detectors.Pass) {
 		finding := describe(name, faults, outcome)
 		finding.Undercounted = history.Dropped > 0
 		detectors.Cite(finding, faults, recoveries)
-		finding.Targets = []*detectors.Target{operator.Target(name, finding.Count)}
+		finding.Targets = []*detectors.Target{kube.ClusterOperatorTarget(name, finding.Count)}
 		pass.Report(finding)
 	}
 }
@@ -133,7 +133,7 @@ func spells(history []entry) (faults, recoveries []entry, outcome string) {
 			// A record with no time does not show what came first.
 			hasOtherCause = hasOtherCause || record.TimeMicros != 0 && (since == nil || record.Fact.Opens)
 		case since != nil && since.TimeMicros != 0:
-			outcome = "It recovered after " + text.Duration(record.Time().Sub(since.Time())) + "."
+			outcome = "It recovered after " + wording.Duration(record.Time().Sub(since.Time())) + "."
 			recoveries, since = append(recoveries, record), nil
 		}
 	}
@@ -154,7 +154,7 @@ func describe(name string, faults []entry, outcome string) *detectors.Finding {
 	return &detectors.Finding{
 		Component: "clusteroperator/" + name,
 		Title:     subject + " goes Degraded on a passing API server connection error",
-		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, text.List(causes, 3), outcome),
+		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, wording.List(causes, 3), outcome),
 		Expected:  "API servers restart during every install and upgrade. An operator retries through that, and goes Degraded only for a failure that lasts.",
 		Fix: "Retry the call with backoff, and set Degraded only after about two minutes of consecutive failures. " +
 			"Clear it on the next sync that succeeds.",

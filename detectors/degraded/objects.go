@@ -7,11 +7,11 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"github.com/auditsift/auditsift/detectors/internal/operator"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-func fromConditions(name string, conditions []operator.Condition) []statement {
+func fromConditions(name string, conditions []kube.Condition) []statement {
 	for _, c := range conditions {
 		if c.Type == "Degraded" && (c.Status == "True" || c.Status == "False") {
 			text := "clusteroperator/" + name + " Degraded=" + c.Status + " (" + cmp.Or(c.Reason, "no reason") + ") " + c.Message
@@ -22,26 +22,26 @@ func fromConditions(name string, conditions []operator.Condition) []statement {
 }
 
 func fromManifest(object *auditsiftv1.Object) []statement {
-	var conditions []operator.Condition
+	var conditions []kube.Condition
 	for _, c := range object.Conditions {
-		conditions = append(conditions, operator.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: c.Message})
+		conditions = append(conditions, kube.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	}
 	return fromConditions(object.Name, conditions)
 }
 
-var statusDiff = regexp.MustCompile(`^clusteroperator/` + operator.NamePattern + ` diff (\{.*\})$`)
+var statusDiff = regexp.MustCompile(`^clusteroperator/` + operatorNameGroup + ` diff (\{.*\})$`)
 
 // fromDump reads conditions that an operator logged whole: library-go as a JSON
 // diff, and the network operator, alone and without naming itself, as YAML.
 func fromDump(text string) []statement {
 	if diff := statusDiff.FindStringSubmatch(text); diff != nil {
-		return fromConditions(diff[1], operator.Conditions([]byte(diff[2])))
+		return fromConditions(diff[1], kube.ClusterOperatorConditions([]byte(diff[2])))
 	}
 	_, dump, ok := strings.Cut(text, "Set ClusterOperator conditions:\n")
 	if !ok {
 		return nil
 	}
-	var conditions []operator.Condition
+	var conditions []kube.Condition
 	if yaml.Unmarshal([]byte(dump), &conditions) != nil {
 		return nil
 	}

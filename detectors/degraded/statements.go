@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/operator"
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -26,8 +26,8 @@ type statement struct {
 }
 
 func statements(event *detectors.Event) []statement {
-	if body := operator.Body(event.Request); len(body) > 0 {
-		return fromConditions(event.Request.Name, operator.Conditions(body))
+	if body := kube.ClusterOperatorBody(event.Request); len(body) > 0 {
+		return fromConditions(event.Request.Name, kube.ClusterOperatorConditions(body))
 	}
 	switch object := event.Log.GetObject(); object.GetKind() {
 	case "ClusterOperator":
@@ -62,9 +62,9 @@ func operatorUnderTest(test, text string) string {
 
 var (
 	// "clusteroperator/dns", "Cluster operator dns", "clusteroperator=dns".
-	operatorName = regexp.MustCompile(`(?i:cluster ?operator)(?:[/=]|: | )"?` + operator.NamePattern)
+	operatorName = regexp.MustCompile(`(?i:cluster ?operator)(?:[/=]|: | )"?` + operatorNameGroup)
 	// "operator conditions dns", "operator install dns".
-	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + operator.NamePattern + `|clusteroperator/` + operator.NamePattern)
+	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + operatorNameGroup + `|clusteroperator/` + operatorNameGroup)
 
 	// The ways to give the condition's status: library-go's Events, the installer,
 	// the openshift-tests monitor, then plain forms.
@@ -130,3 +130,6 @@ func fromStretch(text string, start int) (statement, bool) {
 	isDegraded := !strings.EqualFold(cmp.Or(phrase[1:]...), "False")
 	return statement{degraded: isDegraded, opens: isDegraded && strings.Contains(phrase[0], " changed from "), message: message}, true
 }
+
+// operatorNameGroup is a regular expression's group that captures an operator's name.
+const operatorNameGroup = `([a-z0-9][a-z0-9-]*)`

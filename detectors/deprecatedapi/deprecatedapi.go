@@ -11,10 +11,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -48,11 +46,11 @@ var (
 	walkVerbs = []string{"list", "watch", "deletecollection"}
 
 	use = &detectors.Pattern{
-		Match: detectors.Not(release.Is("")), Callers: traffic.IsNotStock, Also: true,
+		Match: detectors.Not(release.Is("")), Callers: kube.IsNotControlPlane, Also: true,
 		Object: []detectors.Field{release, detectors.APIGroup, detectors.APIVersion, detectors.Resource}, Group: caller,
 	}
 	walk = &detectors.Pattern{
-		Match: detectors.Verb.Is(walkVerbs[0], walkVerbs[1:]...), Callers: traffic.IsNotStock, Group: caller, Excuses: true,
+		Match: detectors.Verb.Is(walkVerbs[0], walkVerbs[1:]...), Callers: kube.IsNotControlPlane, Group: caller, Excuses: true,
 		Variant: func(r *detectors.Request) string { return r.Resource + "." + r.ApiGroup },
 	}
 	openWalk = &detectors.Pattern{Match: walk.Match, Callers: walk.Callers, Group: caller, Excuses: true, Variant: walk.Variant, Opening: true}
@@ -82,7 +80,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	for _, loop := range loops {
 		apis = append(apis, api{loop.Get(detectors.APIGroup), loop.Get(detectors.APIVersion), loop.Get(detectors.Resource), loop.Get(release)})
 	}
-	describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", wording.Pace(f))
+	describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", wording.RequestRate(f))
 }
 
 // describeUse takes what the component does with the APIs, and how often.
@@ -91,9 +89,9 @@ func describeUse(f *detectors.Finding, apis []api, does, pace string) {
 		// Of 1.9 and 1.16, the shorter is the earlier.
 		return cmp.Or(cmp.Compare(len(a.release), len(b.release)), cmp.Compare(a.release, b.release))
 	})
-	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", audit.ShortComponent(f.Component), soonest, soonest.release)
+	f.Title = fmt.Sprintf("%s uses %s, which Kubernetes %s removes", wording.ShortComponent(f.Component), soonest, soonest.release)
 	f.Actual = fmt.Sprintf("%s %s %s: %s. From Kubernetes %s such requests will be answered 404.",
-		f.Component, does, text.List(wording.Distinct(apis, api.String), 3), pace, soonest.release)
+		f.Component, does, wording.List(wording.Distinct(apis, api.String), 3), pace, soonest.release)
 	f.Expected = "A component uses API versions that the next releases still serve."
 	f.Fix = wording.Sentences(apis, func(used api) string {
 		return fmt.Sprintf("Move from %s to %s before %s.", used, successor(used.group, used.resource), used.release)

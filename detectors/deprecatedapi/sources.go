@@ -8,9 +8,9 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/hourly"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -28,7 +28,7 @@ func (r rules) inCounts() *hourly.Rule {
 			for _, row := range rows {
 				apis = append(apis, api{row.Counts.ApiGroup, row.Counts.ApiVersion, row.Counts.Resource, row.Counts.RemovedRelease})
 			}
-			describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", text.Count(f.Count, "request")+", by the cluster's APIRequestCounts")
+			describeUse(f, apis, "sends "+wording.Verbs(f)+" requests to", wording.Count(f.Count, "request")+", by the cluster's APIRequestCounts")
 		},
 	}
 }
@@ -58,7 +58,7 @@ func inLogs(counts *hourly.Counts) *podlog.Rule {
 			for _, fault := range verdict.Faults {
 				last := fault.Latest()
 				parts := last.Find(logline.Deprecated)
-				apis = append(apis, api{parts["group"], parts["version"], podlog.ResourceOf(parts["kind"]), parts["release"]})
+				apis = append(apis, api{parts["group"], parts["version"], kube.ResourceOfKind(parts["kind"]), parts["release"]})
 			}
 			describeUse(f, apis, "logs the API server's warning about", podlog.Pace(f))
 		},

@@ -11,10 +11,8 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -24,7 +22,7 @@ var doc string
 var Detector = &detectors.Detector{
 	Name:       "event-spam",
 	Doc:        doc,
-	Need:       traffic.Omitting(detectors.NeedAuditLog(), traffic.CoreEvents),
+	Need:       kube.WithOmission(detectors.NeedAuditLog(), kube.OmittedCoreEvents),
 	Thresholds: detectors.Persistence{MinRequests: 60, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 6, MaxPause: 5 * time.Minute}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
@@ -54,18 +52,18 @@ func readAbout(r *detectors.Request) string {
 }
 
 var write = &detectors.Pattern{
-	Match:   detectors.All(traffic.OnEvents, detectors.Verb.Is("create", "update", "patch"), detectors.Succeeded(), detectors.Not(about.Is(""))),
-	Callers: func(caller string) bool { return !traffic.RunsWorkloads(caller) },
+	Match:   detectors.All(kube.OnEvents, detectors.Verb.Is("create", "update", "patch"), detectors.Succeeded(), detectors.Not(about.Is(""))),
+	Callers: func(caller string) bool { return !kube.IsWorkloadController(caller) },
 	Object:  []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.Namespace, about},
 	Group:   []detectors.Field{detectors.Caller, detectors.Namespace, about},
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	objects := text.List(wording.Distinct(loops, func(loop detectors.Loop) string {
+	objects := wording.List(wording.Distinct(loops, func(loop detectors.Loop) string {
 		return strings.TrimPrefix(loop.Get(detectors.Namespace)+"/"+strings.TrimSuffix(loop.Get(about), ".*"), "/")
 	}), 3)
-	f.Title = fmt.Sprintf("%s floods the cluster with Events about %s", audit.ShortComponent(f.Component), objects)
-	f.Actual = fmt.Sprintf("%s writes Events about %s: %s. Each is a write to etcd, and they bury the Events that matter.", f.Component, objects, wording.Pace(f))
+	f.Title = fmt.Sprintf("%s floods the cluster with Events about %s", wording.ShortComponent(f.Component), objects)
+	f.Actual = fmt.Sprintf("%s writes Events about %s: %s. Each is a write to etcd, and they bury the Events that matter.", f.Component, objects, wording.RequestRate(f))
 	f.Expected = "An Event marks a change, and repeats of it are folded into one."
 	f.Fix = "Record the Event when the state changes, not on every reconcile."
 	if loops[0].Get(detectors.Verb) == "create" {

@@ -12,7 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 // written is what one request set. Numbers and booleans are kept as they are, and
@@ -95,7 +95,7 @@ func (w *written) add(path string, value json.RawMessage) {
 	case value[0] == '[' || value[0] == '"':
 		w.Values[path] = hashMark + strconv.FormatUint(xxh3.Hash(value), 36)
 	default:
-		w.Values[path] = text.Clip(string(value), 24)
+		w.Values[path] = wording.Clip(string(value), 24)
 	}
 }
 

@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -29,7 +27,7 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("fastPerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{write}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
-			Explains: append([]string{"write-loop"}, traffic.Rereading...), Ordinary: true, Timeless: true,
+			Explains: []string{"write-loop", "get-storm", "list-storm"}, Ordinary: true, Timeless: true,
 		}.NewState()
 	},
 }
@@ -43,10 +41,10 @@ var (
 		return r.Subresource
 	})
 	write = &detectors.Pattern{
-		Match:   detectors.All(traffic.Rewrite, detectors.Not(traffic.OnLock)),
-		Object:  traffic.Object,
+		Match:   detectors.All(kube.SuccessfulUpdate, detectors.Not(kube.OnLock)),
+		Object:  kube.ObjectFields(),
 		Group:   []detectors.Field{detectors.APIGroup, detectors.Resource, part, detectors.Namespace, detectors.Name},
-		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{traffic.StartingVersion(r)} },
+		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{kube.ResourceVersionHash(r)} },
 		Detail:  digest,
 	}
 )
@@ -62,14 +60,14 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	for i, a := range writers {
 		for j, b := range writers {
 			// Kubernetes' own components share some fields by design, such as a quota's usage.
-			rivals := i != j && a.Caller() != b.Caller() && (!traffic.IsStock(a.Caller()) || !traffic.IsStock(b.Caller()))
+			rivals := i != j && a.Caller() != b.Caller() && (!kube.IsControlPlane(a.Caller()) || !kube.IsControlPlane(b.Caller()))
 			if rivals && min(a.Count(), b.Count()) >= int64(r.MinRequests) && r.fight(writers[min(i, j)], writers[max(i, j)]) {
 				faults = append(faults, a)
 				break
 			}
 		}
 	}
-	party := traffic.Party(wording.Distinct(faults, detectors.Loop.Caller)...)
+	party := kube.JointComponent(wording.Distinct(faults, detectors.Loop.Caller)...)
 	for i := range faults {
 		faults[i].Component = party
 	}
@@ -127,20 +125,20 @@ func (r rules) fight(a, b detectors.Loop) bool {
 // changing leaves out the minutes in which the object's version stood still.
 func changing(loop detectors.Loop) []detectors.Minute {
 	minutes := loop.Minutes()
-	unchanged := traffic.Unchanged(minutes)
+	unchanged := kube.UnchangedMinutes(minutes)
 	return slices.DeleteFunc(minutes, func(m detectors.Minute) bool { return slices.Contains(unchanged, m) })
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	parties := strings.Split(f.Component, " + ")
 	// Two accounts of one name are told apart by their namespaces.
-	short := wording.Distinct(parties, audit.ShortComponent)
+	short := wording.Distinct(parties, wording.ShortComponent)
 	if len(short) < len(parties) {
 		short = parties
 	}
-	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keep undoing each other on %s", text.List(short, 3), things)
-	f.Actual = fmt.Sprintf("%s take turns writing %s: %s.", text.List(parties, len(parties)), wording.Objects(f.Targets), wording.Pace(f))
+	things, _ := wording.ObjectKinds(f.Targets)
+	f.Title = fmt.Sprintf("%s keep undoing each other on %s", wording.List(short, 3), things)
+	f.Actual = fmt.Sprintf("%s take turns writing %s: %s.", wording.List(parties, len(parties)), wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "Each field of an object has one owner, and the object comes to rest."
 
 	a := loops[0]
@@ -159,7 +157,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 			"that logs updates and patches at level Request. Give that field one owner, and have the other leave it alone."
 		return
 	}
-	paths := text.List(wording.Distinct(fields, func(field dispute) string { return field.path }), 3)
+	paths := wording.List(wording.Distinct(fields, func(field dispute) string { return field.path }), 3)
 	f.Actual += " They disagree on " + paths + "."
 	if worst := fields[0]; worst.ours != "" && worst.theirs != "" {
 		f.Actual += fmt.Sprintf(" %s %s, and %s %s.", a.Caller(), worst.ours, loops[rival].Caller(), worst.theirs)

@@ -13,10 +13,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/finding"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -48,7 +46,7 @@ var Detector = &detectors.Detector{
 		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{unauthenticated, deniedToNode, denied, deniedPath},
 			Rule:     detectors.Persistence{SlowMinutes: rule.SlowMinutes, MinMinutes: patient.MinMinutes, MinDuration: rule.MinDuration, MaxPause: rule.MaxPause},
-			Judge:    judge, Timeless: true, Describe: describe, Explains: traffic.Retrying,
+			Judge:    judge, Timeless: true, Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"},
 		}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
@@ -78,20 +76,20 @@ var (
 	forbidden = detectors.All(detectors.Code(http.StatusForbidden), detectors.Not(detectors.Message.Contains("because it is being terminated")))
 
 	unauthenticated = &detectors.Pattern{
-		Match:  detectors.All(detectors.Code(http.StatusUnauthorized), traffic.OnResource),
-		Object: append([]detectors.Field{byHand}, traffic.Kind...),
+		Match:  detectors.All(detectors.Code(http.StatusUnauthorized), kube.OnResource),
+		Object: kube.ResourceFields(byHand),
 		Group:  []detectors.Field{detectors.Caller, byHand},
 	}
 	// The node authorizer refuses the objects of a pod that has just come or gone.
 	// Only the same one, again and again, is a fault.
 	deniedToNode = &detectors.Pattern{
 		Match:  detectors.All(forbidden, detectors.Message.Contains("no relationship found")),
-		Object: traffic.Object,
+		Object: kube.ObjectFields(),
 	}
 	denied = &detectors.Pattern{
 		// A Kubernetes client that is anonymous has lost its credentials. Anything else is a probe.
-		Match:  detectors.All(forbidden, traffic.OnResource, detectors.Any(detectors.Not(anonymous), detectors.UserAgent.Contains(") kubernetes/"))),
-		Object: append([]detectors.Field{byHand, refusal}, traffic.Collection...),
+		Match:  detectors.All(forbidden, kube.OnResource, detectors.Any(detectors.Not(anonymous), detectors.UserAgent.Contains(") kubernetes/"))),
+		Object: kube.CollectionFields(byHand, refusal),
 		Group:  []detectors.Field{detectors.Caller, byHand, refusal, detectors.APIGroup, detectors.Resource},
 	}
 	deniedPath = &detectors.Pattern{
@@ -119,7 +117,7 @@ func impersonationTitle(short string, target *detectors.Target) string {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	short, answer := audit.ShortComponent(f.Component), "403 Forbidden"
+	short, answer := wording.ShortComponent(f.Component), "403 Forbidden"
 	switch worst := loops[0]; {
 	case worst.Pattern == unauthenticated:
 		f.Title, answer = short+" keeps calling with credentials that are refused", "401 Unauthorized"
@@ -133,7 +131,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		f.Title = fmt.Sprintf("%s keeps asking for %s without permission", short, wording.Resources(f))
 	}
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %s: %s.%s",
-		f.Component, wording.Verbs(f), wording.Objects(f.Targets), answer, wording.Pace(f), wording.Answer(loops[0]))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), answer, wording.RequestRate(f), wording.ServerMessage(loops[0]))
 	var missing []right
 	for _, loop := range loops {
 		if lacksRule(loop) {
@@ -161,13 +159,13 @@ func remedy(loop detectors.Loop) string {
 		return "The client sends no credentials. Give it a kubeconfig or mount its service account's token."
 	case loop.Pattern == deniedToNode || loop.Get(refusal) == byRBAC:
 		return "A node may use only the objects of its own pods. Find what on the node asks for this one, and give it a service account of its own."
-	case latest.Message == "" && traffic.Relayed.Matches(&detectors.Request{Subresource: loop.Get(detectors.Subresource)}):
-		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) +
+	case latest.Message == "" && kube.Relayed.Matches(&detectors.Request{Subresource: loop.Get(detectors.Subresource)}):
+		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) +
 			". Ask kubectl auth can-i, as that user. If it says yes, the 403 is from what the API server relays the request to."
 	case latest.Message == "" && isRead(loop):
-		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) + ". Ask kubectl auth can-i, as that user, or repeat the request to see the answer."
+		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Ask kubectl auth can-i, as that user, or repeat the request to see the answer."
 	case latest.Message == "":
-		return "The log does not give the reason for refusing " + finding.Object(loop.Target()) + ". Repeat the request with --dry-run=server to see it."
+		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Repeat the request with --dry-run=server to see it."
 	}
 	return changeRequestOrPolicy + " The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
 }

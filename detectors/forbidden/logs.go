@@ -7,8 +7,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -63,7 +62,7 @@ func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 			missing = append(missing, rightsIn(fault)...)
 		}
 	}
-	short, last := audit.ShortComponent(f.Component), verdict.Faults[0].Latest()
+	short, last := wording.ShortComponent(f.Component), verdict.Faults[0].Latest()
 	switch {
 	case last.Signs.Any(logline.Forbidden) && missing[0].target.Verb == impersonate:
 		f.Title = impersonationTitle(short, missing[0].target)

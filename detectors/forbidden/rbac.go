@@ -8,11 +8,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit/jq"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
 )
 
 // permission is one RBAC rule, without its verbs.
@@ -30,7 +27,7 @@ type right struct {
 
 // String words the right: "list pods in shop".
 func (r right) String() string {
-	text := r.target.Verb + " " + finding.Object(&detectors.Target{
+	text := r.target.Verb + " " + wording.Object(&detectors.Target{
 		ApiGroup: r.target.ApiGroup, Resource: r.target.Resource, Subresource: r.target.Subresource, Path: r.target.Path,
 	})
 	if r.target.Verb == impersonate && r.target.Name != "" {
@@ -80,9 +77,9 @@ func grant(blamed string, missing []right) string {
 	if len(roles) == 0 {
 		return ""
 	}
-	phrase := "If the component should not ask, stop it. If it should, let it " + text.List(wording.Distinct(missing, right.String), 2) + ". "
+	phrase := "If the component should not ask, stop it. If it should, let it " + wording.List(wording.Distinct(missing, right.String), 2) + ". "
 	if len(roles) > mostRoles {
-		phrase += fmt.Sprintf("Apply this, and the like for %s:", text.Count(len(roles)-mostRoles, "more namespace"))
+		phrase += fmt.Sprintf("Apply this, and the like for %s:", wording.Count(len(roles)-mostRoles, "more namespace"))
 	} else {
 		phrase += "Apply this:"
 	}
@@ -129,24 +126,25 @@ func (r *role) allow(target *detectors.Target) {
 func (r *role) yaml(name string) string {
 	kind, metadata := "ClusterRole", "metadata: {name: "+name+"}"
 	if r.namespace != "" {
-		kind, metadata = "Role", "metadata: {name: "+name+", namespace: "+jq.String(r.namespace)+"}"
+		kind, metadata = "Role", "metadata: {name: "+name+", namespace: "+wording.StringLiteral(r.namespace)+"}"
 	}
 	const apiVersion = "apiVersion: rbac.authorization.k8s.io/v1"
 	lines := []string{apiVersion, "kind: " + kind, metadata, "rules:"}
 	for _, wanted := range r.order {
-		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", jq.String(wanted.group), jq.String(wanted.resource))
+		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", wording.StringLiteral(wanted.group), wording.StringLiteral(wanted.resource))
 		if wanted.name != "" {
-			what += ", resourceNames: [" + jq.String(wanted.name) + "]"
+			what += ", resourceNames: [" + wording.StringLiteral(wanted.name) + "]"
 		}
 		if wanted.path != "" {
-			what = "nonResourceURLs: [" + jq.String(wanted.path) + "]"
+			what = "nonResourceURLs: [" + wording.StringLiteral(wanted.path) + "]"
 		}
-		lines = append(lines, fmt.Sprintf("- {%s, verbs: [%s]}", what, jq.Strings(slices.Compact(slices.Sorted(slices.Values(r.verbs[wanted]))))))
+		verbs := wording.Distinct(slices.Sorted(slices.Values(r.verbs[wanted])), wording.StringLiteral)
+		lines = append(lines, fmt.Sprintf("- {%s, verbs: [%s]}", what, strings.Join(verbs, ", ")))
 	}
-	subject := "kind: User, apiGroup: rbac.authorization.k8s.io, name: " + jq.String(r.user)
+	subject := "kind: User, apiGroup: rbac.authorization.k8s.io, name: " + wording.StringLiteral(r.user)
 	if account, ok := strings.CutPrefix(r.user, "system:serviceaccount:"); ok {
 		namespace, account, _ := strings.Cut(account, ":")
-		subject = "kind: ServiceAccount, namespace: " + jq.String(namespace) + ", name: " + jq.String(account)
+		subject = "kind: ServiceAccount, namespace: " + wording.StringLiteral(namespace) + ", name: " + wording.StringLiteral(account)
 	}
 	return strings.Join(append(lines, "---", apiVersion, "kind: "+kind+"Binding", metadata,
 		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+kind+", name: "+name+"}", "subjects:", "- {"+subject+"}"), "\n")

@@ -9,9 +9,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -21,12 +20,12 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "get-storm",
 	Doc:  doc,
-	Need: traffic.Omitting(sources.Need(sources.Counted), traffic.Discovery),
+	Need: kube.WithOmission(sources.Need(sources.Counted), kube.OmittedDiscovery),
 	Thresholds: append(detectors.Persistence{MinRequests: 100, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 10, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("manyPerMinute", 30, "perMinute for many objects of one kind"),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
 		detectors.CountThreshold("discoveryPerMinute", 20, "perMinute for all discovery documents, or for each one by a stock controller"),
-		countedPace, traffic.WaitForCause(3*time.Minute)),
+		countedPace, detectors.DurationThreshold("wait", 3*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("manyPerMinute"), settings.Count("lockPerMinute"), settings.Count("discoveryPerMinute")}
 		requests := detectors.Tally{
@@ -39,28 +38,28 @@ var Detector = &detectors.Detector{
 
 var (
 	get  = detectors.All(detectors.Verb.Is("get"), detectors.Succeeded())
-	read = detectors.All(get, traffic.OnResource, detectors.Not(traffic.Relayed), detectors.Not(traffic.OnMetrics))
-	kind = append([]detectors.Field{detectors.Caller}, traffic.Kind...)
+	read = detectors.All(get, kube.OnResource, detectors.Not(kube.Relayed), detectors.Not(kube.OnMetrics))
+	kind = kube.ResourceFields(detectors.Caller)
 
 	discovery = &detectors.Pattern{
-		Match: detectors.All(detectors.Resource.Is(""), get, traffic.OnDiscovery),
+		Match: detectors.All(detectors.Resource.Is(""), get, kube.OnDiscovery),
 		// It reads all of discovery for each namespace that is deleted.
 		Callers: func(caller string) bool { return caller != "kube-system/namespace-controller" },
 		Object:  []detectors.Field{detectors.Path}, Group: []detectors.Field{detectors.Caller},
 	}
-	lock   = &detectors.Pattern{Match: detectors.All(get, traffic.OnLock), Object: traffic.Object}
+	lock   = &detectors.Pattern{Match: detectors.All(get, kube.OnLock), Object: kube.ObjectFields()}
 	ofKind = &detectors.Pattern{
 		// A scale cannot be watched, so an autoscaler polls each.
-		Match: detectors.All(read, detectors.Not(detectors.Subresource.Is("scale"))), Object: traffic.Kind, Group: kind, Also: true,
+		Match: detectors.All(read, detectors.Not(detectors.Subresource.Is("scale"))), Object: kube.ResourceFields(), Group: kind, Also: true,
 		// A kubelet reads each pod before it reports on it.
-		Callers: func(caller string) bool { return !traffic.IsStock(caller) && caller != traffic.Kubelet },
+		Callers: func(caller string) bool { return !kube.IsControlPlane(caller) && caller != kube.Kubelet },
 		Variant: func(r *detectors.Request) string { return r.Namespace + "/" + r.Name },
 	}
-	ofObject = &detectors.Pattern{Match: read, Object: traffic.Object, Group: kind}
+	ofObject = &detectors.Pattern{Match: read, Object: kube.ObjectFields(), Group: kind}
 	// A lock that nothing else gives away shows in the body of its renewals.
 	lockRenewal = &detectors.Pattern{
-		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(traffic.WritesLeaderRecord, traffic.MayRenewLock)),
-		Object: traffic.Object, Group: kind, Excuses: true,
+		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(kube.WritesLeaderRecord, kube.MayRenewLock)),
+		Object: kube.ObjectFields(), Group: kind, Excuses: true,
 	}
 )
 
@@ -75,7 +74,7 @@ func (r rules) judge(group detectors.Group) []detectors.Loop {
 		return nil
 	case busiest.Pattern == lock:
 		return r.lockRule().Each(group.Loops)
-	case busiest.Pattern == discovery && traffic.IsStock(busiest.Caller()):
+	case busiest.Pattern == discovery && kube.IsControlPlane(busiest.Caller()):
 		return r.AtPace(r.discoveryPace).Each(group.Loops)
 	case busiest.Pattern == discovery && !r.Repeated(busiest):
 		return nil
@@ -102,13 +101,13 @@ func (r rules) judgeKind(group detectors.Group) []detectors.Loop {
 	for _, loop := range group.Of(ofObject) {
 		one := []detectors.Loop{loop}
 		switch {
-		case traffic.IsStock(loop.Caller()):
+		case kube.IsControlPlane(loop.Caller()):
 			polled = append(polled, r.AtPace(herd*r.PerMinute).Each(one)...)
 		case slices.ContainsFunc(renewals, func(renewal detectors.Loop) bool {
 			return renewal.Get(detectors.Name) == loop.Get(detectors.Name) && renewal.Get(detectors.Namespace) == loop.Get(detectors.Namespace)
 		}):
 			polled, lockReads = append(polled, r.lockRule().Each(one)...), lockReads+loop.Count()
-		case r.AtPace(r.PerMinute).Each(one) != nil, loop.Caller() != traffic.Kubelet && together.Each(one) != nil:
+		case r.AtPace(r.PerMinute).Each(one) != nil, loop.Caller() != kube.Kubelet && together.Each(one) != nil:
 			polled = append(polled, loop)
 		}
 	}
@@ -133,16 +132,16 @@ func (r rules) judgeKind(group detectors.Group) []detectors.Loop {
 const expected = "What a component needs often, it keeps in a cache that a watch keeps current."
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	what, _ := wording.Things(f.Targets)
+	what, _ := wording.ObjectKinds(f.Targets)
 	objects := wording.Objects(f.Targets)
 	switch worst := loops[0]; worst.Pattern {
 	case discovery:
 		what = "API discovery"
 	case ofKind:
-		what, objects = wording.Resources(f), wording.About(worst.Variants())+" different "+objects
+		what, objects = wording.Resources(f), wording.Estimate(worst.Variants())+" different "+objects
 	}
-	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", audit.ShortComponent(f.Component), what)
-	f.Actual = fmt.Sprintf("%s reads %s with GET, and each request succeeds: %s.", f.Component, objects, wording.Pace(f))
+	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", wording.ShortComponent(f.Component), what)
+	f.Actual = fmt.Sprintf("%s reads %s with GET, and each request succeeds: %s.", f.Component, objects, wording.RequestRate(f))
 	f.Expected = expected
 	f.Fix = wording.Sentences(loops, remedy)
 }

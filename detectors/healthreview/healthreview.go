@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -20,7 +18,7 @@ var doc string
 var Detector = &detectors.Detector{
 	Name:         "health-check-review",
 	Doc:          doc,
-	Need:         traffic.NeedReviewBodies(),
+	Need:         kube.NeedReviewBodies(),
 	Thresholds:   detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}.Thresholds(),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
@@ -29,17 +27,17 @@ var Detector = &detectors.Detector{
 }
 
 var healthReview = detectors.Pattern{
-	Match:  detectors.All(traffic.AccessReview, detectors.ReviewPath.Under("/healthz", "/readyz", "/livez")),
+	Match:  detectors.All(kube.AccessReview, detectors.ReviewPath.Under("/healthz", "/readyz", "/livez")),
 	Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.ReviewPath},
 }
 
 func describe(f *detectors.Finding) {
-	paths := text.List(wording.Distinct(f.Targets, (*detectors.Target).GetPath), 3)
-	f.Title = fmt.Sprintf("%s needs the API server to answer its own health checks", audit.ShortComponent(f.Component))
+	paths := wording.List(wording.Distinct(f.Targets, (*detectors.Target).GetPath), 3)
+	f.Title = fmt.Sprintf("%s needs the API server to answer its own health checks", wording.ShortComponent(f.Component))
 	f.Actual = fmt.Sprintf("%s asks the API server to authorize %s, at a probe's steady rhythm: %s. "+
 		"While the API server is rolling out, those probes fail and the kubelet restarts the pod or marks it unready. "+
 		"A single-node cluster has no other API server to fall back on.",
-		f.Component, paths, wording.Pace(f))
+		f.Component, paths, wording.RequestRate(f))
 	f.Expected = "A health endpoint answers from the process's own state, with no call to the API server."
 	f.Fix = "Always allow " + paths + ". With k8s.io/apiserver, list the paths in --authorization-always-allow-paths " +
 		"(AlwaysAllowPaths of DelegatingAuthorizationOptions); with kube-rbac-proxy, in --ignore-paths."

@@ -11,9 +11,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/text"
 )
 
 //go:embed explain.txt
@@ -62,9 +61,9 @@ func words(m *podlog.Message) []string { return append(logline.Literals(m.Templa
 func describe(f *detectors.Finding, verdict podlog.Verdict) {
 	fault := verdict.Faults[0]
 	types, last := fault.Busiest(), fault.Latest()
-	f.Title = fmt.Sprintf("%s cannot list or watch %s: %s", audit.ShortComponent(f.Component), types[0], podlog.Gist(f.Template))
+	f.Title = fmt.Sprintf("%s cannot list or watch %s: %s", wording.ShortComponent(f.Component), types[0], podlog.Gist(f.Template))
 	f.Actual = fmt.Sprintf("The informers of %s for %s keep failing, so it works from a stale cache or from none: %s. The last says: %s",
-		f.Component, text.List(types, 3), podlog.Pace(f), podlog.Quote(last.Message))
+		f.Component, wording.List(types, 3), podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = "An informer lists once and then follows changes. It fails only while the API server is away."
 	f.Fix = remedy(last)
 }

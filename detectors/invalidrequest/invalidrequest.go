@@ -11,9 +11,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -31,7 +30,7 @@ var Detector = &detectors.Detector{
 	Need:       sources.Need(sources.Quoted),
 	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
-		requests := detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Retrying}
+		requests := detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"}}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
@@ -39,29 +38,29 @@ var Detector = &detectors.Detector{
 var (
 	invalid = detectors.All(
 		detectors.Any(detectors.Code(http.StatusBadRequest), detectors.Code(http.StatusRequestEntityTooLarge), detectors.Code(http.StatusUnsupportedMediaType),
-			detectors.Code(http.StatusUnprocessableEntity), traffic.Provoked),
-		traffic.OnResource, detectors.Not(traffic.Relayed), detectors.Parameter("dryRun").Is(""), detectors.Not(traffic.StreamingList),
+			detectors.Code(http.StatusUnprocessableEntity), kube.ServerErrorCausedByClient),
+		kube.OnResource, detectors.Not(kube.Relayed), detectors.Parameter("dryRun").Is(""), detectors.Not(kube.StreamingList),
 	)
 	// A refused create's name is often generated, or not logged at all.
-	invalidCreate = &detectors.Pattern{Match: detectors.All(invalid, detectors.Verb.Is("create")), Object: append([]detectors.Field{traffic.Stem}, traffic.Collection...)}
-	invalidOther  = &detectors.Pattern{Match: invalid, Object: traffic.Object}
+	invalidCreate = &detectors.Pattern{Match: detectors.All(invalid, detectors.Verb.Is("create")), Object: kube.CollectionFields(kube.NamePrefix)}
+	invalidOther  = &detectors.Pattern{Match: invalid, Object: kube.ObjectFields()}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	code := int(f.Targets[0].Code)
-	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", audit.ShortComponent(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %d %s: %s.%s",
-		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.Pace(f), wording.Answer(loops[0]))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.RequestRate(f), wording.ServerMessage(loops[0]))
 	f.Expected = expected
 	f.Fix = wording.Sentences(loops, func(loop detectors.Loop) string { return remedyFor(loop.Latest()) })
 }
 
 func remedyFor(latest *detectors.Request) string {
 	switch {
-	case traffic.StuckVersion.Matches(latest):
+	case kube.ResourceVersionTooLarge.Matches(latest):
 		return "The client asks for a resourceVersion that the server's cache does not reach, as after an etcd restore. " +
 			"On this error, list again without a resourceVersion; client-go does so from 1.19."
-	case latest.Code == http.StatusRequestEntityTooLarge || traffic.TooLarge.Matches(latest):
+	case latest.Code == http.StatusRequestEntityTooLarge || kube.ObjectTooLarge.Matches(latest):
 		return "The object has outgrown the limit of 3 MiB for a request, or etcd's default of 1.5 MiB. Cap the list that keeps growing, or keep that data elsewhere."
 	case latest.Code == http.StatusUnsupportedMediaType:
 		return "Send a content type that the resource takes. Custom resources take neither protobuf nor strategic merge patches: use JSON and a merge patch, or apply."

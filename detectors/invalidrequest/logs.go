@@ -6,8 +6,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -25,7 +25,7 @@ func takeLine(line podlog.Line) podlog.Key {
 
 // objectStem is the name of what was rejected, without any part that is generated for each try.
 func objectStem(line podlog.Line) string {
-	return audit.WorkloadOfPod(line.Find(logline.Invalid)["name"], "", "")
+	return kube.WorkloadOfPod(line.Find(logline.Invalid)["name"])
 }
 
 func lineWords(m *podlog.Message) []string {
@@ -34,7 +34,7 @@ func lineWords(m *podlog.Message) []string {
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	last := verdict.Faults[0].Latest()
-	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", audit.ShortComponent(f.Component), cmp.Or(wording.Resources(f), "an object"))
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", wording.ShortComponent(f.Component), cmp.Or(wording.Resources(f), "an object"))
 	f.Actual = fmt.Sprintf("%s keeps logging that the API server rejects its request: %s. The last says: %s", f.Component, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = expected
 	f.Fix = remedyFor(&detectors.Request{Message: last.Find(logline.Invalid)["answer"]})

@@ -10,10 +10,8 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -34,7 +32,7 @@ var Detector = &detectors.Detector{
 					faults = append(faults, holders...)
 				}
 			}
-			party := traffic.Party(wording.Distinct(faults, detectors.Loop.Caller)...)
+			party := kube.JointComponent(wording.Distinct(faults, detectors.Loop.Caller)...)
 			for i := range faults {
 				faults[i].Component = party
 			}
@@ -44,7 +42,7 @@ var Detector = &detectors.Detector{
 	},
 }
 
-var holder = detectors.NewField(`.requestObject | objects | .spec.holderIdentity // (.metadata.annotations["`+traffic.LockAnnotation+`"] | strings | fromjson.holderIdentity)`, readHolder)
+var holder = detectors.NewField(`.requestObject | objects | .spec.holderIdentity // (.metadata.annotations["`+kube.LeaderAnnotation+`"] | strings | fromjson.holderIdentity)`, readHolder)
 
 type record struct {
 	HolderIdentity string `json:"holderIdentity"`
@@ -59,7 +57,7 @@ func readHolder(r *detectors.Request) string {
 		return ""
 	}
 	if lock.Spec.HolderIdentity == "" {
-		_ = json.Unmarshal([]byte(lock.Metadata.Annotations[traffic.LockAnnotation]), &lock.Spec) // With no record, nobody holds it.
+		_ = json.Unmarshal([]byte(lock.Metadata.Annotations[kube.LeaderAnnotation]), &lock.Spec) // With no record, nobody holds it.
 	}
 	return lock.Spec.HolderIdentity
 }
@@ -67,13 +65,13 @@ func readHolder(r *detectors.Request) string {
 var (
 	update = detectors.Verb.Is("update")
 	// A node's lease has one holder by definition.
-	renewal = detectors.All(detectors.Verb.Is("update", "patch"), detectors.Not(detectors.Namespace.Is("kube-node-lease")), detectors.Succeeded(), traffic.OnLock)
+	renewal = detectors.All(detectors.Verb.Is("update", "patch"), detectors.Not(detectors.Namespace.Is("kube-node-lease")), detectors.Succeeded(), kube.OnLock)
 	hasBody = detectors.Where(".requestObject != null", func(r *detectors.Request) bool { return len(r.RequestBody) > 0 })
-	lease   = traffic.Object
+	lease   = kube.ObjectFields()
 
-	byBody    = &detectors.Pattern{Match: detectors.All(renewal, detectors.Not(holder.Is(""))), Object: append([]detectors.Field{holder}, traffic.Object...), Group: lease}
-	release   = &detectors.Pattern{Match: detectors.All(update, renewal, hasBody), Object: traffic.Object, Group: lease, Excuses: true}
-	byAddress = &detectors.Pattern{Match: detectors.All(update, renewal), Object: append([]detectors.Field{traffic.Instance}, traffic.Object...), Group: lease}
+	byBody    = &detectors.Pattern{Match: detectors.All(renewal, detectors.Not(holder.Is(""))), Object: kube.ObjectFields(holder), Group: lease}
+	release   = &detectors.Pattern{Match: detectors.All(update, renewal, hasBody), Object: kube.ObjectFields(), Group: lease, Excuses: true}
+	byAddress = &detectors.Pattern{Match: detectors.All(update, renewal), Object: kube.ObjectFields(kube.Instance), Group: lease}
 )
 
 // flaps excuses a lease that is given up in good order, if it is held as briefly as a mutex is.
@@ -115,10 +113,10 @@ func handovers(holders []detectors.Loop, releases []detectors.Minute) (minutes [
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	names := wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(holder) + loop.Get(traffic.Instance) })
-	f.Title = fmt.Sprintf("%s keeps losing its leader lease %s", audit.ShortComponent(f.Component), f.Targets[0].Name)
+	names := wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(holder) + loop.Get(kube.Instance) })
+	f.Title = fmt.Sprintf("%s keeps losing its leader lease %s", wording.ShortComponent(f.Component), f.Targets[0].Name)
 	f.Actual = fmt.Sprintf("%s keeps changing hands among %s of %s: %s. No work is done until each new leader has waited out the lease and filled its caches.",
-		wording.Objects(f.Targets), text.Count(len(names), "holder"), f.Component, text.List(names, 4))
+		wording.Objects(f.Targets), wording.Count(len(names), "holder"), f.Component, wording.List(names, 4))
 	f.Expected = "A leader keeps its lease until it is stopped."
 	f.Fix = "Read the previous container's log of the last leader. If it crashed or was killed for memory, mend that. If it says that it failed to renew the lease, " +
 		"give leader election a client with its own rate limit, lift the CPU limit, or lengthen LeaseDuration and RenewDeadline."

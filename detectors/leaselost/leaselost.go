@@ -11,10 +11,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -132,10 +130,10 @@ func describe(loser string, losses []entry) *detectors.Finding {
 	f := &detectors.Finding{Component: loser, ExplainedBy: []*auditsiftv1.FindingRef{{Detector: "leader-flapping", Component: loser}}}
 	detectors.Cite(f, losses, nil)
 	first, last := losses[0], losses[len(losses)-1]
-	f.Unit = finding.LogLineUnit
-	f.Title = audit.ShortComponent(loser) + " keeps losing its leader lease"
+	f.Unit = wording.LogLineUnit
+	f.Title = wording.ShortComponent(loser) + " keeps losing its leader lease"
 	f.Actual = fmt.Sprintf("%s lost its lease %s in %s, each time while the logs show no wider trouble. The last says: %s",
-		loser, text.Count(len(losses), "time"), text.Duration(last.Time().Sub(first.Time())), podlog.Quote(last.Text))
+		loser, wording.Count(len(losses), "time"), wording.Duration(last.Time().Sub(first.Time())), podlog.Quote(last.Text))
 	f.Expected = "A leader keeps its lease until it is stopped, and rides out a slow answer from the API server."
 	f.Fix = "Give leader election a client with its own rate limit, and check the pod's CPU limit. Lengthen LeaseDuration and RenewDeadline: 137 s and 107 s ride out a minute's outage."
 	return f

@@ -6,8 +6,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/hourly"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -23,7 +22,7 @@ func inCounts(pace int) *hourly.Rule {
 		Judge: func(row *hourly.Row) bool { return row.KeepsUp(pace) },
 		Describe: func(f *detectors.Finding, rows []*hourly.Row) {
 			resources := wording.Resources(f)
-			f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", audit.ShortComponent(f.Component), resources)
+			f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", wording.ShortComponent(f.Component), resources)
 			f.Actual = fmt.Sprintf("%s lists %s: %s. Those do not say whether the lists are filtered, paged or cached.", f.Component, resources, hourly.Pace(rows))
 			f.Expected = expected
 			f.Fix = "Read " + resources + " from an informer's cache."

@@ -9,10 +9,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -23,11 +21,11 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "list-storm",
 	Doc:  doc,
-	Need: traffic.Omitting(sources.Need(sources.Counted), traffic.Queries),
+	Need: kube.WithOmission(sources.Need(sources.Counted), kube.OmittedQueries),
 	Thresholds: append(detectors.Persistence{MinRequests: 12, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 2, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more"),
 		detectors.CountThreshold("excusedPerMinute", 120, "perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
-		countedPace, traffic.WaitForCause(3*time.Minute)),
+		countedPace, detectors.DurationThreshold("wait", 3*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
 		requests := detectors.Tally{
@@ -46,7 +44,7 @@ func trait(word string, parameter detectors.Field) detectors.Field {
 	expression := fmt.Sprintf(`if .annotations[%q] then %q elif %s == "" then %q else "" end`, auditsiftv1.QueryAnnotation, unknown, parameter.JQ(), word)
 	return detectors.NewField(expression, func(r *detectors.Request) string {
 		switch {
-		case traffic.QueryUnknown.Matches(r):
+		case kube.QueryUnknown.Matches(r):
 			return unknown
 		case parameter.Of(r) == "":
 			return word
@@ -58,23 +56,23 @@ func trait(word string, parameter detectors.Field) detectors.Field {
 func isQueryKnown(lists detectors.Loop) bool { return lists.Get(unfiltered) != unknown }
 
 var (
-	unfiltered = trait("unfiltered", traffic.Selection)
+	unfiltered = trait("unfiltered", kube.LabelAndFieldSelector)
 	unpaged    = trait("unpaged", detectors.Parameter("limit"))
 	uncached   = trait("uncached", detectors.Parameter("resourceVersion"))
 	traits     = []detectors.Field{unfiltered, unpaged, uncached}
 
-	firstPage = detectors.All(detectors.Verb.Is("list"), detectors.Succeeded(), traffic.OnResource, detectors.Parameter("continue").Is(""))
+	firstPage = detectors.All(detectors.Verb.Is("list"), detectors.Succeeded(), kube.OnResource, detectors.Parameter("continue").Is(""))
 	list      = &detectors.Pattern{
-		Match:   detectors.All(firstPage, detectors.Not(traffic.OnMetrics), detectors.Not(detectors.Parameter("limit").Is("1"))),
-		Callers: traffic.IsNotStock,
+		Match:   detectors.All(firstPage, detectors.Not(kube.OnMetrics), detectors.Not(detectors.Parameter("limit").Is("1"))),
+		Callers: kube.IsNotControlPlane,
 		// An informer on one object lists it by name, and a kubelet has one for each that it mounts.
-		Object: slices.Concat(traffic.Object, traits), Group: []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
+		Object: slices.Concat(kube.ObjectFields(), traits), Group: []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
 	}
 	// Each autoscaler has a selector of its own, at a modest pace.
-	excused = &detectors.Pattern{Match: firstPage, Object: slices.Concat(traffic.Object, traits, []detectors.Field{traffic.Selection})}
+	excused = &detectors.Pattern{Match: firstPage, Object: slices.Concat(kube.ObjectFields(), traits, []detectors.Field{kube.LabelAndFieldSelector})}
 	watch   = &detectors.Pattern{
-		Match: detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")), Callers: traffic.IsNotStock, Opening: true,
-		Object: traffic.Object, Group: list.Group, Excuses: true,
+		Match: detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")), Callers: kube.IsNotControlPlane, Opening: true,
+		Object: kube.ObjectFields(), Group: list.Group, Excuses: true,
 	}
 )
 
@@ -144,12 +142,12 @@ const expected = "A component lists once, for what it needs, and then follows ch
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	worst := loops[0]
-	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", audit.ShortComponent(f.Component), wording.Resources(f))
-	f.Actual = fmt.Sprintf("%s lists %s: %s.", f.Component, wording.Objects(f.Targets), wording.Pace(f))
+	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", wording.ShortComponent(f.Component), wording.Resources(f))
+	f.Actual = fmt.Sprintf("%s lists %s: %s.", f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
 	if replicas := worst.Instances(); replicas > 1 {
-		f.Actual += " That is summed over " + wording.About(replicas) + " replicas."
+		f.Actual += " That is summed over " + wording.Estimate(replicas) + " replicas."
 		if worst.Count() < 2*int64(replicas) {
-			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", audit.ShortComponent(f.Component), wording.Resources(f))
+			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", wording.ShortComponent(f.Component), wording.Resources(f))
 		}
 	}
 	f.Expected = expected
@@ -159,7 +157,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		return
 	}
 	if words := slices.DeleteFunc(wording.Distinct(traits, worst.Get), func(word string) bool { return word == "" }); len(words) > 0 {
-		f.Actual += " The busiest are " + text.List(words, len(words)) + "."
+		f.Actual += " The busiest are " + wording.List(words, len(words)) + "."
 	}
 	if worst.Get(unfiltered) != "" {
 		f.Fix += " Give it a label or field selector; a per-node agent needs only spec.nodeName of its own node for pods."

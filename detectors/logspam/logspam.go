@@ -9,8 +9,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -58,9 +57,9 @@ func describe(f *detectors.Finding, verdict podlog.Verdict) {
 	}
 	writer := f.Component
 	if replicas := fault.Replicas(); replicas > 1 {
-		writer += ", in " + wording.About(replicas) + " replicas,"
+		writer += ", in " + wording.Estimate(replicas) + " replicas,"
 	}
-	f.Title = fmt.Sprintf("%s floods its log: %s", audit.ShortComponent(f.Component), podlog.Gist(f.Template))
+	f.Title = fmt.Sprintf("%s floods its log: %s", wording.ShortComponent(f.Component), podlog.Gist(f.Template))
 	f.Actual = fmt.Sprintf("%s keeps logging one message as a warning or an error: %s. The last says: %s", writer, podlog.Pace(f), podlog.Quote(fault.Latest().Message))
 	f.Expected = "A warning or an error is rare, and asks for action. One that comes all the time hides those that do, and fills the log store."
 	f.Fix = "If the message reports a fault, mend that. If the case is normal, handle it silently or log it at a debug level."

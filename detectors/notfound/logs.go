@@ -7,7 +7,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
@@ -28,7 +29,7 @@ func takeLine(line podlog.Line) podlog.Key {
 func absent(line podlog.Line) string {
 	if line.Signs.Any(logline.APINotServed) {
 		parts := line.Find(logline.APINotServed)
-		return cmp.Or(parts["type"], strings.TrimSuffix(cmp.Or(parts["resource"], podlog.ResourceOf(parts["kind"]))+"."+parts["group"], "."))
+		return cmp.Or(parts["type"], strings.TrimSuffix(cmp.Or(parts["resource"], kube.ResourceOfKind(parts["kind"]))+"."+parts["group"], "."))
 	}
 	parts := line.Find(logline.NotFound)
 	return parts["resource"] + " " + parts["name"]
@@ -46,7 +47,7 @@ func lineWords(m *podlog.Message) []string {
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	fault := verdict.Faults[0]
-	last, short := fault.Latest(), audit.ShortComponent(f.Component)
+	last, short := fault.Latest(), wording.ShortComponent(f.Component)
 	f.Title, f.Fix = fmt.Sprintf("%s keeps asking for %s, which does not exist", short, fault.Variant), watchInstead+" If it ought to exist, create it."
 	if last.Signs.Any(logline.APINotServed) {
 		f.Title, f.Fix = fmt.Sprintf("%s keeps asking for an API that is not served: %s", short, fault.Variant), "For "+fault.Variant+", "+checkDiscovery

@@ -12,9 +12,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -32,7 +31,7 @@ const (
 var Detector = &detectors.Detector{
 	Name:         name,
 	Doc:          doc,
-	Need:         traffic.Omitting(sources.Need(sources.Quoted), traffic.Discovery),
+	Need:         kube.WithOmission(sources.Need(sources.Quoted), kube.OmittedDiscovery),
 	Thresholds:   append(detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
@@ -47,17 +46,17 @@ var (
 	notServed = detectors.All(detectors.Message.Contains("could not find the requested resource"), detectors.Subresource.Is(""))
 
 	absentObject = detectors.Pattern{
-		Match: detectors.All(notFound, traffic.OnResource, detectors.Not(onCollection), detectors.Not(notServed)),
+		Match: detectors.All(notFound, kube.OnResource, detectors.Not(onCollection), detectors.Not(notServed)),
 		// Without the version, those who read through a newer one would excuse a
 		// client of one that is gone.
 		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
-		Unless: detectors.All(detectors.Succeeded(), traffic.OnResource),
+		Unless: detectors.All(detectors.Succeeded(), kube.OnResource),
 	}
 	// An API that is gone is one target, whatever names are asked of it.
 	absentAPI = detectors.Pattern{
-		Match:  detectors.All(notFound, traffic.OnResource),
+		Match:  detectors.All(notFound, kube.OnResource),
 		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource},
-		Unless: detectors.All(detectors.Succeeded(), traffic.OnResource),
+		Unless: detectors.All(detectors.Succeeded(), kube.OnResource),
 	}
 	absentAPIPath = detectors.Pattern{
 		Match:  detectors.All(notFound, detectors.Path.Under("/api", "/apis")),
@@ -73,7 +72,7 @@ func describe(f *detectors.Finding) {
 
 	what := "an API that is not served"
 	if isObject(f.Targets[0]) {
-		things, plural := wording.Things(objects)
+		things, plural := wording.ObjectKinds(objects)
 		switch {
 		case f.Targets[0].Name == "":
 			what = "a namespace that does not exist"
@@ -83,9 +82,9 @@ func describe(f *detectors.Finding) {
 			what = things + " that does not exist"
 		}
 	}
-	f.Title = fmt.Sprintf("%s keeps asking for %s", audit.ShortComponent(f.Component), what)
+	f.Title = fmt.Sprintf("%s keeps asking for %s", wording.ShortComponent(f.Component), what)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 404 NotFound: %s.",
-		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = expected
 
 	var fixes []string

@@ -9,10 +9,8 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -100,14 +98,14 @@ func (s *state) restartsOf(name string) int64 {
 func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], restarts int64) *detectors.Finding {
 	f := &detectors.Finding{Component: story.Component, Template: story.Template, Undercounted: story.Dropped > 0}
 	detectors.Cite(f, crashes, nil)
-	f.Unit = finding.LogLineUnit
+	f.Unit = wording.LogLineUnit
 	last, deaths := crashes[len(crashes)-1].Fact, 0
 	for _, each := range crashes {
 		if each.Fact.Fatal {
 			deaths++
 		}
 	}
-	f.Title = fmt.Sprintf("%s panics: %s", audit.ShortComponent(f.Component), podlog.Gist(logline.Template(strings.TrimPrefix(last.Message, "runtime error: "), "")))
+	f.Title = fmt.Sprintf("%s panics: %s", wording.ShortComponent(f.Component), podlog.Gist(logline.Template(strings.TrimPrefix(last.Message, "runtime error: "), "")))
 	f.Actual = fmt.Sprintf("%s panics with %q", f.Component, last.Message)
 	f.Fix = "The log has no stack trace. Read the container's previous log for it, and mend the code at its first frame."
 	if last.Frame.Function != "" {
@@ -121,7 +119,7 @@ func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], rest
 	f.Actual += "."
 	isLooping := deaths > 0 && restarts > 1
 	if isLooping {
-		f.Actual += " Its Pod is in a crash loop, with " + text.Count(restarts, "restart") + "."
+		f.Actual += " Its Pod is in a crash loop, with " + wording.Count(restarts, "restart") + "."
 	}
 	if deaths > 1 || isLooping {
 		f.Severity = auditsiftv1.SeverityCritical
@@ -134,7 +132,7 @@ func times(count int) string {
 	if count == 1 {
 		return "once"
 	}
-	return text.Count(count, "time")
+	return wording.Count(count, "time")
 }
 
 func advice(message string) string {

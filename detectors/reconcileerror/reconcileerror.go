@@ -9,9 +9,9 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	"github.com/auditsift/auditsift/internal/audit/logline"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -65,7 +65,7 @@ func take(line podlog.Line) podlog.Key {
 func workloadOf(object string) string {
 	const podSuffix = "-xxxxx"
 	namespace, name, _ := strings.Cut(object, "/")
-	return workloadPrefix + audit.ComponentOfWorkload(namespace, audit.WorkloadOfPod(name+podSuffix, "", ""))
+	return workloadPrefix + kube.ComponentOfWorkload(namespace, kube.WorkloadOfPod(name+podSuffix))
 }
 
 type rules struct{ podlog.Persistence }
@@ -114,12 +114,12 @@ func (r rules) describe(f *detectors.Finding, verdict podlog.Verdict) {
 			f.ExplainedBy = append(f.ExplainedBy, &auditsiftv1.FindingRef{Detector: name, Component: other.Component, Template: other.Template})
 		}
 	}
-	objects := text.List(slices.DeleteFunc(r.stuckObjects(fault, verdict.View), func(object string) bool { return object == unnamed }), 3)
+	objects := wording.List(slices.DeleteFunc(r.stuckObjects(fault, verdict.View), func(object string) bool { return object == unnamed }), 3)
 	if objects != "" {
 		objects = " on " + objects
 	}
 	gist := podlog.Gist(logline.Cause(f.Template))
-	f.Title = fmt.Sprintf("%s keeps failing to reconcile: %s", audit.ShortComponent(f.Component), gist)
+	f.Title = fmt.Sprintf("%s keeps failing to reconcile: %s", wording.ShortComponent(f.Component), gist)
 	f.Actual = fmt.Sprintf("%s fails%s again and again with the same error: %s. The last says: %s", last.Component, objects, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = "A reconcile that fails is retried until it succeeds. An error that no retry can mend is reported on the object, and left until the object changes."
 	f.Fix = remedy(last)

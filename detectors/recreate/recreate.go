@@ -10,11 +10,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -31,14 +28,14 @@ var Detector = &detectors.Detector{
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule, Describe: describe, Ordinary: true, Timeless: true,
 			Judge:    func(group detectors.Group) []detectors.Loop { return judge(rule, group) },
-			Explains: append([]string{"write-loop", "create-conflict-loop"}, traffic.Retrying...),
+			Explains: []string{"write-loop", "create-conflict-loop", "not-found-loop", "get-storm", "list-storm"},
 		}.NewState()
 	},
 }
 
 var (
-	object   = []detectors.Field{detectors.APIGroup, detectors.Resource, traffic.Home, detectors.Name}
-	stored   = detectors.All(detectors.Succeeded(), detectors.Subresource.Is(""), detectors.Not(detectors.Name.Is("")), detectors.Not(traffic.OnEvents))
+	object   = []detectors.Field{detectors.APIGroup, detectors.Resource, kube.ContainingNamespace, detectors.Name}
+	stored   = detectors.All(detectors.Succeeded(), detectors.Subresource.Is(""), detectors.Not(detectors.Name.Is("")), detectors.Not(kube.OnEvents))
 	creation = &detectors.Pattern{Match: detectors.All(detectors.Verb.Is("create"), stored), Object: object, Group: object}
 	deletion = &detectors.Pattern{Match: detectors.All(detectors.Verb.Is("delete"), stored), Object: object, Group: object}
 )
@@ -65,11 +62,11 @@ func judge(rule detectors.Persistence, group detectors.Group) []detectors.Loop {
 
 // blame is empty if Kubernetes is only following an owner that is itself remade.
 func blame(creation detectors.Loop, deletions []detectors.Loop) string {
-	follows := func(caller string) bool { return traffic.IsStock(caller) || caller == traffic.Kubelet }
+	follows := func(caller string) bool { return kube.IsControlPlane(caller) || caller == kube.Kubelet }
 	creator := creation.Caller()
 	if index := slices.IndexFunc(deletions, func(loop detectors.Loop) bool { return !follows(loop.Caller()) }); index >= 0 {
 		if deleter := deletions[index].Caller(); !follows(creator) && deleter != creator {
-			return traffic.Party(creator, deleter)
+			return kube.JointComponent(creator, deleter)
 		}
 		return deletions[index].Caller()
 	}
@@ -82,13 +79,13 @@ func blame(creation detectors.Loop, deletions []detectors.Loop) string {
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	callers := func(pattern *detectors.Pattern) string {
-		return text.List(wording.Distinct(detectors.Group{Loops: loops}.Of(pattern), detectors.Loop.Caller), 3)
+		return wording.List(wording.Distinct(detectors.Group{Loops: loops}.Of(pattern), detectors.Loop.Caller), 3)
 	}
 	creators, deleters := callers(creation), callers(deletion)
-	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps deleting and recreating %s", audit.ShortComponent(f.Component), things)
+	things, _ := wording.ObjectKinds(f.Targets)
+	f.Title = fmt.Sprintf("%s keeps deleting and recreating %s", wording.ShortComponent(f.Component), things)
 	f.Actual = fmt.Sprintf("%s is deleted by %s and created again by %s: %s. It is missing for a moment each time, and whatever depends on it starts afresh.",
-		wording.Objects(f.Targets), cmp.Or(deleters, "another component"), cmp.Or(creators, "another component"), wording.Pace(f))
+		wording.Objects(f.Targets), cmp.Or(deleters, "another component"), cmp.Or(creators, "another component"), wording.RequestRate(f))
 	f.Expected = "An object is created once and then updated in place."
 	switch {
 	case creators == deleters:
@@ -96,7 +93,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	case strings.Contains(deleters, "generic-garbage-collector"):
 		f.Fix = "The garbage collector finds no owner for the object. Check its ownerReferences: the UID must be current, and the owner in the same namespace or cluster-scoped."
 	default:
-		f.Title = fmt.Sprintf("%s is deleted by %s and recreated by %s, over and over", finding.Object(f.Targets[0]), audit.ShortComponent(deleters), audit.ShortComponent(creators))
+		f.Title = fmt.Sprintf("%s is deleted by %s and recreated by %s, over and over", wording.Object(f.Targets[0]), wording.ShortComponent(deleters), wording.ShortComponent(creators))
 		f.Fix = "One component wants the object and another does not. Decide which is right, and exclude it from the other's pruning or reconciling."
 	}
 }

@@ -12,10 +12,8 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -25,7 +23,7 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "review-storm",
 	Doc:  doc,
-	Need: traffic.NeedReviewBodies(),
+	Need: kube.NeedReviewBodies(),
 	Thresholds: append(detectors.Persistence{MinRequests: 100, MinDuration: 3 * time.Minute, MinMinutes: 6, PerMinute: 20, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("blindPerMinute", 60, "perMinute for reviews whose question is not logged, and for /metrics")),
 	NewState: func(settings detectors.Settings) detectors.State {
@@ -94,10 +92,10 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s keeps sending %s without caching the answers", audit.ShortComponent(f.Component), wording.Resources(f))
-	f.Actual = fmt.Sprintf("%s sends %s: %s.", f.Component, wording.Resources(f), wording.Pace(f))
+	f.Title = fmt.Sprintf("%s keeps sending %s without caching the answers", wording.ShortComponent(f.Component), wording.Resources(f))
+	f.Actual = fmt.Sprintf("%s sends %s: %s.", f.Component, wording.Resources(f), wording.RequestRate(f))
 	if questions := (detectors.Group{Loops: loops}).Of(asked); len(questions) > 0 {
-		f.Actual += fmt.Sprintf(" It asks %q %s.", questions[0].Get(question), text.Count(questions[0].Count(), "time"))
+		f.Actual += fmt.Sprintf(" It asks %q %s.", questions[0].Get(question), wording.Count(questions[0].Count(), "time"))
 	} else {
 		f.Actual += " The log does not show what they ask, but the pace is far above what a cache lets through."
 	}

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -29,14 +28,14 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence()}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{creation, deletion}, Rule: rule.Persistence, Judge: rule.judge,
-			Describe: describe, Explains: traffic.Rereading, Ordinary: true, Wait: settings.Duration("wait"),
+			Describe: describe, Explains: []string{"get-storm", "list-storm"}, Ordinary: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }
 
 var (
-	collection = []detectors.Field{detectors.APIGroup, detectors.Resource, traffic.Home}
-	family     = append([]detectors.Field{traffic.Stem}, collection...)
+	collection = []detectors.Field{detectors.APIGroup, detectors.Resource, kube.ContainingNamespace}
+	family     = append([]detectors.Field{kube.NamePrefix}, collection...)
 
 	// These answer a question or cause an action, and are never stored, or expire with no delete.
 	virtual = detectors.Any(detectors.Resource.Contains("reviews"), detectors.Resource.Is("bindings", "tokenrequests", "oauthaccesstokens", "oauthauthorizetokens", "processedtemplates", "imagestreamimports", "imagestreammappings"))
@@ -46,7 +45,7 @@ var (
 		detectors.UserAgent.Like(`^kube-controller-manager/.*/(job|daemon-set)-controller$`),
 	))
 	creation = &detectors.Pattern{
-		Match:  detectors.All(detectors.Verb.Is("create"), detectors.Subresource.Is(""), traffic.OnResource, detectors.Not(virtual), detectors.Not(traffic.OnEvents), detectors.Succeeded(), detectors.Not(bounded)),
+		Match:  detectors.All(detectors.Verb.Is("create"), detectors.Subresource.Is(""), kube.OnResource, detectors.Not(virtual), detectors.Not(kube.OnEvents), detectors.Succeeded(), detectors.Not(bounded)),
 		Object: family, Group: collection,
 	}
 	deletion = &detectors.Pattern{
@@ -76,22 +75,22 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 // scaledUp reports whether a stock controller has reached the size that it was asked for.
 func scaledUp(creates detectors.Loop, now time.Time) bool {
 	const rest = 6 * time.Minute
-	return traffic.RunsWorkloads(creates.Caller()) && creates.Since(now.Add(-rest)) == 0
+	return kube.IsWorkloadController(creates.Caller()) && creates.Since(now.Add(-rest)) == 0
 }
 
 func pilesUp(creates detectors.Loop, group detectors.Group, since time.Time) bool {
-	stem, deleted := creates.Get(traffic.Stem), map[string]int64{}
+	stem, deleted := creates.Get(kube.NamePrefix), map[string]int64{}
 	for _, loop := range group.Of(deletion) {
 		count := loop.Since(since)
-		if loop.Get(detectors.Verb) == "deletecollection" && (count > 1 || count > 0 && (loop.Caller() == creates.Caller() || traffic.IsStock(loop.Caller()))) {
+		if loop.Get(detectors.Verb) == "deletecollection" && (count > 1 || count > 0 && (loop.Caller() == creates.Caller() || kube.IsControlPlane(loop.Caller()))) {
 			return false
 		}
-		deleted[loop.Get(traffic.Stem)] += count
+		deleted[loop.Get(kube.NamePrefix)] += count
 	}
 	if stem == "" {
 		// Without names, any delete may be of these, unless a named create accounts for it.
 		for _, loop := range group.Of(creation) {
-			deleted[loop.Get(traffic.Stem)] -= loop.Since(since)
+			deleted[loop.Get(kube.NamePrefix)] -= loop.Since(since)
 		}
 		var unaccounted int64
 		for _, count := range deleted {
@@ -103,9 +102,9 @@ func pilesUp(creates detectors.Loop, group detectors.Group, since time.Time) boo
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s keeps creating %s that pile up", audit.ShortComponent(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps creating %s that pile up", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s creates %s without end, and few or none are deleted: %s. They fill etcd and the cache of every watcher.",
-		f.Component, wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "A component finds the object that it made before, and cleans up those that it is done with."
 	f.Fix = "Derive each name from its owner and purpose, so that a second create fails with AlreadyExists, or check that the lookup's selector matches the labels that are set. " +
 		"Delete finished objects, or give them an owner or a time to live."
@@ -114,7 +113,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 			f.Explains = append(f.Explains, &auditsiftv1.FindingRef{Detector: "runaway-create", Component: maker})
 		}
 	}
-	if traffic.IsStock(loops[0].Caller()) {
+	if kube.IsControlPlane(loops[0].Caller()) {
 		f.Fix = "The controller replaces objects that fail or do not match. Look at why the newest one did: a pod pinned to a node that rejects it, or a webhook that changes the template."
 	}
 	f.Fix += " A ResourceQuota on count/" + strings.TrimSuffix(f.Targets[0].Resource+"."+f.Targets[0].ApiGroup, ".") + " stops the growth in a namespace meanwhile."

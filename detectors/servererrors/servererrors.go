@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -45,7 +45,7 @@ const (
 )
 
 var (
-	failed = detectors.All(traffic.ServerError, detectors.Not(traffic.WebhookDown), detectors.Not(traffic.Provoked), detectors.Not(traffic.Relayed), detectors.Not(traffic.StreamingList))
+	failed = detectors.All(detectors.ServerError(), detectors.Not(kube.WebhookCallFailed), detectors.Not(kube.ServerErrorCausedByClient), detectors.Not(kube.Relayed), detectors.Not(kube.StreamingList))
 
 	core    = detectors.NewField(`"`+apiServer+`"`, func(*detectors.Request) string { return apiServer })
 	service = detectors.NewField(detectors.Path.JQ()+` | split("/") | "`+prefix+`" + .[3] + "." + .[2]`, func(r *detectors.Request) string {
@@ -54,11 +54,11 @@ var (
 	})
 
 	ofCore = &detectors.Pattern{
-		Match: detectors.All(failed, traffic.OnResource, detectors.Any(detectors.APIGroup.Like(ownGroups), detectors.Message.Contains("etcdserver"), detectors.Code(http.StatusGatewayTimeout))),
-		Blame: core, Object: traffic.Kind, Group: []detectors.Field{detectors.APIGroup, detectors.Resource},
+		Match: detectors.All(failed, kube.OnResource, detectors.Any(detectors.APIGroup.Like(ownGroups), detectors.Message.Contains("etcdserver"), detectors.Code(http.StatusGatewayTimeout))),
+		Blame: core, Object: kube.ResourceFields(), Group: []detectors.Field{detectors.APIGroup, detectors.Resource},
 	}
-	served      = &detectors.Pattern{Match: detectors.All(detectors.Succeeded(), traffic.OnResource), Blame: core, Also: true, Group: ofCore.Group, Excuses: true}
-	ofExtension = &detectors.Pattern{Match: detectors.All(failed, traffic.OnResource), Blame: service, Object: traffic.Kind, Group: []detectors.Field{service}}
+	served      = &detectors.Pattern{Match: detectors.All(detectors.Succeeded(), kube.OnResource), Blame: core, Also: true, Group: ofCore.Group, Excuses: true}
+	ofExtension = &detectors.Pattern{Match: detectors.All(failed, kube.OnResource), Blame: service, Object: kube.ResourceFields(), Group: []detectors.Field{service}}
 	ofDiscovery = &detectors.Pattern{
 		Match: detectors.All(failed, detectors.Path.Like(`^/apis/[^/]+[.][^/]+/[^/]+/?$`)),
 		Blame: service, Object: []detectors.Field{detectors.Path}, Group: ofExtension.Group,
@@ -81,7 +81,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	if f.Component == apiServer {
 		f.Title = fmt.Sprintf("%s keeps answering %s for %s", apiServer, answer, wording.Resources(f))
 	}
-	f.Actual = fmt.Sprintf("The %s requests for %s are answered %s: %s.%s", wording.Verbs(f), wording.Objects(f.Targets), answer, wording.Pace(f), wording.Answer(loops[0]))
+	f.Actual = fmt.Sprintf("The %s requests for %s are answered %s: %s.%s", wording.Verbs(f), wording.Objects(f.Targets), answer, wording.RequestRate(f), wording.ServerMessage(loops[0]))
 	f.Expected = "An API that is registered answers its requests."
 	switch {
 	case strings.Contains(latest.Message, "conversion webhook"):

@@ -10,9 +10,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/finding"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -131,11 +129,11 @@ func describe(blocker string, objects []stuck) *detectors.Finding {
 		shownBy = append(shownBy, object.shownBy...)
 	}
 	detectors.Cite(f, slices.CompactFunc(shownBy, func(a, b entry) bool { return a.TimeMicros == b.TimeMicros && a.Text == b.Text }), nil)
-	f.Count, f.Unit, f.Reproduce = int64(len(objects)), finding.ObjectUnit, ""
+	f.Count, f.Unit, f.Reproduce = int64(len(objects)), wording.ObjectUnit, ""
 
 	longest := objects[0]
-	names := text.List(wording.Distinct(objects, func(o stuck) string { return o.kind + " " + o.name }), 3)
-	f.Actual = fmt.Sprintf("Deletion has not ended for %s, after %s.", names, text.Duration(longest.lasted))
+	names := wording.List(wording.Distinct(objects, func(o stuck) string { return o.kind + " " + o.name }), 3)
+	f.Actual = fmt.Sprintf("Deletion has not ended for %s, after %s.", names, wording.Duration(longest.lasted))
 	if longest.remaining != "" {
 		f.Actual += " What remains in " + longest.name + " is " + longest.remaining + "."
 	}

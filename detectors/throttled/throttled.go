@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -25,7 +24,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: traffic.Rereading}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: []string{"get-storm", "list-storm"}}.NewState()
 	},
 }
 
@@ -35,16 +34,16 @@ var (
 		// Some logs keep no message, and then an eviction gets the benefit of the doubt.
 		detectors.Not(detectors.Subresource.Is("eviction")),
 		detectors.Not(detectors.Message.Contains("storage is (re)initializing")),
-		detectors.Not(traffic.Relayed),
+		detectors.Not(kube.Relayed),
 	)
-	onResource = &detectors.Pattern{Match: detectors.All(shed, traffic.OnResource), Object: traffic.Kind, Group: []detectors.Field{detectors.Caller}}
+	onResource = &detectors.Pattern{Match: detectors.All(shed, kube.OnResource), Object: kube.ResourceFields(), Group: []detectors.Field{detectors.Caller}}
 	onPath     = &detectors.Pattern{Match: shed, Object: []detectors.Field{detectors.Path}, Group: onResource.Group}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = audit.ShortComponent(f.Component) + " keeps being throttled by the API server"
+	f.Title = wording.ShortComponent(f.Component) + " keeps being throttled by the API server"
 	f.Actual = fmt.Sprintf("The API server answers 429 Too Many Requests to the %s requests of %s for %s: %s. Its work is delayed, and so is that of others at its priority level.",
-		wording.Verbs(f), f.Component, wording.Objects(f.Targets), wording.Pace(f))
+		wording.Verbs(f), f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "A component stays within its share of the API server, and slows down when it is told to."
 	if verb := loops[0].Get(detectors.Verb); loops[0].Pattern == onResource && (verb == "get" || verb == "list") {
 		f.Fix = "Read " + loops[0].Get(detectors.Resource) + " from an informer's cache. "

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -24,26 +23,26 @@ var Detector = &detectors.Detector{
 	Need:       detectors.NeedAuditLog(),
 	Thresholds: detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(),
 	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.Tally{Patterns: []*detectors.Pattern{conflict}, Rule: settings.Persistence(), Describe: describe, Explains: traffic.Rereading}.NewState()
+		return detectors.Tally{Patterns: []*detectors.Pattern{conflict}, Rule: settings.Persistence(), Describe: describe, Explains: []string{"get-storm", "list-storm"}}.NewState()
 	},
 }
 
 var (
 	write    = detectors.Verb.Is("update", "patch")
 	conflict = &detectors.Pattern{
-		Match:  detectors.All(detectors.Code(http.StatusConflict), write, traffic.OnResource),
-		Object: traffic.Object,
+		Match:  detectors.All(detectors.Code(http.StatusConflict), write, kube.OnResource),
+		Object: kube.ObjectFields(),
 		// The writes of others are what it conflicts with, so only its own excuse it.
-		Group:  append([]detectors.Field{detectors.Caller}, traffic.Object...),
+		Group:  kube.ObjectFields(detectors.Caller),
 		Unless: detectors.All(write, detectors.Succeeded()),
 	}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps failing to update %s because of a conflict", audit.ShortComponent(f.Component), things)
+	things, _ := wording.ObjectKinds(f.Targets)
+	f.Title = fmt.Sprintf("%s keeps failing to update %s because of a conflict", wording.ShortComponent(f.Component), things)
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers each 409 Conflict: %s, with no success in between.%s",
-		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f), wording.Answer(loops[0]))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f), wording.ServerMessage(loops[0]))
 	f.Expected = "After a conflict a component reads the object again, and its next write succeeds."
 	f.Fix = wording.Sentences(loops, remedy)
 }

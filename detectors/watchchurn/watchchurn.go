@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -32,7 +30,7 @@ var Detector = &detectors.Detector{
 			if group.Loops[0].Get(detectors.Name) != "" {
 				return slices.DeleteFunc(rule.AtPace(namedPace).Each(group.Loops), func(loop detectors.Loop) bool {
 					// A kubelet watches what a pod mounts for as long as the pod lives.
-					return loop.Caller() == traffic.Kubelet && rule.AtPace(kubeletFactor*namedPace).Each([]detectors.Loop{loop}) == nil
+					return loop.Caller() == kube.Kubelet && rule.AtPace(kubeletFactor*namedPace).Each([]detectors.Loop{loop}) == nil
 				})
 			}
 			// Among many replicas some are always stopping, so the pace is that of one.
@@ -60,7 +58,7 @@ var (
 		})
 	early = &detectors.Pattern{
 		Match:  detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), endedEarly),
-		Object: append([]detectors.Field{traffic.Selection}, traffic.Object...),
+		Object: kube.ObjectFields(kube.LabelAndFieldSelector),
 	}
 )
 
@@ -73,9 +71,9 @@ func asked(r *detectors.Request) int64 {
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	latest := loops[0].Latest()
 	lasted := time.Duration(latest.LatencyMicros) * time.Microsecond
-	f.Title = fmt.Sprintf("%s keeps reopening its watch on %s", audit.ShortComponent(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s keeps reopening its watch on %s", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("The watches of %s on %s keep ending early: %s. The last of the busiest ended after %s",
-		f.Component, wording.Objects(f.Targets), wording.Pace(f), text.Duration(lasted))
+		f.Component, wording.Objects(f.Targets), wording.RequestRate(f), wording.Duration(lasted))
 	if seconds := asked(latest); seconds > 0 {
 		f.Actual += fmt.Sprintf(", and had asked for %d s", seconds)
 	}
@@ -83,7 +81,7 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	f.Expected = "A watch stays open for minutes, until the timeout that it asked for."
 	switch {
 	case lasted >= brief*time.Second:
-		f.Fix = "Something cuts the connection after about " + text.Duration(lasted) + ". Remove the Timeout of the client that watches, " +
+		f.Fix = "Something cuts the connection after about " + wording.Duration(lasted) + ". Remove the Timeout of the client that watches, " +
 			"or raise the idle timeout of the load balancer or proxy before the API server."
 	case asked(latest) > 0 && asked(latest) <= brief:
 		f.Fix = "Ask for a timeoutSeconds of 300 to 600, as informers do."

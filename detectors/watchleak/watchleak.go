@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
-	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -23,7 +21,7 @@ var Detector = &detectors.Detector{
 	Name: "watch-leak",
 	Doc:  doc,
 	Need: detectors.Need{
-		Omitted: &traffic.Queries,
+		Omitted: &kube.OmittedQueries,
 		What:    "watches logged at the stage ResponseStarted",
 		Advice:  "Log the verb watch, and leave ResponseStarted out of the audit policy's omitStages.",
 		Met: func(event *detectors.Event) bool {
@@ -47,8 +45,8 @@ var Detector = &detectors.Detector{
 
 var (
 	// Without their selectors, different watches would look like one that is opened again and again.
-	watch   = detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Not(traffic.QueryUnknown))
-	same    = append([]detectors.Field{traffic.Instance, traffic.Selection}, traffic.Object...)
+	watch   = detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Not(kube.QueryUnknown))
+	same    = kube.ObjectFields(kube.Instance, kube.LabelAndFieldSelector)
 	opening = &detectors.Pattern{Match: watch, Opening: true, Object: same, Group: append([]detectors.Field{detectors.Caller}, same...)}
 	closing = &detectors.Pattern{Match: watch, Object: same, Group: opening.Group, Excuses: true}
 )
@@ -84,9 +82,9 @@ func growth(opens, closes []detectors.Minute) (highs []detectors.Minute) {
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	f.Title = fmt.Sprintf("%s leaks watches on %s", audit.ShortComponent(f.Component), wording.Resources(f))
+	f.Title = fmt.Sprintf("%s leaks watches on %s", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s, at %s, opens the same watch on %s again and again while the earlier ones stay open: %s. The API server sends every change to each of them.",
-		f.Component, text.List(wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(traffic.Instance) }), 3), wording.Objects(f.Targets), wording.Pace(f))
+		f.Component, wording.List(wording.Distinct(loops, func(loop detectors.Loop) string { return loop.Get(kube.Instance) }), 3), wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "A process holds one watch for each thing that it follows."
 	f.Fix = "Find where a watch or informer on " + wording.Resources(f) + " is started for each reconcile, request or retry. " +
 		"Start it once and share it, or else call Stop or cancel its context on every path."

@@ -11,9 +11,8 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/internal/sources"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit/jq"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -29,7 +28,7 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		requests := detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: traffic.Retrying}
+		requests := detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"}}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
@@ -43,8 +42,8 @@ const (
 )
 
 var (
-	inMessage = detectors.NewField(`"`+prefix+`" + (.responseStatus.message | split(`+jq.String(traffic.WebhookFailure)+`)[1] | split("\u0022")[0])`, func(r *detectors.Request) string {
-		_, name, _ := strings.Cut(r.Message, traffic.WebhookFailure)
+	inMessage = detectors.NewField(`"`+prefix+`" + (.responseStatus.message | split(`+wording.StringLiteral(kube.WebhookFailurePrefix)+`)[1] | split("\u0022")[0])`, func(r *detectors.Request) string {
+		_, name, _ := strings.Cut(r.Message, kube.WebhookFailurePrefix)
 		name, _, _ = strings.Cut(name, `"`)
 		return prefix + name
 	})
@@ -57,8 +56,8 @@ var (
 		return first
 	})
 
-	failedClosed = &detectors.Pattern{Match: traffic.WebhookDown, Blame: inMessage, Object: traffic.Kind, Group: []detectors.Field{inMessage}}
-	failedOpen   = &detectors.Pattern{Match: detectors.Not(inAnnotation.Is("")), Blame: inAnnotation, Object: traffic.Kind, Group: []detectors.Field{inAnnotation}}
+	failedClosed = &detectors.Pattern{Match: kube.WebhookCallFailed, Blame: inMessage, Object: kube.ResourceFields(), Group: []detectors.Field{inMessage}}
+	failedOpen   = &detectors.Pattern{Match: detectors.Not(inAnnotation.Is("")), Blame: inAnnotation, Object: kube.ResourceFields(), Group: []detectors.Field{inAnnotation}}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
@@ -69,14 +68,14 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		f.Explains = nil // Nobody is made to retry.
 		f.Title = fmt.Sprintf("Webhook %s keeps failing, and requests pass unchecked", name)
 		f.Actual = fmt.Sprintf("The API server cannot call the webhook %s, which fails open, so %s requests for %s are stored without it: %s.",
-			name, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
+			name, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f))
 		f.Fix = `The API server's log gives the cause after "Failed calling webhook, failing open". Check the webhook's endpoints, caBundle and timeout. ` + f.Fix
 		return
 	}
 	f.Severity = auditsiftv1.SeverityCritical
 	f.Title = fmt.Sprintf("Webhook %s keeps failing, and blocks writes to %s", name, wording.Resources(f))
 	f.Actual = fmt.Sprintf("The API server cannot call the webhook %s, which fails closed, so %s requests for %s are answered 500: %s.%s",
-		name, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f), wording.Answer(closed[0]))
+		name, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f), wording.ServerMessage(closed[0]))
 	f.Fix = cause(closed[0].Latest().Message) + " " + f.Fix
 }
 

@@ -10,9 +10,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
-	"github.com/auditsift/auditsift/detectors/internal/wording"
-	"github.com/auditsift/auditsift/internal/audit"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
 //go:embed explain.txt
@@ -26,36 +25,36 @@ var Detector = &detectors.Detector{
 	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 8, SlowMinutes: 16, MaxPause: 5 * time.Minute}.Thresholds(),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
 		detectors.CountThreshold("nodePerMinute", 30, "perMinute for a node's status or lease; the usual pace is at most 6"),
-		traffic.WaitForCause(2*time.Minute)),
+		detectors.DurationThreshold("wait", 2*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("lockPerMinute"), settings.Count("nodePerMinute")}
 		return detectors.Tally{
 			Patterns: []*detectors.Pattern{nodeWrite, lockWrite, stockProgress, otherWrite, sweep, endpointsWrite},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: traffic.Rereading, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
+			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Explains: []string{"get-storm", "list-storm"}, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
 		}.NewState()
 	},
 }
 
 var (
 	nodeWrite = &detectors.Pattern{
-		Match:  detectors.All(detectors.Any(detectors.All(detectors.Resource.Is("nodes"), detectors.Subresource.Is("status")), detectors.Namespace.Is("kube-node-lease")), traffic.Rewrite),
-		Object: traffic.Object,
+		Match:  detectors.All(detectors.Any(detectors.All(detectors.Resource.Is("nodes"), detectors.Subresource.Is("status")), detectors.Namespace.Is("kube-node-lease")), kube.SuccessfulUpdate),
+		Object: kube.ObjectFields(),
 	}
-	lockWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, traffic.OnLock), Object: traffic.Object}
+	lockWrite = &detectors.Pattern{Match: detectors.All(kube.SuccessfulUpdate, kube.OnLock), Object: kube.ObjectFields()}
 	// These follow every change of a pod, for as long as a Job or a rollout lasts.
 	stockProgress = &detectors.Pattern{
-		Match:   detectors.All(traffic.Rewrite, detectors.Any(detectors.Subresource.Is("status"), detectors.Resource.Is("endpoints", "endpointslices", "replicasets", "deployments"))),
-		Callers: traffic.IsStock, Object: traffic.Object,
-		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{traffic.StartingVersion(r)} },
+		Match:   detectors.All(kube.SuccessfulUpdate, detectors.Any(detectors.Subresource.Is("status"), detectors.Resource.Is("endpoints", "endpointslices", "replicasets", "deployments"))),
+		Callers: kube.IsControlPlane, Object: kube.ObjectFields(),
+		Content: func(r *detectors.Request) [2]uint64 { return [2]uint64{kube.ResourceVersionHash(r)} },
 	}
-	otherWrite     = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, detectors.Not(traffic.MayRenewLock)), Object: traffic.Object, Content: content}
-	endpointsWrite = &detectors.Pattern{Match: detectors.All(traffic.Rewrite, traffic.MayRenewLock), Object: traffic.Object, Content: content}
+	otherWrite     = &detectors.Pattern{Match: detectors.All(kube.SuccessfulUpdate, detectors.Not(kube.MayRenewLock)), Object: kube.ObjectFields(), Content: content}
+	endpointsWrite = &detectors.Pattern{Match: detectors.All(kube.SuccessfulUpdate, kube.MayRenewLock), Object: kube.ObjectFields(), Content: content}
 	sweep          = &detectors.Pattern{
 		Match:  detectors.All(detectors.Verb.Is("deletecollection"), detectors.Succeeded()),
-		Object: append([]detectors.Field{traffic.Selection}, traffic.Collection...),
+		Object: kube.CollectionFields(kube.LabelAndFieldSelector),
 		Content: func(r *detectors.Request) [2]uint64 {
 			// The namespace controller sweeps again while it waits for finalizers.
-			if traffic.IsStock(r.Component) {
+			if kube.IsControlPlane(r.Component) {
 				return [2]uint64{}
 			}
 			return [2]uint64{1}
@@ -66,7 +65,7 @@ var (
 // content reads a write's starting version and its body. A write that changes
 // nothing leaves the version as it was.
 func content(r *detectors.Request) [2]uint64 {
-	return [2]uint64{traffic.StartingVersion(r), bodyHash(r.RequestBody)}
+	return [2]uint64{kube.ResourceVersionHash(r), bodyHash(r.RequestBody)}
 }
 
 // bodyHash leaves out the first resourceVersion, which is the object's own.
@@ -96,7 +95,7 @@ func (r rules) holds(loop detectors.Loop) bool {
 	rule := r.AtPace(r.PerMinute)
 	switch loop.Pattern {
 	case stockProgress:
-		return rule.Met(traffic.Unchanged(loop.Minutes()))
+		return rule.Met(kube.UnchangedMinutes(loop.Minutes()))
 	case lockWrite:
 		rule = r.AtPace(r.lockPace)
 	case endpointsWrite:
@@ -110,21 +109,21 @@ func (r rules) holds(loop detectors.Loop) bool {
 		rule.MinMinutes = (rule.MinMinutes + 1) / 2
 	}
 	minutes := loop.Minutes()
-	return r.Repeated(loop) && (rule.Met(minutes) || r.AtPace(0).Met(traffic.Unchanged(minutes)))
+	return r.Repeated(loop) && (rule.Met(minutes) || r.AtPace(0).Met(kube.UnchangedMinutes(minutes)))
 }
 
 func changesNothing(loop detectors.Loop) bool {
 	minutes := loop.Minutes()
-	return 2*len(traffic.Unchanged(minutes)) > len(minutes)
+	return 2*len(kube.UnchangedMinutes(minutes)) > len(minutes)
 }
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	things, _ := wording.Things(f.Targets)
-	f.Title = fmt.Sprintf("%s keeps rewriting %s", audit.ShortComponent(f.Component), things)
-	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and each succeeds: %s.", f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.Pace(f))
+	things, _ := wording.ObjectKinds(f.Targets)
+	f.Title = fmt.Sprintf("%s keeps rewriting %s", wording.ShortComponent(f.Component), things)
+	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and each succeeds: %s.", f.Component, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f))
 	switch worst := loops[0]; {
 	case worst.Pattern == sweep:
-		f.Title = fmt.Sprintf("%s keeps deleting all %s", audit.ShortComponent(f.Component), wording.Resources(f))
+		f.Title = fmt.Sprintf("%s keeps deleting all %s", wording.ShortComponent(f.Component), wording.Resources(f))
 		f.Actual += " Each one makes the server list the whole collection."
 	case changesNothing(worst):
 		f.Title += " without a change"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/detectors/internal/loops"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
 	"github.com/auditsift/auditsift/internal/finding"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -98,7 +98,7 @@ func (c *Counts) WalksEveryType(component string) bool {
 // actsForOthers reports whether a caller's requests are mostly what others have asked of it, as an API server's are.
 func actsForOthers(counts *auditsiftv1.RequestCounts) bool {
 	program, _, _ := strings.Cut(counts.UserAgent, "/")
-	return traffic.IsStock(counts.Component) || traffic.IsStock(program) || counts.Component == traffic.Kubelet || strings.HasSuffix(program, "-apiserver")
+	return kube.IsControlPlane(counts.Component) || kube.IsControlPlane(program) || counts.Component == kube.Kubelet || strings.HasSuffix(program, "-apiserver")
 }
 
 func (c *Counts) keep(row *Row) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
 	"github.com/auditsift/auditsift/internal/audit"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 	"github.com/auditsift/auditsift/internal/finding"
@@ -41,27 +42,13 @@ func (l Line) Target() *detectors.Target {
 	}
 	parts := l.Find(answers[index].sign)
 	target := &detectors.Target{
-		Verb: parts["verb"], ApiGroup: parts["group"], ApiVersion: parts["version"], Resource: cmp.Or(parts["resource"], ResourceOf(parts["kind"])),
+		Verb: parts["verb"], ApiGroup: parts["group"], ApiVersion: parts["version"], Resource: cmp.Or(parts["resource"], kube.ResourceOfKind(parts["kind"])),
 		Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"], Path: parts["path"], Code: answers[index].code,
 	}
 	if target.Resource+target.Path == "" {
 		return nil
 	}
 	return target
-}
-
-// ResourceOf guesses a kind's resource as kubectl does without discovery.
-func ResourceOf(kind string) string {
-	name := strings.ToLower(kind)
-	switch {
-	case name == "" || name == "endpoints":
-		return name
-	case strings.HasSuffix(name, "s"):
-		return name + "es"
-	case strings.HasSuffix(name, "y") && !strings.HasSuffix(name, "ay"):
-		return strings.TrimSuffix(name, "y") + "ies"
-	}
-	return name + "s"
 }
 
 // Refused is the component whose request a line says was forbidden.

@@ -12,8 +12,7 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/operator"
-	"github.com/auditsift/auditsift/detectors/internal/traffic"
+	"github.com/auditsift/auditsift/detectors/kit/kube"
 	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -70,7 +69,7 @@ func (l Line) About() string {
 	return ""
 }
 
-var operatorName = regexp.MustCompile(`clusteroperator/` + operator.NamePattern)
+var operatorName = regexp.MustCompile(`clusteroperator/[a-z0-9][a-z0-9-]*`)
 
 // ChangedOperator is the component of the ClusterOperator whose change of condition a line reports, or empty.
 func (l Line) ChangedOperator() string {
@@ -84,7 +83,7 @@ func (l Line) program() string { return l.Component[strings.LastIndex(l.Componen
 
 // IsFromKubelet reports whether a node's agent wrote the line. Its errors are those of the pods that it runs.
 func (l Line) IsFromKubelet() bool {
-	return l.Pod == "" && slices.Contains([]string{traffic.Kubelet, "kubenswrapper", "hyperkube", "k3s", "k3s-agent", "k0s", "kubelite"}, l.program())
+	return l.Pod == "" && slices.Contains([]string{kube.Kubelet, "kubenswrapper", "hyperkube", "k3s", "k3s-agent", "k0s", "kubelite"}, l.program())
 }
 
 // IsFromAPIServer reports whether an API server wrote the line.
@@ -94,5 +93,5 @@ func (l Line) IsFromAPIServer() bool {
 
 // IsFromStock reports whether Kubernetes' own control plane, or a kubelet, wrote the line.
 func (l Line) IsFromStock() bool {
-	return traffic.IsStock(strings.TrimPrefix(l.program(), "openshift-")) || l.IsFromKubelet()
+	return kube.IsControlPlane(strings.TrimPrefix(l.program(), "openshift-")) || l.IsFromKubelet()
 }
