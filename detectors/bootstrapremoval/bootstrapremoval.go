@@ -1,5 +1,11 @@
-// Package bootstrapremoval finds control-plane machines and etcd members that
-// were removed before bootstrap ended.
+// Package bootstrapremoval provides the detector bootstrap-member-removal, which finds
+// control-plane machines and etcd members that were removed before OpenShift's
+// bootstrap ended. The rule is in explain.txt.
+//
+// The fault is a sequence of different records, so the state is a detectors.Journal.
+// facts.go reads a fact from each record, and machines.go tells control-plane machines
+// from workers. Start reading at state.Report, which holds each removal against the
+// progress of bootstrap.
 package bootstrapremoval
 
 import (
@@ -25,24 +31,29 @@ var Detector = &detectors.Detector{
 		Advice:       "Add the pod logs of openshift-etcd-operator, or the audit log. Only OpenShift bootstraps this way.",
 		Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
-			return event.Request != nil || strings.Contains(event.Source, "etcd-operator") || strings.Contains(event.Log.GetMessage(), "etcd")
+			return event.Request != nil ||
+				strings.Contains(event.Source, "etcd-operator") ||
+				strings.Contains(event.Log.GetMessage(), "etcd")
 		},
 	},
 	Thresholds: []detectors.Threshold{
 		detectors.DurationThreshold("maxSilence", 30*time.Minute, "how long a sign that bootstrap is under way holds, if nothing bears it out"),
 		detectors.DurationThreshold("maxBootstrap", 2*time.Hour, "the furthest from a removal that any sign of bootstrap is looked for"),
 	},
-	NewState: func(settings detectors.Settings) detectors.State {
-		return &state{Roles: roles{}, maxSilence: settings.Duration("maxSilence"), maxBootstrap: settings.Duration("maxBootstrap")}
-	},
+	NewState: newState,
+}
+
+func newState(settings detectors.Settings) detectors.State {
+	return &state{Roles: roles{}, maxSilence: settings.Duration("maxSilence"), maxBootstrap: settings.Duration("maxBootstrap")}
 }
 
 type entry = detectors.Entry[fact]
 
 type state struct {
-	Story detectors.Journal[fact] `json:"story"`
-	// Deletions are of machines that are not plainly workers, since a role can be
-	// learnt later. They are kept apart so that churn cannot crowd out the story.
+	// History holds what is known of bootstrap's progress, and of etcd's members.
+	History detectors.Journal[fact] `json:"story"`
+	// Deletions holds the deletions of all machines that are not plainly workers, since a
+	// role can be learnt later. They are kept apart so that they cannot crowd out History.
 	Deletions detectors.Journal[fact] `json:"deletions"`
 	Roles     roles                   `json:"roles"`
 
@@ -54,53 +65,56 @@ func (s *state) Observe(_ *detectors.Pass, event *detectors.Event) {
 	if event.TimeMicros == 0 || r != nil && !r.Counted {
 		return
 	}
-	found, ok := said(event)
+	found, ok := noteFromText(event)
 	if !ok && r != nil {
-		found, ok = marker(r)
+		found, ok = noteFromMarker(r)
 	}
 	if ok {
-		s.Story.Add(event, found)
+		s.History.Add(event, found)
 	}
 	if r != nil && onMachine.Matches(r) {
-		if s.Roles.learn(r); r.Verb == "delete" && !s.Roles.isPlainlyWorker(r) {
+		s.Roles.learn(r)
+		if r.Verb == "delete" && !s.Roles.isPlainlyWorker(r) {
 			s.Deletions.Add(event, note{Fact: fact{Kind: machineRemoved, Name: r.Name, By: r.Component}, Vital: true})
 		}
 	}
 }
 
-// removal is a record which shows that machines or members went.
+// removal is a record which shows that machines or etcd members were removed.
 type removal struct {
 	entry
 	machines, members []string
-	// before is the member list that still had them.
-	before []entry
+	// previousList holds the member list that still had the members, if the record is itself a list.
+	previousList []entry
 }
 
 func (s *state) Report(pass *detectors.Pass) {
-	pass.Overflowed(s.Story.Dropped + s.Deletions.Dropped)
+	pass.Overflowed(s.History.Dropped + s.Deletions.Dropped)
 	var early []removal
-	var signs []entry
+	var proofs []entry
 	for _, candidate := range s.removals() {
-		if proof := s.duringBootstrap(candidate.entry, pass.Settled); proof != nil {
-			early, signs = append(early, candidate), append(signs, proof...)
+		if proof := s.proofOfBootstrap(candidate.entry, pass.Settled); proof != nil {
+			early = append(early, candidate)
+			proofs = append(proofs, proof...)
 		}
 	}
 	if len(early) > 0 {
-		pass.Report(s.describe(early, signs))
+		pass.Report(s.describe(early, proofs))
 	}
 }
 
+// removals returns every removal of a control-plane machine or an etcd member, in time order.
 func (s *state) removals() (found []removal) {
 	var previous entry
-	for _, record := range s.Story.Entries {
+	for _, record := range s.History.Entries {
 		switch record.Fact.Kind {
 		case memberList:
 			gone := slices.DeleteFunc(members(previous), func(name string) bool {
 				return name == bootstrapMember || slices.Contains(members(record), name)
 			})
-			// Lists far apart can be of two installs under one name.
+			// Two lists that are far apart can come from two installs of a cluster with the same name.
 			if len(gone) > 0 && record.Time().Sub(previous.Time()) <= s.maxBootstrap {
-				found = append(found, removal{entry: record, members: gone, before: []entry{previous}})
+				found = append(found, removal{entry: record, members: gone, previousList: []entry{previous}})
 			}
 			previous = record
 		case memberRemoved:
@@ -119,12 +133,13 @@ func (s *state) removals() (found []removal) {
 	return found
 }
 
+// members returns the names in a record of the kind memberList.
 func members(list entry) []string { return strings.Fields(list.Fact.Name) }
 
-// duringBootstrap returns the records which show that bootstrap was under way
-// at the time of a removal, or nil.
-func (s *state) duringBootstrap(removed entry, settled time.Time) []entry {
-	before, after, list := s.around(removed)
+// proofOfBootstrap returns the records which show that bootstrap was under way at the
+// time of a removal. It returns nil if bootstrap had ended, or if that is not known.
+func (s *state) proofOfBootstrap(removed entry, settled time.Time) []entry {
+	before, after, list := s.neighbors(removed)
 	if before != nil && before.Fact.Kind != underWay && before.Fact.Kind != markerAbsent {
 		return nil
 	}
@@ -145,19 +160,23 @@ func (s *state) duringBootstrap(removed entry, settled time.Time) []entry {
 		}
 		return nil
 	}
-	// All that is left is that bootstrap was under way, and was not seen to end. One
-	// pod's log arrives in order, but API servers' logs do not.
-	if !isNear(before, s.maxSilence) || (!before.IsLog || !removed.IsLog) && removed.Time().After(settled) {
+	// The only proof left is that bootstrap was under way just before, and was not seen to end.
+	if !isNear(before, s.maxSilence) {
+		return nil
+	}
+	// One pod's log arrives in order, but API servers' logs do not, so the end may still be on its way.
+	arrivesInOrder := before.IsLog && removed.IsLog
+	if !arrivesInOrder && removed.Time().After(settled) {
 		return nil
 	}
 	return proof
 }
 
-// around returns the nearest word on bootstrap on either side of a record, and
-// the member list in force at it.
-func (s *state) around(removed entry) (before, after, list *entry) {
+// neighbors returns the nearest records of bootstrap's progress before and after a
+// removal, and the member list in force at that time. Each can be nil.
+func (s *state) neighbors(removed entry) (before, after, list *entry) {
 	absenceCounts := s.markerAbsentFor() <= s.maxBootstrap
-	for _, record := range s.Story.Entries {
+	for _, record := range s.History.Entries {
 		isLater := record.TimeMicros > removed.TimeMicros
 		switch record.Fact.Kind {
 		case memberList:
@@ -170,7 +189,7 @@ func (s *state) around(removed entry) (before, after, list *entry) {
 				continue
 			}
 		case markerPresent:
-			// It takes back a 404, but not a word that the content is unfinished.
+			// That the ConfigMap exists overrules an earlier 404, but not a record that bootstrap is unfinished.
 			if isLater || before != nil && before.Fact.Kind == underWay {
 				continue
 			}
@@ -189,9 +208,10 @@ func (s *state) around(removed entry) (before, after, list *entry) {
 	return before, nil, list
 }
 
-// markerAbsentFor is longer than any bootstrap if the ConfigMap was deleted afterwards.
+// markerAbsentFor returns the time from the first 404 for the ConfigMap to the last. If
+// that is longer than any bootstrap, somebody deleted the ConfigMap after the install.
 func (s *state) markerAbsentFor() time.Duration {
-	absences := slices.DeleteFunc(slices.Clone(s.Story.Entries), func(record entry) bool { return record.Fact.Kind != markerAbsent })
+	absences := slices.DeleteFunc(slices.Clone(s.History.Entries), func(record entry) bool { return record.Fact.Kind != markerAbsent })
 	if len(absences) == 0 {
 		return 0
 	}

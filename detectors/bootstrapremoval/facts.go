@@ -12,32 +12,38 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/spoken"
 )
 
+// kind is what a record shows. The "marker" is the ConfigMap kube-system/bootstrap, in
+// which the installer records that bootstrap is complete.
 type kind string
 
 const (
-	// underWay is somebody saying that bootstrap has not finished.
+	// underWay is a record which says that bootstrap has not finished.
 	underWay kind = "under-way"
 	// markerAbsent is a 404 for the ConfigMap, which is also what an old cluster
 	// gives after somebody has deleted it.
 	markerAbsent kind = "marker-absent"
 	// markerPresent is a request on the ConfigMap that succeeded and was logged without its content.
 	markerPresent kind = "marker-present"
-	// finishing is the act that ends bootstrap, and finished is any later sign of it.
+	// finishing is the act that ends bootstrap, and finished is any later sign that it has ended.
 	finishing kind = "finishing"
 	finished  kind = "finished"
 
-	memberList     kind = "member-list"
-	memberRemoved  kind = "member-removed"
+	// memberList is a list of etcd's members, and memberRemoved is the removal of one.
+	memberList    kind = "member-list"
+	memberRemoved kind = "member-removed"
+	// machineHeld is the operator keeping a machine's deletion hook. machineRemoved is
+	// the release of that hook, or the deletion of the Machine.
 	machineHeld    kind = "machine-held"
 	machineRemoved kind = "machine-removed"
 )
 
+// bootstrapMember is the temporary etcd member that leaves when bootstrap ends.
 const bootstrapMember = "etcd-bootstrap"
 
 // fact is what one record says.
 type fact struct {
 	Kind kind `json:"kind"`
-	// Name is a machine's or a member's, or a member list's names with spaces between.
+	// Name is the name of a machine or a member. For a member list, it is all the names, separated by spaces.
 	Name string `json:"name,omitempty"`
 	// By is the component that deleted a machine.
 	By string `json:"by,omitempty"`
@@ -45,7 +51,7 @@ type fact struct {
 
 type note = detectors.Note[fact]
 
-// phrases are matched in order. The first group, if any, is the name.
+// phrases are the wordings of each kind of record. The first that matches counts, and its group, if any, captures the name.
 var phrases = []struct {
 	kind    kind
 	pattern *regexp.Regexp
@@ -62,8 +68,8 @@ var phrases = []struct {
 
 var memberName = regexp.MustCompile(`\bname: ?"([^"\s]+)"`)
 
-// said reads the etcd operator's and the installer's log lines and Events.
-func said(event *detectors.Event) (note, bool) {
+// noteFromText reads a fact from a log line or an Event of the etcd operator or the installer.
+func noteFromText(event *detectors.Event) (note, bool) {
 	text := spoken.Text(event, "ootstrap", "member", "deletion hook", "Install complete")
 	if _, list, ok := strings.Cut(text, "current members ["); ok {
 		var names []string
@@ -71,7 +77,8 @@ func said(event *detectors.Event) (note, bool) {
 			names = append(names, match[1])
 		}
 		slices.Sort(names)
-		return note{Fact: fact{Kind: memberList, Name: strings.Join(names, " ")}, Text: text, Words: []string{"current members"}}, len(names) > 0
+		found := fact{Kind: memberList, Name: strings.Join(names, " ")}
+		return note{Fact: found, Text: text, Words: []string{"current members"}}, len(names) > 0
 	}
 	if text == "" {
 		return note{}, false
@@ -97,8 +104,8 @@ var (
 	onMarker  = detectors.All(detectors.Name.Is("bootstrap"), detectors.Namespace.Is("kube-system"), detectors.Resource.Is("configmaps"))
 )
 
-// marker reads a request on the ConfigMap that says whether bootstrap is complete.
-func marker(r *detectors.Request) (note, bool) {
+// noteFromMarker reads a fact from a request for the ConfigMap that says whether bootstrap is complete.
+func noteFromMarker(r *detectors.Request) (note, bool) {
 	if !onMarker.Matches(r) {
 		return note{}, false
 	}
@@ -116,8 +123,9 @@ func marker(r *detectors.Request) (note, bool) {
 	status := object.Data.Status
 	switch {
 	case !succeeded.Matches(r):
+		return note{}, false
 	case status == "" && r.Verb == "create":
-		// The installer creates it only at the end, already complete.
+		// The installer creates the ConfigMap only at the end, already complete.
 		return note{Fact: fact{Kind: finishing}}, true
 	case status == "":
 		return note{Fact: fact{Kind: markerPresent}}, true
@@ -128,5 +136,4 @@ func marker(r *detectors.Request) (note, bool) {
 	default:
 		return note{Fact: fact{Kind: finishing}, Text: "status is complete"}, true
 	}
-	return note{}, false
 }

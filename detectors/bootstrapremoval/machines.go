@@ -20,12 +20,12 @@ var (
 	otherRoleName    = regexp.MustCompile(`-(worker|infra|compute|edge)(-|\d|$)`)
 )
 
-// namedAsControlPlane is the only guide where no body was logged.
+// namedAsControlPlane guesses a machine's role from its name, which is the only guide where no body was logged.
 func namedAsControlPlane(machine string) bool {
 	return controlPlaneName.MatchString(machine) && !otherRoleName.MatchString(machine)
 }
 
-// isBootstrapMachine spots the temporary machine, whose deletion is the plan.
+// isBootstrapMachine reports whether a machine is the installer's temporary one, which is meant to be deleted.
 func isBootstrapMachine(machine string) bool { return strings.HasSuffix(machine, "-bootstrap") }
 
 // labelledRole reads a Machine's role from whichever body has its labels.
@@ -45,17 +45,20 @@ func labelledRole(r *detectors.Request) (controlPlane, known bool) {
 	return role == "master" || role == "control-plane", role != ""
 }
 
-// roles holds what labels have said of machines. To stay small in a cluster of
-// thousands, it leaves out the workers whose names already say so.
+// roles says, by a machine's name, whether it is in the control plane. To stay small in a
+// cluster of thousands, it leaves out the workers that are not named like the control plane.
 type roles map[string]bool
 
 const maxRoles = 64
 
+// learn records the role of the Machine in a request. Labels overrule a guess from the name.
 func (known roles) learn(r *detectors.Request) {
 	controlPlane, labelled := labelledRole(r)
 	_, seen := known[r.Name]
+	if len(known) >= maxRoles && !seen {
+		return
+	}
 	switch {
-	case len(known) >= maxRoles && !seen:
 	case labelled && (controlPlane || namedAsControlPlane(r.Name)):
 		known[r.Name] = controlPlane
 	case !labelled && !seen && namedAsControlPlane(r.Name):
@@ -63,11 +66,13 @@ func (known roles) learn(r *detectors.Request) {
 	}
 }
 
+// isPlainlyWorker reports whether the labels or the name of a request's Machine rule out that it is in the control plane.
 func (known roles) isPlainlyWorker(r *detectors.Request) bool {
 	controlPlane, labelled := labelledRole(r)
 	return !controlPlane && !known[r.Name] && (labelled || otherRoleName.MatchString(r.Name))
 }
 
+// isControlPlane reports whether a deleted machine was in the control plane, by all that is now known.
 func (known roles) isControlPlane(deletion fact) bool {
 	if isBootstrapMachine(deletion.Name) {
 		return false

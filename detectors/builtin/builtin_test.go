@@ -44,7 +44,8 @@ func judged(t *testing.T, log *synth.Log, isComplete bool) (found []string) {
 	var findings []*auditsiftv1.Finding
 	for _, detector := range configured.Detectors {
 		unit := detector.NewUnit("c")
-		if unit.Observe(prepared); isComplete {
+		unit.Observe(prepared)
+		if isComplete {
 			unit.Settle()
 		}
 		findings = append(findings, unit.Judge().Findings...)

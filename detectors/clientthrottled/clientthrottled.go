@@ -33,7 +33,8 @@ var Detector = &detectors.Detector{
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule, minWait := waiting.With(settings), settings.Duration("minWait")
 		return podlog.Rule{
-			Detector: name, Words: words,
+			Detector: name,
+			Words:    words,
 			Describe: func(f *detectors.Finding, verdict podlog.Verdict) {
 				describe(f, verdict)
 				f.Reproduce += onlyCounted(verdict.Faults[0].Latest(), minWait)
@@ -127,11 +128,14 @@ func describe(f *detectors.Finding, verdict podlog.Verdict) {
 	}
 	f.ExplainedBy = append(f.ExplainedBy, causes(f, last)...)
 	f.Title = fmt.Sprintf("%s keeps waiting in its own client's rate limiter", wording.ShortComponent(f.Component))
-	f.Actual = fmt.Sprintf("%s asks for more than its client-go limit allows, long after it started: %s, and client-go logs only a few of the waits. Most are for %s. The last says: %s",
+	f.Actual = fmt.Sprintf("%s asks for more than its client-go limit allows, long after it started: "+
+		"%s, and client-go logs only a few of the waits. Most are for %s. The last says: %s",
 		f.Component, podlog.Pace(f), wording.List(requests[:min(len(requests), 3)], 3), podlog.Quote(last.Message))
 	f.Expected = "Once it has started, a component makes so few requests that none of them waits."
-	f.Fix = "Read the busiest objects from an informer's cache, and write only on a change. Raise QPS and Burst only if the requests are all needed."
+	f.Fix = "Read the busiest objects from an informer's cache, and write only on a change. " +
+		"Raise QPS and Burst only if the requests are all needed."
 	if requests[0] == discovery {
-		f.Fix = "Make one discovery client and RESTMapper at start-up, not one for each reconcile, and refresh it only when a kind is not found."
+		f.Fix = "Make one discovery client and RESTMapper at start-up, not one for each reconcile, and refresh it only when a kind " +
+			"is not found."
 	}
 }

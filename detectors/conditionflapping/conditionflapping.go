@@ -26,7 +26,8 @@ var Detector = &detectors.Detector{
 	Name: "condition-flapping",
 	Doc:  doc,
 	Need: detectors.Need{
-		What: "operators' pod logs, or ClusterOperator writes with their body", Advice: podlog.Need().Advice, Distribution: "openshift",
+		What:   "operators' pod logs, or ClusterOperator writes with their body",
+		Advice: podlog.Need().Advice, Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
 			return podlog.IsWritten(event.Log) || len(kube.ClusterOperatorBody(event.Request)) > 0
 		},
@@ -103,7 +104,11 @@ func (s *state) takeWrite(event *detectors.Event) {
 		name := prefix + event.Request.Name
 		shown := &detectors.Event{TimeMicros: since.UnixMicro(), Source: event.Source, Log: &auditsiftv1.LogLine{Object: new(auditsiftv1.Object)}}
 		text := fmt.Sprintf("%s became %s=%s, by the body of a write", name, c.Type, c.Status)
-		s.Add(podlog.Key{Component: name, Template: c.Type, Variant: "write"}, shown, detectors.Note[change]{Fact: change{c.Status}, Vital: true, Text: text})
+		s.Add(podlog.Key{
+			Component: name,
+			Template:  c.Type,
+			Variant:   "write",
+		}, shown, detectors.Note[change]{Fact: change{c.Status}, Vital: true, Text: text})
 		s.Scene.ObserveChange(name, since.UnixMicro(), event.TimeMicros)
 	}
 }
@@ -169,6 +174,7 @@ func describe(name string, byCondition map[string][]entry) *detectors.Finding {
 	f.Actual = fmt.Sprintf("%s changed %s %s in %s, while the input shows no install, upgrade or outage. The last says: %s",
 		name, conditions[0], wording.Count(len(changes), "time"), wording.Duration(last.Time().Sub(first.Time())), last.Text)
 	f.Expected = "A condition changes when the operand's state does. Upgrades and alerts act on each change."
-	f.Fix = "Work the conditions out from what is observed, and write them once at the end of a sync. Do not reset them as a sync begins, and let a failure last before it shows."
+	f.Fix = "Work the conditions out from what is observed, and write them once at the end of a sync. " +
+		"Do not reset them as a sync begins, and let a failure last before it shows."
 	return f
 }

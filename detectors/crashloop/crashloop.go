@@ -21,7 +21,8 @@ var Detector = &detectors.Detector{
 	Name: name,
 	Doc:  doc,
 	Need: detectors.Need{
-		What: "pod logs or Pod manifests", Advice: podlog.Need().Advice,
+		What:   "pod logs or Pod manifests",
+		Advice: podlog.Need().Advice,
 		Met: func(event *detectors.Event) bool {
 			return podlog.IsWritten(event.Log) || event.Log.GetObject().GetKind() == "Pod"
 		},

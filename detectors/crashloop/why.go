@@ -151,7 +151,8 @@ func explain(f *detectors.Finding, last status, said entry) {
 	switch {
 	case last.Reason == "OOMKilled":
 		f.Template = "OOMKilled"
-		f.Fix = "Raise the container's memory limit, or find what grows. A controller's caches are the usual cause: narrow them with selectors."
+		f.Fix = "Raise the container's memory limit, or find what grows. A controller's caches are the usual cause: " +
+			"narrow them with selectors."
 	case said.Text != "":
 		f.Template = said.Fact.Template
 		f.Actual += " Its last error is: " + podlog.Quote(said.Text)

@@ -1,4 +1,10 @@
-// Package degraded finds operators that go Degraded on a passing connection error.
+// Package degraded provides the detector degraded-on-transient-error, which finds
+// OpenShift operators that go Degraded on a passing connection error from the API
+// server. The rule is in explain.txt.
+//
+// Start reading at state.Observe. statements.go and objects.go read an operator's
+// Degraded condition from each kind of record, and cause.go decides whether its message
+// is such an error. state.Report then walks each operator's history.
 package degraded
 
 import (
@@ -39,11 +45,12 @@ var Detector = &detectors.Detector{
 // condition is an operator's Degraded condition as one record shows it.
 type condition struct {
 	Degraded bool `json:"degraded,omitempty"`
-	// Opens is set if the record gives the change to True itself.
-	Opens bool `json:"opens,omitempty"`
-	// Reworded marks a stored record of a new message, which says nothing of the status.
+	// TurnsTrue is set if the record is of the change to True itself, and not of a later sighting.
+	TurnsTrue bool `json:"opens,omitempty"`
+	// Reworded is set only in state that an earlier release stored. It marks a record of a
+	// new message, which says nothing of the status.
 	Reworded bool `json:"reworded,omitempty"`
-	// Cause is set if it is Degraded by a passing error from the API server.
+	// Cause is set if the operator is Degraded by a passing error from the API server.
 	Cause cause `json:"cause,omitzero"`
 }
 
@@ -52,89 +59,98 @@ type (
 	entry   = detectors.Entry[condition]
 )
 
-// maxOperators is several times what OpenShift has.
+// maxOperators bounds the state. It is several times the number that OpenShift has.
 const maxOperators = 256
 
+// state holds the history of each operator's Degraded condition, by the operator's name.
 type state struct {
 	Operators map[string]*journal `json:"operators"`
 	Dropped   int64               `json:"dropped,omitempty"`
 }
 
 func (s *state) Observe(_ *detectors.Pass, event *detectors.Event) {
-	for _, said := range statements(event) {
-		if s.Operators[said.operator] == nil {
+	for _, stated := range statements(event) {
+		if s.Operators[stated.operator] == nil {
 			if len(s.Operators) >= maxOperators {
 				s.Dropped++
 				continue
 			}
-			s.Operators[said.operator] = new(journal)
+			s.Operators[stated.operator] = new(journal)
 		}
-		note := detectors.Note[condition]{Fact: condition{Degraded: said.degraded, Opens: said.opens}, Text: said.text}
-		if said.degraded {
-			note.Fact.Cause, note.Vital = transientCause(said.message)
-			note.Words = lineWords(event, said, note.Fact.Cause)
+		note := detectors.Note[condition]{Fact: condition{Degraded: stated.degraded, TurnsTrue: stated.turnsTrue}, Text: stated.text}
+		if stated.degraded {
+			note.Fact.Cause, note.Vital = transientCause(stated.message)
+			note.Words = searchWords(event, stated, note.Fact.Cause)
 		}
-		s.Operators[said.operator].Add(event, note)
+		s.Operators[stated.operator].Add(event, note)
 	}
 }
 
-// lineWords pick out the log line of a statement. grep sees one line at a time,
-// so a record of several is found by its time, or failing that by its cause.
-func lineWords(event *detectors.Event, said statement, cause cause) []string {
+// searchWords returns the words by which the reproduce command finds a statement's log
+// line. grep sees one line at a time, so an entry of several lines is found by its
+// timestamp and its first line. Without a timestamp, it is found by its cause.
+func searchWords(event *detectors.Event, stated statement, cause cause) []string {
 	firstLine, _, _ := strings.Cut(event.Log.GetMessage(), "\n")
-	words := []string{cause.Error, cause.Host, said.operator, "egraded"}
+	words := []string{cause.Error, cause.Host, stated.operator, "egraded"}
 	if !strings.Contains(firstLine, cause.Error) && event.Log.GetStamp() == "" {
-		return slices.DeleteFunc(words[:2], func(word string) bool { return word == apiServer })
+		return slices.DeleteFunc([]string{cause.Error, cause.Host}, func(word string) bool { return word == apiServer })
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(firstLine, word) })
-	if !slices.Contains(words, said.operator) {
+	if !slices.Contains(words, stated.operator) {
 		words = append(words, plainOpening.FindString(firstLine))
 	}
 	return words
 }
 
-// plainOpening is as much of a line's start as no log would escape.
+// plainOpening matches the start of a line, up to the first character that a log might escape.
 var plainOpening = regexp.MustCompile(`^[\w ():,./-]{0,80}`)
 
 func (s *state) Report(pass *detectors.Pass) {
 	pass.Overflowed(s.Dropped)
 	for name, history := range s.Operators {
-		faults, recoveries, outcome := spells(history.Entries)
+		faults, recoveries, outcome := transientPeriods(history.Entries)
 		if len(faults) == 0 {
 			continue
 		}
-		finding := describe(name, faults, outcome)
-		finding.Undercounted = history.Dropped > 0
-		detectors.Cite(finding, faults, recoveries)
-		finding.Targets = []*detectors.Target{kube.ClusterOperatorTarget(name, finding.Count)}
-		pass.Report(finding)
+		f := describe(name, faults, outcome)
+		f.Undercounted = history.Dropped > 0
+		detectors.Cite(f, faults, recoveries)
+		f.Targets = []*detectors.Target{kube.ClusterOperatorTarget(name, f.Count)}
+		pass.Report(f)
 	}
 }
 
-// spells returns the records of each spell that a passing error began, those that ended one, and how the last turned out.
-func spells(history []entry) (faults, recoveries []entry, outcome string) {
-	// since is the first record of such a spell that is still open.
-	var since *entry
+// transientPeriods finds the periods of being Degraded that a passing error began. It returns
+// their records, the records that ended them, and a sentence on how the last one turned out.
+func transientPeriods(history []entry) (faults, recoveries []entry, outcome string) {
+	// start is the first record of such a period that has not ended yet.
+	var start *entry
+	// hasOtherCause is set while the operator is Degraded for a reason that came first.
 	hasOtherCause := false
 	for _, record := range history {
 		if record.Fact.Reworded {
 			continue
 		}
-		if record.Fact.Opens || !record.Fact.Degraded {
+		if record.Fact.TurnsTrue || !record.Fact.Degraded {
 			hasOtherCause = false
 		}
+		// Observe marks a record as vital if its cause is a passing error.
 		switch {
 		case record.Vital && !hasOtherCause:
-			faults, outcome = append(faults, record), "The input does not show that it recovered."
-			if since == nil || since.TimeMicros == 0 {
-				since = &record
+			faults = append(faults, record)
+			outcome = "The input does not show that it recovered."
+			if start == nil || start.TimeMicros == 0 {
+				start = &record
 			}
 		case record.Fact.Degraded:
-			// A record with no time does not show what came first.
-			hasOtherCause = hasOtherCause || record.TimeMicros != 0 && (since == nil || record.Fact.Opens)
-		case since != nil && since.TimeMicros != 0:
-			outcome = "It recovered after " + wording.Duration(record.Time().Sub(since.Time())) + "."
-			recoveries, since = append(recoveries, record), nil
+			// A record with no time does not show which cause came first.
+			if record.TimeMicros != 0 && (start == nil || record.Fact.TurnsTrue) {
+				hasOtherCause = true
+			}
+		case start != nil && start.TimeMicros != 0:
+			recoveries = append(recoveries, record)
+			outcome = "It recovered after " + wording.Duration(record.Time().Sub(start.Time())) + "."
+			start = nil
 		}
 	}
 	return faults, recoveries, outcome
@@ -145,17 +161,16 @@ func describe(name string, faults []entry, outcome string) *detectors.Finding {
 	if name == unknownOperator {
 		subject = "An operator that the input does not name"
 	}
-	var causes []string
-	for _, fault := range faults {
-		if cause := fmt.Sprintf("%q from %s", fault.Fact.Cause.Error, fault.Fact.Cause.Host); !slices.Contains(causes, cause) {
-			causes = append(causes, cause)
-		}
-	}
+	causes := wording.Distinct(faults, func(fault entry) string {
+		return fmt.Sprintf("%q from %s", fault.Fact.Cause.Error, fault.Fact.Cause.Host)
+	})
 	return &detectors.Finding{
 		Component: "clusteroperator/" + name,
 		Title:     subject + " goes Degraded on a passing API server connection error",
-		Actual:    fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s", subject, wording.List(causes, 3), outcome),
-		Expected:  "API servers restart during every install and upgrade. An operator retries through that, and goes Degraded only for a failure that lasts.",
+		Actual: fmt.Sprintf("%s set Degraded=True because a call to the API server failed with %s. %s",
+			subject, wording.List(causes, 3), outcome),
+		Expected: "API servers restart during every install and upgrade. An operator retries through that, " +
+			"and goes Degraded only for a failure that lasts.",
 		Fix: "Retry the call with backoff, and set Degraded only after about two minutes of consecutive failures. " +
 			"Clear it on the next sync that succeeds.",
 	}

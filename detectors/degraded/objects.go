@@ -11,6 +11,7 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
+// fromConditions returns the statement of an operator's Degraded condition, if that is True or False.
 func fromConditions(name string, conditions []kube.Condition) []statement {
 	for _, c := range conditions {
 		if c.Type == "Degraded" && (c.Status == "True" || c.Status == "False") {
@@ -31,8 +32,8 @@ func fromManifest(object *auditsiftv1.Object) []statement {
 
 var statusDiff = regexp.MustCompile(`^clusteroperator/` + operatorNameGroup + ` diff (\{.*\})$`)
 
-// fromDump reads conditions that an operator logged whole: library-go as a JSON
-// diff, and the network operator, alone and without naming itself, as YAML.
+// fromDump reads conditions that an operator logged whole. library-go logs them as a JSON
+// diff. Only the network operator logs them as YAML, and it does not name itself.
 func fromDump(text string) []statement {
 	if diff := statusDiff.FindStringSubmatch(text); diff != nil {
 		return fromConditions(diff[1], kube.ClusterOperatorConditions([]byte(diff[2])))

@@ -13,18 +13,19 @@ import (
 	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
-// statement is a record's word on whether an operator is Degraded.
+// statement is what one record says about whether an operator is Degraded.
 type statement struct {
 	operator string
 	degraded bool
-	// opens is set if the record gives the change to True itself.
-	opens bool
-	// message is the condition's own.
+	// turnsTrue is set if the record is of the change to True itself.
+	turnsTrue bool
+	// message is the message of the condition.
 	message string
-	// text is the evidence.
+	// text is what a finding quotes as evidence.
 	text string
 }
 
+// statements returns what an event says about operators being Degraded. Most events say nothing.
 func statements(event *detectors.Event) []statement {
 	if body := kube.ClusterOperatorBody(event.Request); len(body) > 0 {
 		return fromConditions(event.Request.Name, kube.ClusterOperatorConditions(body))
@@ -36,6 +37,7 @@ func statements(event *detectors.Event) []statement {
 	default:
 		return nil
 	}
+	// The word lacks its first letter, so that it matches in either case.
 	text := spoken.Text(event, "egraded")
 	if text == "" {
 		return nil
@@ -46,10 +48,11 @@ func statements(event *detectors.Event) []statement {
 	return fromText(text, operatorUnderTest(event.Log.GetTest(), text))
 }
 
-// unknownOperator stands for that of a failure which was pasted without its test's name.
+// unknownOperator names the operator of a failure that was pasted without the name of its test.
 const unknownOperator = "unknown"
 
-// operatorUnderTest is empty if the text is no test's output, or the test is not about one operator.
+// operatorUnderTest returns the operator that a test is about. It is empty if the text is
+// not the output of a test, or if the test is not about one operator.
 func operatorUnderTest(test, text string) string {
 	if names := operatorTest.FindStringSubmatch(test); names != nil {
 		return cmp.Or(names[1], names[2])
@@ -61,64 +64,75 @@ func operatorUnderTest(test, text string) string {
 }
 
 var (
-	// "clusteroperator/dns", "Cluster operator dns", "clusteroperator=dns".
+	// operatorName matches "clusteroperator/dns", "Cluster operator dns" and "clusteroperator=dns".
 	operatorName = regexp.MustCompile(`(?i:cluster ?operator)(?:[/=]|: | )"?` + operatorNameGroup)
-	// "operator conditions dns", "operator install dns".
-	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + operatorNameGroup + `|clusteroperator/` + operatorNameGroup)
+	// operatorTest matches the name of a test such as "operator conditions dns" or "operator install dns".
+	operatorTest = regexp.MustCompile(`(?i:operator) (?:conditions|install|upgrade) ` + operatorNameGroup +
+		`|clusteroperator/` + operatorNameGroup)
 
-	// The ways to give the condition's status: library-go's Events, the installer,
-	// the openshift-tests monitor, then plain forms.
+	// statusPhrase matches the ways to give the condition's status: those of library-go's
+	// Events and the installer, that of the openshift-tests monitor, and then plain forms.
 	statusPhrase = regexp.MustCompile(`\bDegraded (?:changed from \w+ to|set to|is) (True|False)\b|` +
 		`\bcondition/Degraded (?:reason/\S* )?status/(True|False)\b|` +
 		`\bDegraded ?[=:] ?"?(True|False|true|false)\b|` +
 		`\b(?:[Oo]perator|is|became|went) [Dd]egraded\b`)
-	// A structured log's fields.
+	// statusFields matches the status in the fields of a structured log.
 	statusFields = regexp.MustCompile(`\bstatus="?(True|False)\b.*\btype="?Degraded\b|\btype="?Degraded\b.*\bstatus="?(True|False)\b`)
-	// A new message says nothing of the status, whatever words it quotes.
+	// rewording matches a change of message, which says nothing of the status, whatever words it quotes.
 	rewording = regexp.MustCompile(`\b\w+ message changed from "(?:[^"\\]|\\.)*" to "(?:[^"\\]|\\.)*"`)
-	// A change of status that failed or was decided against.
-	notDone = regexp.MustCompile(`(?i)\b(?:failed to|unable to|could not|cannot|not|before|without|would|will|error) (?:set|updat|report|mark|go|sync|writ)|\bif\b`)
-	// Where the word on another condition starts.
-	otherCondition = regexp.MustCompile(`\b(?:Available|Progressing|Upgradeable)(?: (?:changed from|set to|is|message changed) |=)|\bcondition/[A-Z]`)
+	// notDone matches the lead-in to a change of status that failed or was decided against.
+	notDone = regexp.MustCompile(`(?i)\b(?:failed to|unable to|could not|cannot|not|before|without|would|will|error) ` +
+		`(?:set|updat|report|mark|go|sync|writ)|\bif\b`)
+	// otherCondition matches the start of a statement about another condition.
+	otherCondition = regexp.MustCompile(`\b(?:Available|Progressing|Upgradeable)` +
+		`(?: (?:changed from|set to|is|message changed) |=)|\bcondition/[A-Z]`)
 )
 
-// fromText reads each stretch of text from one operator's name to the next. The
-// text before the first name is about current, which can be empty.
+// fromText splits a text wherever it names another operator, and reads a statement from each
+// section. The section before the first name is about the operator current, which can be empty.
 func fromText(text, current string) (found []statement) {
 	start := 0
-	for _, name := range append(operatorName.FindAllStringSubmatchIndex(text, -1), []int{len(text)}) {
-		isEnd := len(name) == 1
-		if !isEnd && (text[name[2]:name[3]] == current || isFillerWord(text[name[2]:name[3]])) {
-			continue
-		}
-		if said, ok := fromStretch(text[:start]+rewording.ReplaceAllString(text[start:name[0]], ""), start); ok && current != "" {
-			said.operator, said.text = current, strings.TrimSpace(text[start:name[0]])
-			found = append(found, said)
-		}
-		if !isEnd {
-			current, start = text[name[2]:name[3]], name[0]
+	readSection := func(end int) {
+		section := text[start:end]
+		stated, ok := fromSection(text[:start], rewording.ReplaceAllString(section, ""))
+		if ok && current != "" {
+			stated.operator = current
+			stated.text = strings.TrimSpace(section)
+			found = append(found, stated)
 		}
 	}
+	for _, match := range operatorName.FindAllStringSubmatchIndex(text, -1) {
+		name := text[match[2]:match[3]]
+		if name == current || isFillerWord(name) {
+			continue
+		}
+		readSection(match[0])
+		current = name
+		start = match[0]
+	}
+	readSection(len(text))
 	return found
 }
 
-// isFillerWord spots prose such as "cluster operator is degraded", which names nobody.
+// isFillerWord reports whether the word after "cluster operator" is prose and no name, as in "cluster operator is degraded".
 func isFillerWord(word string) bool {
 	return slices.Contains([]string{"is", "degraded", "status", "conditions", "has", "went", "became", "to"}, word)
 }
 
-// fromStretch reads text from start on. What is before that in the same clause
-// can still take the statement back.
-func fromStretch(text string, start int) (statement, bool) {
-	if fields := statusFields.FindStringSubmatch(text[start:]); fields != nil {
-		return statement{degraded: cmp.Or(fields[1:]...) == "True", message: text[start:]}, true
+// fromSection reads the statement in one section of a text. The text before the section
+// matters too, because words such as "failed to set" in the same clause take the statement back.
+func fromSection(before, section string) (statement, bool) {
+	if fields := statusFields.FindStringSubmatch(section); fields != nil {
+		return statement{degraded: cmp.Or(fields[1:]...) == "True", message: section}, true
 	}
-	phrase := statusPhrase.FindStringSubmatch(text[start:])
+	phrase := statusPhrase.FindStringSubmatch(section)
 	if phrase == nil {
 		return statement{}, false
 	}
-	lead, message, _ := strings.Cut(text[start:], phrase[0])
-	if lead = text[:start] + lead; notDone.MatchString(lead[strings.LastIndexAny(lead, "\n,;:)")+1:]) {
+	lead, message, _ := strings.Cut(section, phrase[0])
+	lead = before + lead
+	clause := lead[strings.LastIndexAny(lead, "\n,;:)")+1:]
+	if notDone.MatchString(clause) {
 		return statement{}, false
 	}
 	// library-go quotes the message, and goes on to other conditions after it.
@@ -128,7 +142,7 @@ func fromStretch(text string, start int) (statement, bool) {
 		message = message[:next[0]]
 	}
 	isDegraded := !strings.EqualFold(cmp.Or(phrase[1:]...), "False")
-	return statement{degraded: isDegraded, opens: isDegraded && strings.Contains(phrase[0], " changed from "), message: message}, true
+	return statement{degraded: isDegraded, turnsTrue: isDegraded && strings.Contains(phrase[0], " changed from "), message: message}, true
 }
 
 // operatorNameGroup is a regular expression's group that captures an operator's name.

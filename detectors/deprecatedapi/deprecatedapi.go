@@ -46,14 +46,27 @@ var (
 	walkVerbs = []string{"list", "watch", "deletecollection"}
 
 	use = &detectors.Pattern{
-		Match: detectors.Not(release.Is("")), Callers: kube.IsNotControlPlane, Also: true,
-		Object: []detectors.Field{release, detectors.APIGroup, detectors.APIVersion, detectors.Resource}, Group: caller,
+		Match:   detectors.Not(release.Is("")),
+		Callers: kube.IsNotControlPlane,
+		Also:    true,
+		Object:  []detectors.Field{release, detectors.APIGroup, detectors.APIVersion, detectors.Resource},
+		Group:   caller,
 	}
 	walk = &detectors.Pattern{
-		Match: detectors.Verb.Is(walkVerbs[0], walkVerbs[1:]...), Callers: kube.IsNotControlPlane, Group: caller, Excuses: true,
+		Match:   detectors.Verb.Is(walkVerbs[0], walkVerbs[1:]...),
+		Callers: kube.IsNotControlPlane,
+		Group:   caller,
+		Excuses: true,
 		Variant: func(r *detectors.Request) string { return r.Resource + "." + r.ApiGroup },
 	}
-	openWalk = &detectors.Pattern{Match: walk.Match, Callers: walk.Callers, Group: caller, Excuses: true, Variant: walk.Variant, Opening: true}
+	openWalk = &detectors.Pattern{
+		Match:   walk.Match,
+		Callers: walk.Callers,
+		Group:   caller,
+		Excuses: true,
+		Variant: walk.Variant,
+		Opening: true,
+	}
 )
 
 type rules struct {

@@ -42,7 +42,10 @@ func inLogs(counts *hourly.Counts) *podlog.Rule {
 				return podlog.Key{}
 			}
 			parts := line.Find(logline.Deprecated)
-			return podlog.Key{Component: line.Component, Variant: fmt.Sprintf("%s/%s %s is deprecated", parts["group"], parts["version"], parts["kind"])}
+			return podlog.Key{
+				Component: line.Component,
+				Variant:   fmt.Sprintf("%s/%s %s is deprecated", parts["group"], parts["version"], parts["kind"]),
+			}
 		},
 		Judge: func(m *podlog.Message, _ podlog.View) bool {
 			// Discovery prefers a group's newer version, so whoever uses the older has chosen it.

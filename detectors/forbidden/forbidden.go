@@ -45,8 +45,16 @@ var Detector = &detectors.Detector{
 		}
 		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{unauthenticated, deniedToNode, denied, deniedPath},
-			Rule:     detectors.Persistence{SlowMinutes: rule.SlowMinutes, MinMinutes: patient.MinMinutes, MinDuration: rule.MinDuration, MaxPause: rule.MaxPause},
-			Judge:    judge, Timeless: true, Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"},
+			Rule: detectors.Persistence{
+				SlowMinutes: rule.SlowMinutes,
+				MinMinutes:  patient.MinMinutes,
+				MinDuration: rule.MinDuration,
+				MaxPause:    rule.MaxPause,
+			},
+			Judge:    judge,
+			Timeless: true,
+			Describe: describe,
+			Explains: []string{"not-found-loop", "get-storm", "list-storm"},
 		}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
@@ -73,7 +81,10 @@ var (
 		})
 
 	anonymous = detectors.Username.Is("system:anonymous")
-	forbidden = detectors.All(detectors.Code(http.StatusForbidden), detectors.Not(detectors.Message.Contains("because it is being terminated")))
+	forbidden = detectors.All(
+		detectors.Code(http.StatusForbidden),
+		detectors.Not(detectors.Message.Contains("because it is being terminated")),
+	)
 
 	unauthenticated = &detectors.Pattern{
 		Match:  detectors.All(detectors.Code(http.StatusUnauthorized), kube.OnResource),
@@ -88,7 +99,11 @@ var (
 	}
 	denied = &detectors.Pattern{
 		// A Kubernetes client that is anonymous has lost its credentials. Anything else is a probe.
-		Match:  detectors.All(forbidden, kube.OnResource, detectors.Any(detectors.Not(anonymous), detectors.UserAgent.Contains(") kubernetes/"))),
+		Match: detectors.All(
+			forbidden,
+			kube.OnResource,
+			detectors.Any(detectors.Not(anonymous), detectors.UserAgent.Contains(") kubernetes/")),
+		),
 		Object: kube.CollectionFields(byHand, refusal),
 		Group:  []detectors.Field{detectors.Caller, byHand, refusal, detectors.APIGroup, detectors.Resource},
 	}
@@ -102,8 +117,10 @@ const (
 	byRBAC      = "RBAC"
 	impersonate = "impersonate"
 
-	expected              = "A component has the permissions that it uses, and does not repeat a request that was refused until something has changed."
-	renewCredentials      = "The token or certificate has expired or been revoked. Read the token file again as it rotates, which current client libraries do, or issue new credentials."
+	expected = "A component has the permissions that it uses, and does not repeat a request that was refused until " +
+		"something has changed."
+	renewCredentials = "The token or certificate has expired or been revoked. Read the token file again as it rotates, " +
+		"which current client libraries do, or issue new credentials."
 	changeRequestOrPolicy = "Change the request, or the policy that refuses it, and back off meanwhile."
 )
 
@@ -118,14 +135,14 @@ func impersonationTitle(short string, target *detectors.Target) string {
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	short, answer := wording.ShortComponent(f.Component), "403 Forbidden"
-	switch worst := loops[0]; {
-	case worst.Pattern == unauthenticated:
+	switch busiest := loops[0]; {
+	case busiest.Pattern == unauthenticated:
 		f.Title, answer = short+" keeps calling with credentials that are refused", "401 Unauthorized"
-	case rightOf(worst).target.Verb == impersonate:
-		f.Title = impersonationTitle(short, rightOf(worst).target)
-	case worst.Pattern == denied && worst.Get(refusal) != byRBAC && (isRead(worst) || worst.Latest().Message == ""):
+	case rightOf(busiest).target.Verb == impersonate:
+		f.Title = impersonationTitle(short, rightOf(busiest).target)
+	case busiest.Pattern == denied && busiest.Get(refusal) != byRBAC && (isRead(busiest) || busiest.Latest().Message == ""):
 		f.Title = fmt.Sprintf("%s keeps asking for %s, and is refused", short, wording.Resources(f))
-	case worst.Pattern == denied && worst.Get(refusal) != byRBAC:
+	case busiest.Pattern == denied && busiest.Get(refusal) != byRBAC:
 		f.Title = fmt.Sprintf("%s keeps sending %s that admission refuses", short, f.Targets[0].Resource)
 	default:
 		f.Title = fmt.Sprintf("%s keeps asking for %s without permission", short, wording.Resources(f))
@@ -158,14 +175,17 @@ func remedy(loop detectors.Loop) string {
 	case latest.Username == "system:anonymous":
 		return "The client sends no credentials. Give it a kubeconfig or mount its service account's token."
 	case loop.Pattern == deniedToNode || loop.Get(refusal) == byRBAC:
-		return "A node may use only the objects of its own pods. Find what on the node asks for this one, and give it a service account of its own."
+		return "A node may use only the objects of its own pods. Find what on the node asks for this one, " +
+			"and give it a service account of its own."
 	case latest.Message == "" && kube.Relayed.Matches(&detectors.Request{Subresource: loop.Get(detectors.Subresource)}):
 		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) +
 			". Ask kubectl auth can-i, as that user. If it says yes, the 403 is from what the API server relays the request to."
 	case latest.Message == "" && isRead(loop):
-		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Ask kubectl auth can-i, as that user, or repeat the request to see the answer."
+		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Ask kubectl auth can-i, " +
+			"as that user, or repeat the request to see the answer."
 	case latest.Message == "":
-		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Repeat the request with --dry-run=server to see it."
+		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Repeat the request with " +
+			"--dry-run=server to see it."
 	}
 	return changeRequestOrPolicy + " The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
 }

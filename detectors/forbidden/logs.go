@@ -73,7 +73,8 @@ func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	default:
 		f.Title, f.Fix = fmt.Sprintf("%s keeps sending %s that admission refuses", short, wording.Resources(f)), changeRequestOrPolicy
 	}
-	f.Actual = fmt.Sprintf("%s keeps logging that the API server refuses it: %s. The last says: %s", last.Component, podlog.Pace(f), podlog.Quote(last.Message))
+	f.Actual = fmt.Sprintf("%s keeps logging that the API server refuses it: %s. The last says: %s",
+		last.Component, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = expected
 	f.Fix = strings.TrimSpace(f.Fix + " " + grant(f.Component, missing))
 }

@@ -47,7 +47,9 @@ func rightOf(loop detectors.Loop) right {
 		return right{authorizedAs(latest), loop.Target()}
 	}
 	return right{latest.Username, &detectors.Target{
-		Verb: impersonate, ApiGroup: parts["group"], Resource: parts["resource"], Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"],
+		Verb:     impersonate,
+		ApiGroup: parts["group"],
+		Resource: parts["resource"], Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"],
 	}}
 }
 

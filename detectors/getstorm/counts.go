@@ -29,7 +29,8 @@ func inCounts(pace, lockPace int) *hourly.Rule {
 		Describe: func(f *detectors.Finding, rows []*hourly.Row) {
 			resources := wording.Resources(f)
 			f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", wording.ShortComponent(f.Component), resources)
-			f.Actual = fmt.Sprintf("%s reads %s with GET: %s. Those do not say which objects it reads.", f.Component, resources, hourly.Pace(rows))
+			f.Actual = fmt.Sprintf("%s reads %s with GET: %s. Those do not say which objects it reads.",
+				f.Component, resources, hourly.Pace(rows))
 			f.Expected = expected
 			f.Fix = "Read " + resources + " from an informer's cache. If the pace is that of a sync loop, find what keeps waking it."
 		},

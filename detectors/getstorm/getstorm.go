@@ -21,7 +21,13 @@ var Detector = &detectors.Detector{
 	Name: "get-storm",
 	Doc:  doc,
 	Need: kube.WithOmission(sources.Need(sources.Counted), kube.OmittedDiscovery),
-	Thresholds: append(detectors.Persistence{MinRequests: 100, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 10, MaxPause: 5 * time.Minute}.Thresholds(),
+	Thresholds: append(detectors.Persistence{
+		MinRequests: 100,
+		MinDuration: 3 * time.Minute,
+		MinMinutes:  8,
+		PerMinute:   10,
+		MaxPause:    5 * time.Minute,
+	}.Thresholds(),
 		detectors.CountThreshold("manyPerMinute", 30, "perMinute for many objects of one kind"),
 		detectors.CountThreshold("lockPerMinute", 100, "perMinute for a lease or other lock; the usual pace is 30"),
 		detectors.CountThreshold("discoveryPerMinute", 20, "perMinute for all discovery documents, or for each one by a stock controller"),
@@ -30,7 +36,11 @@ var Detector = &detectors.Detector{
 		rule := rules{settings.Persistence(), settings.Count("manyPerMinute"), settings.Count("lockPerMinute"), settings.Count("discoveryPerMinute")}
 		requests := detectors.Tally{
 			Patterns: []*detectors.Pattern{discovery, lock, ofKind, ofObject, lockRenewal},
-			Rule:     rule.Persistence, Judge: rule.judge, Describe: describe, Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
+			Rule:     rule.Persistence,
+			Judge:    rule.judge,
+			Describe: describe,
+			Ordinary: true,
+			Timeless: true, Wait: settings.Duration("wait"),
 		}
 		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name), rule.lockPace).NewState(), nil)
 	},
@@ -45,12 +55,16 @@ var (
 		Match: detectors.All(detectors.Resource.Is(""), get, kube.OnDiscovery),
 		// It reads all of discovery for each namespace that is deleted.
 		Callers: func(caller string) bool { return caller != "kube-system/namespace-controller" },
-		Object:  []detectors.Field{detectors.Path}, Group: []detectors.Field{detectors.Caller},
+		Object:  []detectors.Field{detectors.Path},
+		Group:   []detectors.Field{detectors.Caller},
 	}
 	lock   = &detectors.Pattern{Match: detectors.All(get, kube.OnLock), Object: kube.ObjectFields()}
 	ofKind = &detectors.Pattern{
 		// A scale cannot be watched, so an autoscaler polls each.
-		Match: detectors.All(read, detectors.Not(detectors.Subresource.Is("scale"))), Object: kube.ResourceFields(), Group: kind, Also: true,
+		Match:  detectors.All(read, detectors.Not(detectors.Subresource.Is("scale"))),
+		Object: kube.ResourceFields(),
+		Group:  kind,
+		Also:   true,
 		// A kubelet reads each pod before it reports on it.
 		Callers: func(caller string) bool { return !kube.IsControlPlane(caller) && caller != kube.Kubelet },
 		Variant: func(r *detectors.Request) string { return r.Namespace + "/" + r.Name },
@@ -58,8 +72,14 @@ var (
 	ofObject = &detectors.Pattern{Match: read, Object: kube.ObjectFields(), Group: kind}
 	// A lock that nothing else gives away shows in the body of its renewals.
 	lockRenewal = &detectors.Pattern{
-		Match:  detectors.All(detectors.Verb.Is("update"), detectors.Resource.Is("configmaps", "endpoints"), detectors.Any(kube.WritesLeaderRecord, kube.MayRenewLock)),
-		Object: kube.ObjectFields(), Group: kind, Excuses: true,
+		Match: detectors.All(
+			detectors.Verb.Is("update"),
+			detectors.Resource.Is("configmaps", "endpoints"),
+			detectors.Any(kube.WritesLeaderRecord, kube.MayRenewLock),
+		),
+		Object:  kube.ObjectFields(),
+		Group:   kind,
+		Excuses: true,
 	}
 )
 
@@ -134,11 +154,11 @@ const expected = "What a component needs often, it keeps in a cache that a watch
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	what, _ := wording.ObjectKinds(f.Targets)
 	objects := wording.Objects(f.Targets)
-	switch worst := loops[0]; worst.Pattern {
+	switch busiest := loops[0]; busiest.Pattern {
 	case discovery:
 		what = "API discovery"
 	case ofKind:
-		what, objects = wording.Resources(f), wording.Estimate(worst.Variants())+" different "+objects
+		what, objects = wording.Resources(f), wording.Estimate(busiest.Variants())+" different "+objects
 	}
 	f.Title = fmt.Sprintf("%s keeps reading %s instead of caching", wording.ShortComponent(f.Component), what)
 	f.Actual = fmt.Sprintf("%s reads %s with GET, and each request succeeds: %s.", f.Component, objects, wording.RequestRate(f))
@@ -149,11 +169,14 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 func remedy(loop detectors.Loop) string {
 	switch loop.Pattern {
 	case discovery:
-		return "Make one discovery client and RESTMapper at start-up, not one for each reconcile, and refresh it only when a kind is not found."
+		return "Make one discovery client and RESTMapper at start-up, not one for each reconcile, and refresh it only when a kind " +
+			"is not found."
 	case lock:
-		return "Poll the lock every few seconds: client-go's RetryPeriod is usually 2 s. Check its unit, and that a failed attempt waits too."
+		return "Poll the lock every few seconds: client-go's RetryPeriod is usually 2 s. " +
+			"Check its unit, and that a failed attempt waits too."
 	case ofKind:
-		return "Read " + loop.Get(detectors.Resource) + " from an informer's cache, narrowed by a label selector if they are many. With controller-runtime, check that the type is not excluded from the cache."
+		return "Read " + loop.Get(detectors.Resource) + " from an informer's cache, narrowed by a label selector if they are many. " +
+			"With controller-runtime, check that the type is not excluded from the cache."
 	}
 	return "Watch the object, with the field selector metadata.name, and read it from that cache."
 }

@@ -1,4 +1,6 @@
-// Package healthreview finds health checks that depend on the API server.
+// Package healthreview provides the detector health-check-review, which finds
+// components that ask the API server to authorize their own health checks. The rule
+// is in explain.txt, and the pattern healthReview carries it out.
 package healthreview
 
 import (
@@ -19,13 +21,18 @@ var Detector = &detectors.Detector{
 	Name:         "health-check-review",
 	Doc:          doc,
 	Need:         kube.NeedReviewBodies(),
-	Thresholds:   detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}.Thresholds(),
+	Thresholds:   defaults.Thresholds(),
 	StateVersion: 1,
-	NewState: func(settings detectors.Settings) detectors.State {
-		return detectors.CountLoops(settings, describe, healthReview)
-	},
+	NewState:     newState,
 }
 
+var defaults = detectors.Persistence{MinRequests: 10, MinDuration: 3 * time.Minute, MinMinutes: 5, SlowMinutes: 10, MinPerInstance: 6}
+
+func newState(settings detectors.Settings) detectors.State {
+	return detectors.CountLoops(settings, describe, healthReview)
+}
+
+// healthReview counts the access reviews that ask about one health endpoint.
 var healthReview = detectors.Pattern{
 	Match:  detectors.All(kube.AccessReview, detectors.ReviewPath.Under("/healthz", "/readyz", "/livez")),
 	Object: []detectors.Field{detectors.APIGroup, detectors.Resource, detectors.ReviewPath},

@@ -32,7 +32,13 @@ var Detector = &detectors.Detector{
 }
 
 // An informer that fails tries again within a minute, so single failures some minutes apart have each been followed by a success.
-var failing = podlog.Persistence{MinLines: 8, MinMinutes: 8, MinDuration: podlog.Retried.MinDuration, Lasting: podlog.Retried.Lasting, PerMinute: 1}
+var failing = podlog.Persistence{
+	MinLines:    8,
+	MinMinutes:  8,
+	MinDuration: podlog.Retried.MinDuration,
+	Lasting:     podlog.Retried.Lasting,
+	PerMinute:   1,
+}
 
 // reportedElsewhere are the reasons that other detectors know better.
 const reportedElsewhere = logline.Forbidden | logline.Unauthorized | logline.APINotServed
@@ -76,15 +82,18 @@ func remedy(last podlog.Line) string {
 	case has("conversion webhook"):
 		return "Restore the conversion webhook of that custom resource, or correct spec.conversion in its definition."
 	case has("unmarshal", "decode", "ReadString", "cannot parse", "no kind "):
-		return "A stored object does not fit the client's type. Correct that object or update the type, and tighten the schema so that it cannot happen again."
+		return "A stored object does not fit the client's type. Correct that object or update the type, and tighten the schema so " +
+			"that it cannot happen again."
 	case has("x509", "tls:"):
 		return "The client does not trust the API server's certificate. Check the CA bundle and the server name that it is given."
 	case has("Too large resource version"):
-		return "The informer asks for a resourceVersion that the server does not have, as after an etcd restore. Restart it, and update client-go, which then lists afresh."
+		return "The informer asks for a resourceVersion that the server does not have, as after an etcd restore. " +
+			"Restart it, and update client-go, which then lists afresh."
 	case has("unable to handle the request"):
 		return "The aggregated API server for that type does not answer. Restore it, or delete its APIService."
 	case last.Signs.Any(logline.ConnectionFailure):
-		return "The pod cannot reach the API server, or its lists time out, while others work. Check its network policy and node, and page or filter a large list."
+		return "The pod cannot reach the API server, or its lists time out, while others work. Check its network policy and node, " +
+			"and page or filter a large list."
 	}
 	return "Mend what the error names. Until then the component does not see changes to that type."
 }

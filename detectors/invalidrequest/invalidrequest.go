@@ -25,12 +25,22 @@ const (
 
 // Detector is invalid-request-loop.
 var Detector = &detectors.Detector{
-	Name:       name,
-	Doc:        doc,
-	Need:       sources.Need(sources.Quoted),
-	Thresholds: append(detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
+	Name: name,
+	Doc:  doc,
+	Need: sources.Need(sources.Quoted),
+	Thresholds: append(detectors.Persistence{
+		MinRequests: 8,
+		MinDuration: 4 * time.Minute,
+		MinMinutes:  4,
+		SlowMinutes: 12,
+	}.Thresholds(), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
-		requests := detectors.Tally{Patterns: []*detectors.Pattern{invalidCreate, invalidOther}, Rule: settings.Persistence(), Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"}}
+		requests := detectors.Tally{
+			Patterns: []*detectors.Pattern{invalidCreate, invalidOther},
+			Rule:     settings.Persistence(),
+			Describe: describe,
+			Explains: []string{"not-found-loop", "get-storm", "list-storm"},
+		}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
@@ -42,8 +52,11 @@ var (
 		kube.OnResource, detectors.Not(kube.Relayed), detectors.Parameter("dryRun").Is(""), detectors.Not(kube.StreamingList),
 	)
 	// A refused create's name is often generated, or not logged at all.
-	invalidCreate = &detectors.Pattern{Match: detectors.All(invalid, detectors.Verb.Is("create")), Object: kube.CollectionFields(kube.NamePrefix)}
-	invalidOther  = &detectors.Pattern{Match: invalid, Object: kube.ObjectFields()}
+	invalidCreate = &detectors.Pattern{
+		Match:  detectors.All(invalid, detectors.Verb.Is("create")),
+		Object: kube.CollectionFields(kube.NamePrefix),
+	}
+	invalidOther = &detectors.Pattern{Match: invalid, Object: kube.ObjectFields()}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
@@ -61,13 +74,16 @@ func remedyFor(latest *detectors.Request) string {
 		return "The client asks for a resourceVersion that the server's cache does not reach, as after an etcd restore. " +
 			"On this error, list again without a resourceVersion; client-go does so from 1.19."
 	case latest.Code == http.StatusRequestEntityTooLarge || kube.ObjectTooLarge.Matches(latest):
-		return "The object has outgrown the limit of 3 MiB for a request, or etcd's default of 1.5 MiB. Cap the list that keeps growing, or keep that data elsewhere."
+		return "The object has outgrown the limit of 3 MiB for a request, or etcd's default of 1.5 MiB. " +
+			"Cap the list that keeps growing, or keep that data elsewhere."
 	case latest.Code == http.StatusUnsupportedMediaType:
-		return "Send a content type that the resource takes. Custom resources take neither protobuf nor strategic merge patches: use JSON and a merge patch, or apply."
+		return "Send a content type that the resource takes. Custom resources take neither protobuf nor strategic merge patches: " +
+			"use JSON and a merge patch, or apply."
 	case strings.Contains(latest.Message, "immutable"):
 		return "The field cannot change once it is set. Keep its current value, or delete the object and create it anew."
 	case strings.Contains(latest.Message, "denied the request"):
 		return "An admission policy refuses this content. Change one of the two, and back off meanwhile."
 	}
-	return "Correct what the server's answer names, and treat it as a permanent error: report it in a condition, and retry only when the input changes."
+	return "Correct what the server's answer names, and treat it as a permanent error: report it in a condition, " +
+		"and retry only when the input changes."
 }

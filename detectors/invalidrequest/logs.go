@@ -34,8 +34,10 @@ func lineWords(m *podlog.Message) []string {
 
 func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	last := verdict.Faults[0].Latest()
-	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", wording.ShortComponent(f.Component), cmp.Or(wording.Resources(f), "an object"))
-	f.Actual = fmt.Sprintf("%s keeps logging that the API server rejects its request: %s. The last says: %s", f.Component, podlog.Pace(f), podlog.Quote(last.Message))
+	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed",
+		wording.ShortComponent(f.Component), cmp.Or(wording.Resources(f), "an object"))
+	f.Actual = fmt.Sprintf("%s keeps logging that the API server rejects its request: %s. The last says: %s",
+		f.Component, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = expected
 	f.Fix = remedyFor(&detectors.Request{Message: last.Find(logline.Invalid)["answer"]})
 }

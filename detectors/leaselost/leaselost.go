@@ -62,7 +62,10 @@ func (s *state) take(line podlog.Line) {
 		fact := moment{Instance: line.Instance(), Orderly: strings.Contains(line.Message, "context canceled")}
 		s.Add(podlog.Key{Component: line.Component}, line.Event, podlog.NoteOf(line, fact))
 	case line.Signs.Any(logline.Shutdown):
-		s.Add(podlog.Key{Component: line.Component, Variant: stops}, line.Event, detectors.Note[moment]{Fact: moment{Instance: line.Instance()}, Text: line.Instance()})
+		s.Add(podlog.Key{
+			Component: line.Component,
+			Variant:   stops,
+		}, line.Event, detectors.Note[moment]{Fact: moment{Instance: line.Instance()}, Text: line.Instance()})
 	}
 }
 
@@ -135,6 +138,7 @@ func describe(loser string, losses []entry) *detectors.Finding {
 	f.Actual = fmt.Sprintf("%s lost its lease %s in %s, each time while the logs show no wider trouble. The last says: %s",
 		loser, wording.Count(len(losses), "time"), wording.Duration(last.Time().Sub(first.Time())), podlog.Quote(last.Text))
 	f.Expected = "A leader keeps its lease until it is stopped, and rides out a slow answer from the API server."
-	f.Fix = "Give leader election a client with its own rate limit, and check the pod's CPU limit. Lengthen LeaseDuration and RenewDeadline: 137 s and 107 s ride out a minute's outage."
+	f.Fix = "Give leader election a client with its own rate limit, and check the pod's CPU limit. " +
+		"Lengthen LeaseDuration and RenewDeadline: 137 s and 107 s ride out a minute's outage."
 	return f
 }

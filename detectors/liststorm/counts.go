@@ -23,7 +23,8 @@ func inCounts(pace int) *hourly.Rule {
 		Describe: func(f *detectors.Finding, rows []*hourly.Row) {
 			resources := wording.Resources(f)
 			f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", wording.ShortComponent(f.Component), resources)
-			f.Actual = fmt.Sprintf("%s lists %s: %s. Those do not say whether the lists are filtered, paged or cached.", f.Component, resources, hourly.Pace(rows))
+			f.Actual = fmt.Sprintf("%s lists %s: %s. Those do not say whether the lists are filtered, paged or cached.",
+				f.Component, resources, hourly.Pace(rows))
 			f.Expected = expected
 			f.Fix = "Read " + resources + " from an informer's cache."
 		},

@@ -22,15 +22,25 @@ var Detector = &detectors.Detector{
 	Name: "list-storm",
 	Doc:  doc,
 	Need: kube.WithOmission(sources.Need(sources.Counted), kube.OmittedQueries),
-	Thresholds: append(detectors.Persistence{MinRequests: 12, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 2, MaxPause: 5 * time.Minute}.Thresholds(),
+	Thresholds: append(detectors.Persistence{
+		MinRequests: 12,
+		MinDuration: 3 * time.Minute,
+		MinMinutes:  8,
+		PerMinute:   2,
+		MaxPause:    5 * time.Minute,
+	}.Thresholds(),
 		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more"),
 		detectors.CountThreshold("excusedPerMinute", 120, "perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
 		countedPace, detectors.DurationThreshold("wait", 3*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait")),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
 		requests := detectors.Tally{
-			Patterns: []*detectors.Pattern{list, excused, watch}, Rule: rule.Persistence, Judge: rule.judge, Describe: describe,
-			Ordinary: true, Timeless: true, Wait: settings.Duration("wait"),
+			Patterns: []*detectors.Pattern{list, excused, watch},
+			Rule:     rule.Persistence,
+			Judge:    rule.judge,
+			Describe: describe,
+			Ordinary: true,
+			Timeless: true, Wait: settings.Duration("wait"),
 		}
 		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name)).NewState(), nil)
 	},
@@ -66,13 +76,21 @@ var (
 		Match:   detectors.All(firstPage, detectors.Not(kube.OnMetrics), detectors.Not(detectors.Parameter("limit").Is("1"))),
 		Callers: kube.IsNotControlPlane,
 		// An informer on one object lists it by name, and a kubelet has one for each that it mounts.
-		Object: slices.Concat(kube.ObjectFields(), traits), Group: []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
+		Object: slices.Concat(kube.ObjectFields(), traits),
+		Group:  []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
 	}
 	// Each autoscaler has a selector of its own, at a modest pace.
-	excused = &detectors.Pattern{Match: firstPage, Object: slices.Concat(kube.ObjectFields(), traits, []detectors.Field{kube.LabelAndFieldSelector})}
-	watch   = &detectors.Pattern{
-		Match: detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")), Callers: kube.IsNotControlPlane, Opening: true,
-		Object: kube.ObjectFields(), Group: list.Group, Excuses: true,
+	excused = &detectors.Pattern{
+		Match:  firstPage,
+		Object: slices.Concat(kube.ObjectFields(), traits, []detectors.Field{kube.LabelAndFieldSelector}),
+	}
+	watch = &detectors.Pattern{
+		Match:   detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")),
+		Callers: kube.IsNotControlPlane,
+		Opening: true,
+		Object:  kube.ObjectFields(),
+		Group:   list.Group,
+		Excuses: true,
 	}
 )
 
@@ -107,11 +125,11 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	}
 	for name, own := range byNamespace {
 		rule := r.Persistence
-		switch worst := own[0]; {
-		case worst.Get(detectors.Name) != "":
+		switch busiest := own[0]; {
+		case busiest.Get(detectors.Name) != "":
 			// It costs no more than a GET, and comes with each pod that mounts the object.
 			rule = r.AtPace(5 * r.PerMinute)
-		case name == "" && worst.Get(unfiltered) != "":
+		case name == "" && busiest.Get(unfiltered) != "":
 			rule = anyPace
 		}
 		if rule.Together(own) != nil || r.isHerd(own[0], group) {
@@ -141,31 +159,31 @@ func (r rules) isHerd(lists detectors.Loop, group detectors.Group) bool {
 const expected = "A component lists once, for what it needs, and then follows changes with a watch."
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
-	worst := loops[0]
+	busiest := loops[0]
 	f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s lists %s: %s.", f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
-	if replicas := worst.Instances(); replicas > 1 {
+	if replicas := busiest.Instances(); replicas > 1 {
 		f.Actual += " That is summed over " + wording.Estimate(replicas) + " replicas."
-		if worst.Count() < 2*int64(replicas) {
+		if busiest.Count() < 2*int64(replicas) {
 			f.Title = fmt.Sprintf("A herd of %s replicas lists %s all at once", wording.ShortComponent(f.Component), wording.Resources(f))
 		}
 	}
 	f.Expected = expected
 	f.Fix = "Read " + wording.Resources(f) + " from an informer's cache."
-	if !isQueryKnown(worst) {
+	if !isQueryKnown(busiest) {
 		f.Actual += " The log does not say whether they are filtered, paged or cached."
 		return
 	}
-	if words := slices.DeleteFunc(wording.Distinct(traits, worst.Get), func(word string) bool { return word == "" }); len(words) > 0 {
+	if words := slices.DeleteFunc(wording.Distinct(traits, busiest.Get), func(word string) bool { return word == "" }); len(words) > 0 {
 		f.Actual += " The busiest are " + wording.List(words, len(words)) + "."
 	}
-	if worst.Get(unfiltered) != "" {
+	if busiest.Get(unfiltered) != "" {
 		f.Fix += " Give it a label or field selector; a per-node agent needs only spec.nodeName of its own node for pods."
 	}
-	if worst.Get(uncached) != "" {
+	if busiest.Get(uncached) != "" {
 		f.Fix += " Where a list has to stay, resourceVersion=0 lets the watch cache answer it without etcd."
 	}
-	if worst.Get(unpaged) != "" {
+	if busiest.Get(unpaged) != "" {
 		f.Fix += " Set limit, so that the server need not hold the whole answer in memory."
 	}
 }

@@ -60,7 +60,9 @@ func describe(f *detectors.Finding, verdict podlog.Verdict) {
 		writer += ", in " + wording.Estimate(replicas) + " replicas,"
 	}
 	f.Title = fmt.Sprintf("%s floods its log: %s", wording.ShortComponent(f.Component), podlog.Gist(f.Template))
-	f.Actual = fmt.Sprintf("%s keeps logging one message as a warning or an error: %s. The last says: %s", writer, podlog.Pace(f), podlog.Quote(fault.Latest().Message))
-	f.Expected = "A warning or an error is rare, and asks for action. One that comes all the time hides those that do, and fills the log store."
+	f.Actual = fmt.Sprintf("%s keeps logging one message as a warning or an error: %s. The last says: %s",
+		writer, podlog.Pace(f), podlog.Quote(fault.Latest().Message))
+	f.Expected = "A warning or an error is rare, and asks for action. One that comes all the time hides those that do, " +
+		"and fills the log store."
 	f.Fix = "If the message reports a fault, mend that. If the case is normal, handle it silently or log it at a debug level."
 }

@@ -52,6 +52,7 @@ func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	if last.Signs.Any(logline.APINotServed) {
 		f.Title, f.Fix = fmt.Sprintf("%s keeps asking for an API that is not served: %s", short, fault.Variant), "For "+fault.Variant+", "+checkDiscovery
 	}
-	f.Actual = fmt.Sprintf("%s keeps logging that the API server answers NotFound: %s. The last says: %s", f.Component, podlog.Pace(f), podlog.Quote(last.Message))
+	f.Actual = fmt.Sprintf("%s keeps logging that the API server answers NotFound: %s. The last says: %s",
+		f.Component, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = expected
 }

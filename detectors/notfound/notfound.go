@@ -22,17 +22,23 @@ var doc string
 const (
 	name = "not-found-loop"
 
-	expected       = "A component learns once that something is absent, and does not ask again until that changes."
-	watchInstead   = "Watch the object with an informer and look in its cache first: send a read, update or delete only if the cache has it."
+	expected     = "A component learns once that something is absent, and does not ask again until that changes."
+	watchInstead = "Watch the object with an informer and look in its cache first: " +
+		"send a read, update or delete only if the cache has it."
 	checkDiscovery = "check discovery at start-up and use a version that the cluster serves, or turn the feature off while there is none."
 )
 
 // Detector is not-found-loop.
 var Detector = &detectors.Detector{
-	Name:         name,
-	Doc:          doc,
-	Need:         kube.WithOmission(sources.Need(sources.Quoted), kube.OmittedDiscovery),
-	Thresholds:   append(detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}.Thresholds(), podlog.QuotedThreshold),
+	Name: name,
+	Doc:  doc,
+	Need: kube.WithOmission(sources.Need(sources.Quoted), kube.OmittedDiscovery),
+	Thresholds: append(detectors.Persistence{
+		MinRequests: 8,
+		MinDuration: 10 * time.Minute,
+		MinMinutes:  4,
+		SlowMinutes: 12,
+	}.Thresholds(), podlog.QuotedThreshold),
 	StateVersion: 1,
 	NewState: func(settings detectors.Settings) detectors.State {
 		return sources.Join(detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath), nil, inLogs(settings))
@@ -72,14 +78,14 @@ func describe(f *detectors.Finding) {
 
 	what := "an API that is not served"
 	if isObject(f.Targets[0]) {
-		things, plural := wording.ObjectKinds(objects)
+		kinds, plural := wording.ObjectKinds(objects)
 		switch {
 		case f.Targets[0].Name == "":
 			what = "a namespace that does not exist"
 		case plural:
-			what = things + " that do not exist"
+			what = kinds + " that do not exist"
 		default:
-			what = things + " that does not exist"
+			what = kinds + " that does not exist"
 		}
 	}
 	f.Title = fmt.Sprintf("%s keeps asking for %s", wording.ShortComponent(f.Component), what)

@@ -51,7 +51,10 @@ func (s *state) take(line podlog.Line) {
 	const panicked = 2
 	for _, container := range line.Object.GetRestarts() {
 		if container.BackingOff && container.ExitCode == panicked {
-			s.Add(podlog.Key{Component: line.Component, Variant: backingOff}, line.Event, podlog.NoteOf(line, crash{Restarts: container.Count}))
+			s.Add(podlog.Key{
+				Component: line.Component,
+				Variant:   backingOff,
+			}, line.Event, podlog.NoteOf(line, crash{Restarts: container.Count}))
 		}
 	}
 	if !line.Signs.Any(logline.Panic) || !podlog.IsWritten(line.LogLine) {
@@ -105,7 +108,8 @@ func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], rest
 			deaths++
 		}
 	}
-	f.Title = fmt.Sprintf("%s panics: %s", wording.ShortComponent(f.Component), podlog.Gist(logline.Template(strings.TrimPrefix(last.Message, "runtime error: "), "")))
+	f.Title = fmt.Sprintf("%s panics: %s",
+		wording.ShortComponent(f.Component), podlog.Gist(logline.Template(strings.TrimPrefix(last.Message, "runtime error: "), "")))
 	f.Actual = fmt.Sprintf("%s panics with %q", f.Component, last.Message)
 	f.Fix = "The log has no stack trace. Read the container's previous log for it, and mend the code at its first frame."
 	if last.Frame.Function != "" {

@@ -120,13 +120,16 @@ func (r rules) describe(f *detectors.Finding, verdict podlog.Verdict) {
 	}
 	gist := podlog.Gist(logline.Cause(f.Template))
 	f.Title = fmt.Sprintf("%s keeps failing to reconcile: %s", wording.ShortComponent(f.Component), gist)
-	f.Actual = fmt.Sprintf("%s fails%s again and again with the same error: %s. The last says: %s", last.Component, objects, podlog.Pace(f), podlog.Quote(last.Message))
-	f.Expected = "A reconcile that fails is retried until it succeeds. An error that no retry can mend is reported on the object, and left until the object changes."
+	f.Actual = fmt.Sprintf("%s fails%s again and again with the same error: %s. The last says: %s",
+		last.Component, objects, podlog.Pace(f), podlog.Quote(last.Message))
+	f.Expected = "A reconcile that fails is retried until it succeeds. An error that no retry can mend is reported on the object, " +
+		"and left until the object changes."
 	f.Fix = remedy(last)
 	if workload, isWorkload := strings.CutPrefix(f.Component, workloadPrefix); isWorkload {
 		f.Title = fmt.Sprintf("The workload %s cannot be reconciled: %s", workload, gist)
 		f.Expected = "A workload's spec is one that the cluster can carry out."
-		f.Fix = "Mend what the error names, in the workload or in its namespace's quota and policies. The controller that logs it is not at fault."
+		f.Fix = "Mend what the error names, in the workload or in its namespace's quota and policies. " +
+			"The controller that logs it is not at fault."
 	}
 }
 
@@ -135,7 +138,8 @@ func describeMissingAPI(f *detectors.Finding, last podlog.Line) {
 	f.Title = fmt.Sprintf("The API %s does not answer, and its clients keep retrying", api)
 	f.Actual = fmt.Sprintf("%s cannot use %s: %s. The last says: %s", last.Component, api, podlog.Pace(f), podlog.Quote(last.Message))
 	f.Expected = "An API that is registered, or that an autoscaler relies on, is served."
-	f.Fix = "Restore the server behind the APIService " + api + ", or install it if an autoscaler needs it. If it was removed on purpose, delete the APIService too."
+	f.Fix = "Restore the server behind the APIService " + api + ", or install it if an autoscaler needs it. " +
+		"If it was removed on purpose, delete the APIService too."
 }
 
 func remedy(last podlog.Line) string {
@@ -145,7 +149,9 @@ func remedy(last podlog.Line) string {
 	case last.Signs.Any(logline.ConnectionFailure):
 		return "Restore what the controller cannot reach, or correct its address. Show the failure in the object's conditions meanwhile."
 	case strings.Contains(last.Template, "not found"):
-		return "If what is not found is optional, treat its absence as normal, and watch for it. If it is required, create it, and say so in a status condition."
+		return "If what is not found is optional, treat its absence as normal, and watch for it. If it is required, create it, " +
+			"and say so in a status condition."
 	}
-	return "Mend what the error names. If only a change to the object can, report it in a status condition and stop retrying, as with reconcile.TerminalError."
+	return "Mend what the error names. If only a change to the object can, report it in a status condition and stop retrying, " +
+		"as with reconcile.TerminalError."
 }

@@ -22,8 +22,9 @@ var Detector = &detectors.Detector{
 	Name: "stuck-finalizer",
 	Doc:  doc,
 	Need: detectors.Need{
-		What: "manifests or audit events", Advice: "Add a must-gather or a support bundle, or the output of kubectl get namespaces -o yaml beside some logs.",
-		Met: func(event *detectors.Event) bool { return event.Request != nil || event.Log.GetObject() != nil },
+		What:   "manifests or audit events",
+		Advice: "Add a must-gather or a support bundle, or the output of kubectl get namespaces -o yaml beside some logs.",
+		Met:    func(event *detectors.Event) bool { return event.Request != nil || event.Log.GetObject() != nil },
 	},
 	Thresholds: []detectors.Threshold{detectors.DurationThreshold("minDuration", 10*time.Minute, "how long a deletion must have lasted, past any grace period")},
 	NewState: func(settings detectors.Settings) detectors.State {
@@ -162,6 +163,7 @@ func remedy(finalizer string) string {
 	if protectsVolume(finalizer) {
 		return "Kubernetes holds the volume while a pod or a claim still uses it. Delete that user; do not remove the finalizer."
 	}
-	return "Check that the controller behind " + finalizer + " still runs, and why its clean-up fails. If it was deleted first, restore it. " +
+	return "Check that the controller behind " + finalizer + " still runs, and why its clean-up fails. If it was deleted first, " +
+		"restore it. " +
 		"Removing the finalizer by hand ends the deletion, but skips that clean-up."
 }

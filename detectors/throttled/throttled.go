@@ -1,4 +1,6 @@
-// Package throttled finds components whose requests keep being shed.
+// Package throttled provides the detector throttled-client, which finds components
+// whose requests the API server keeps rejecting with 429 Too Many Requests. The rule
+// is in explain.txt. Start reading at newState.
 package throttled
 
 import (
@@ -20,34 +22,60 @@ var Detector = &detectors.Detector{
 	Name:       "throttled-client",
 	Doc:        doc,
 	Need:       detectors.NeedAuditLog(),
-	Thresholds: detectors.Persistence{MinRequests: 30, MinDuration: 5 * time.Minute, MinMinutes: 6, SlowMinutes: 30, MaxPause: 5 * time.Minute}.Thresholds(),
-	NewState: func(settings detectors.Settings) detectors.State {
-		rule := settings.Persistence()
-		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		return detectors.Tally{Patterns: []*detectors.Pattern{onResource, onPath}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: []string{"get-storm", "list-storm"}}.NewState()
-	},
+	Thresholds: defaults.Thresholds(),
+	NewState:   newState,
+}
+
+var defaults = detectors.Persistence{
+	MinRequests: 30,
+	MinDuration: 5 * time.Minute,
+	MinMinutes:  6,
+	SlowMinutes: 30,
+	MaxPause:    5 * time.Minute,
+}
+
+func newState(settings detectors.Settings) detectors.State {
+	rule := settings.Persistence()
+	return detectors.Tally{
+		Patterns: []*detectors.Pattern{onResource, onPath},
+		Rule:     rule,
+		// Both patterns group by the caller, so all of a component's rejections are judged together.
+		Judge:    func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) },
+		Describe: describe,
+		Explains: []string{"get-storm", "list-storm"},
+		Timeless: true,
+	}.NewState()
 }
 
 var (
-	shed = detectors.All(
+	// throttled selects the requests that the API server rejected because it is overloaded.
+	throttled = detectors.All(
 		detectors.Code(http.StatusTooManyRequests),
-		// Some logs keep no message, and then an eviction gets the benefit of the doubt.
+		// A disruption budget refuses an eviction with 429 too, and some logs keep no message to tell the two apart.
 		detectors.Not(detectors.Subresource.Is("eviction")),
 		detectors.Not(detectors.Message.Contains("storage is (re)initializing")),
 		detectors.Not(kube.Relayed),
 	)
-	onResource = &detectors.Pattern{Match: detectors.All(shed, kube.OnResource), Object: kube.ResourceFields(), Group: []detectors.Field{detectors.Caller}}
-	onPath     = &detectors.Pattern{Match: shed, Object: []detectors.Field{detectors.Path}, Group: onResource.Group}
+	onResource = &detectors.Pattern{
+		Match:  detectors.All(throttled, kube.OnResource),
+		Object: kube.ResourceFields(),
+		Group:  []detectors.Field{detectors.Caller},
+	}
+	onPath = &detectors.Pattern{Match: throttled, Object: []detectors.Field{detectors.Path}, Group: onResource.Group}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
 	f.Title = wording.ShortComponent(f.Component) + " keeps being throttled by the API server"
-	f.Actual = fmt.Sprintf("The API server answers 429 Too Many Requests to the %s requests of %s for %s: %s. Its work is delayed, and so is that of others at its priority level.",
+	f.Actual = fmt.Sprintf("The API server answers 429 Too Many Requests to the %s requests of %s for %s: %s. Its work is delayed, "+
+		"and so is that of others at its priority level.",
 		wording.Verbs(f), f.Component, wording.Objects(f.Targets), wording.RequestRate(f))
 	f.Expected = "A component stays within its share of the API server, and slows down when it is told to."
-	if verb := loops[0].Get(detectors.Verb); loops[0].Pattern == onResource && (verb == "get" || verb == "list") {
-		f.Fix = "Read " + loops[0].Get(detectors.Resource) + " from an informer's cache. "
+	busiest := loops[0]
+	verb := busiest.Get(detectors.Verb)
+	if busiest.Pattern == onResource && (verb == "get" || verb == "list") {
+		f.Fix = "Read " + busiest.Get(detectors.Resource) + " from an informer's cache. "
 	}
-	f.Fix += "Lower the client's QPS and concurrency, and wait as Retry-After says. If the load is needed, add a FlowSchema for " + loops[0].Latest().Username +
+	f.Fix += "Lower the client's QPS and concurrency, and wait as Retry-After says. If the load is needed, " +
+		"add a FlowSchema for " + busiest.Latest().Username +
 		" with a priority level of its own; apiserver_flowcontrol_rejected_requests_total shows which one rejects it now."
 }

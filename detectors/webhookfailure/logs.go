@@ -11,7 +11,13 @@ import (
 )
 
 func inLogs(settings detectors.Settings) *podlog.Rule {
-	return &podlog.Rule{Detector: detectorName, Take: takeLine, Judge: podlog.Quoted(settings).Holds, Words: lineWords, Describe: describeLines}
+	return &podlog.Rule{
+		Detector: detectorName,
+		Take:     takeLine,
+		Judge:    podlog.Quoted(settings).Holds,
+		Words:    lineWords,
+		Describe: describeLines,
+	}
 }
 
 func takeLine(line podlog.Line) podlog.Key {
@@ -33,7 +39,8 @@ func describeLines(f *detectors.Finding, verdict podlog.Verdict) {
 	} else {
 		f.Title, f.Severity = fmt.Sprintf("Webhook %s keeps failing, and blocks writes", name), auditsiftv1.SeverityCritical
 	}
-	f.Actual = fmt.Sprintf("The API server cannot call the webhook %s: %s. The last, from %s, says: %s", name, podlog.Pace(f), last.Component, podlog.Quote(last.Message))
+	f.Actual = fmt.Sprintf("The API server cannot call the webhook %s: %s. The last, from %s, says: %s",
+		name, podlog.Pace(f), last.Component, podlog.Quote(last.Message))
 	f.Expected = expected
 	f.Fix = cause(last.Find(logline.WebhookFailure)["answer"]) + " " + deleteIfRemoved
 	// Whatever else its callers log of it is an effect.

@@ -21,14 +21,27 @@ var doc string
 
 // Detector is webhook-failure.
 var Detector = &detectors.Detector{
-	Name:       detectorName,
-	Doc:        doc,
-	Need:       sources.Need(sources.Quoted),
-	Thresholds: append(detectors.Persistence{MinRequests: 10, MinDuration: 5 * time.Minute, MinMinutes: 4, SlowMinutes: 12, MinPerInstance: 1}.Thresholds(), podlog.QuotedThreshold),
+	Name: detectorName,
+	Doc:  doc,
+	Need: sources.Need(sources.Quoted),
+	Thresholds: append(detectors.Persistence{
+		MinRequests:    10,
+		MinDuration:    5 * time.Minute,
+		MinMinutes:     4,
+		SlowMinutes:    12,
+		MinPerInstance: 1,
+	}.Thresholds(), podlog.QuotedThreshold),
 	NewState: func(settings detectors.Settings) detectors.State {
 		rule := settings.Persistence()
 		judge := func(group detectors.Group) []detectors.Loop { return rule.Together(group.Loops) }
-		requests := detectors.Tally{Patterns: []*detectors.Pattern{failedClosed, failedOpen}, Rule: rule, Judge: judge, Timeless: true, Describe: describe, Explains: []string{"not-found-loop", "get-storm", "list-storm"}}
+		requests := detectors.Tally{
+			Patterns: []*detectors.Pattern{failedClosed, failedOpen},
+			Rule:     rule,
+			Judge:    judge,
+			Timeless: true,
+			Describe: describe,
+			Explains: []string{"not-found-loop", "get-storm", "list-storm"},
+		}
 		return sources.Join(requests.NewState(), nil, inLogs(settings))
 	},
 }
@@ -56,8 +69,18 @@ var (
 		return first
 	})
 
-	failedClosed = &detectors.Pattern{Match: kube.WebhookCallFailed, Blame: inMessage, Object: kube.ResourceFields(), Group: []detectors.Field{inMessage}}
-	failedOpen   = &detectors.Pattern{Match: detectors.Not(inAnnotation.Is("")), Blame: inAnnotation, Object: kube.ResourceFields(), Group: []detectors.Field{inAnnotation}}
+	failedClosed = &detectors.Pattern{
+		Match:  kube.WebhookCallFailed,
+		Blame:  inMessage,
+		Object: kube.ResourceFields(),
+		Group:  []detectors.Field{inMessage},
+	}
+	failedOpen = &detectors.Pattern{
+		Match:  detectors.Not(inAnnotation.Is("")),
+		Blame:  inAnnotation,
+		Object: kube.ResourceFields(),
+		Group:  []detectors.Field{inAnnotation},
+	}
 )
 
 func describe(f *detectors.Finding, loops []detectors.Loop) {
@@ -67,7 +90,8 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	if len(closed) == 0 {
 		f.Explains = nil // Nobody is made to retry.
 		f.Title = fmt.Sprintf("Webhook %s keeps failing, and requests pass unchecked", name)
-		f.Actual = fmt.Sprintf("The API server cannot call the webhook %s, which fails open, so %s requests for %s are stored without it: %s.",
+		f.Actual = fmt.Sprintf("The API server cannot call the webhook %s, which fails open, so %s requests for %s are stored "+
+			"without it: %s.",
 			name, wording.Verbs(f), wording.Objects(f.Targets), wording.RequestRate(f))
 		f.Fix = `The API server's log gives the cause after "Failed calling webhook, failing open". Check the webhook's endpoints, caBundle and timeout. ` + f.Fix
 		return

@@ -146,14 +146,25 @@ func cite(f *detectors.Finding, rows []*Row) {
 			}
 		}
 		if i < mostQuoted {
-			f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{Time: loops.Timestamp(row.At), Source: row.Source, Line: row.Line, Text: row.Text})
+			f.Evidence = append(f.Evidence, &auditsiftv1.Evidence{
+				Time:   loops.Timestamp(row.At),
+				Source: row.Source,
+				Line:   row.Line,
+				Text:   row.Text,
+			})
 		}
 	}
 	loops.SetTimes(f, &all)
 }
 
 func (r *Row) target() *detectors.Target {
-	return &detectors.Target{Verb: r.Counts.Verb, ApiGroup: r.Counts.ApiGroup, ApiVersion: r.Counts.ApiVersion, Resource: r.Counts.Resource, Count: Total(r.Counts)}
+	return &detectors.Target{
+		Verb:       r.Counts.Verb,
+		ApiGroup:   r.Counts.ApiGroup,
+		ApiVersion: r.Counts.ApiVersion,
+		Resource:   r.Counts.Resource,
+		Count:      Total(r.Counts),
+	}
 }
 
 // IsOfWalker reports whether the row's component walks every type.

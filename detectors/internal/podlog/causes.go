@@ -42,8 +42,10 @@ func (l Line) Target() *detectors.Target {
 	}
 	parts := l.Find(answers[index].sign)
 	target := &detectors.Target{
-		Verb: parts["verb"], ApiGroup: parts["group"], ApiVersion: parts["version"], Resource: cmp.Or(parts["resource"], kube.ResourceOfKind(parts["kind"])),
-		Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"], Path: parts["path"], Code: answers[index].code,
+		Verb:     parts["verb"],
+		ApiGroup: parts["group"], ApiVersion: parts["version"], Resource: cmp.Or(parts["resource"], kube.ResourceOfKind(parts["kind"])),
+		Subresource: parts["subresource"],
+		Namespace:   parts["namespace"], Name: parts["name"], Path: parts["path"], Code: answers[index].code,
 	}
 	if target.Resource+target.Path == "" {
 		return nil

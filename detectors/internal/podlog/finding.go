@@ -46,7 +46,12 @@ func (r Rule) finding(verdict Verdict, counted map[uint64]*Message) *detectors.F
 func (m *Message) evidence() (evidence []*auditsiftv1.Evidence) {
 	const longest = 1500
 	for _, s := range []*sample{m.First, m.Last}[:min(2, m.Count)] {
-		evidence = append(evidence, &auditsiftv1.Evidence{Time: loops.Timestamp(s.Time), Source: s.Source, Line: s.Line, Text: text.Clip(s.Text, longest)})
+		evidence = append(evidence, &auditsiftv1.Evidence{
+			Time:   loops.Timestamp(s.Time),
+			Source: s.Source,
+			Line:   s.Line,
+			Text:   text.Clip(s.Text, longest),
+		})
 	}
 	return evidence
 }

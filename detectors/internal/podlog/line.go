@@ -42,9 +42,10 @@ func IsWritten(line *auditsiftv1.LogLine) bool {
 // Need is met by any program's log.
 func Need() detectors.Need {
 	return detectors.Need{
-		What:   "pod logs",
-		Advice: "Add a must-gather, a support bundle or the output of kubectl cluster-info dump --all-namespaces, or have a shipper send pod logs.",
-		Met:    func(event *detectors.Event) bool { return IsWritten(event.Log) },
+		What: "pod logs",
+		Advice: "Add a must-gather, a support bundle or the output of kubectl cluster-info dump --all-namespaces, " +
+			"or have a shipper send pod logs.",
+		Met: func(event *detectors.Event) bool { return IsWritten(event.Log) },
 	}
 }
 

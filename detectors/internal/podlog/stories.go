@@ -62,7 +62,11 @@ func (s *Stories[F]) Add(key Key, event *detectors.Event, note detectors.Note[F]
 		if len(s.ByKey) >= maxStories {
 			s.dropOldest()
 		}
-		s.ByKey[name] = &Story[F]{Key: Key{Component: strings.Clone(key.Component), Template: strings.Clone(key.Template), Variant: strings.Clone(key.Variant)}}
+		s.ByKey[name] = &Story[F]{Key: Key{
+			Component: strings.Clone(key.Component),
+			Template:  strings.Clone(key.Template),
+			Variant:   strings.Clone(key.Variant),
+		}}
 	}
 	s.ByKey[name].Add(event, note)
 }

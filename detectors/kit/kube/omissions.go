@@ -16,21 +16,24 @@ var QueryUnknown = detectors.Where(`.annotations["`+auditsiftv1.QueryAnnotation+
 var (
 	// OmittedCoreEvents is the writes of Events in the core API group.
 	OmittedCoreEvents = detectors.Omission{
-		What: "Events of the core API group, which most components write", Distributions: []string{"eks", "openshift"},
-		Advice: "EKS's audit policy cannot be changed. OpenShift logs them from 4.18.",
-		Shows:  func(r *detectors.Request) bool { return r.Resource == "events" && r.ApiGroup == "" },
+		What:          "Events of the core API group, which most components write",
+		Distributions: []string{"eks", "openshift"},
+		Advice:        "EKS's audit policy cannot be changed. OpenShift logs them from 4.18.",
+		Shows:         func(r *detectors.Request) bool { return r.Resource == "events" && r.ApiGroup == "" },
 	}
 	// OmittedDiscovery is the requests that [OnDiscovery] selects.
 	OmittedDiscovery = detectors.Omission{
-		What: "requests for API discovery", Distributions: []string{"openshift"},
-		Advice: "OpenShift's audit profiles all leave them out. Pod logs can still show discovery that is throttled.",
-		Shows:  OnDiscovery.Matches,
+		What:          "requests for API discovery",
+		Distributions: []string{"openshift"},
+		Advice:        "OpenShift's audit profiles all leave them out. Pod logs can still show discovery that is throttled.",
+		Shows:         OnDiscovery.Matches,
 	}
 	// OmittedQueries is the query strings of lists and watches. See [QueryUnknown].
 	OmittedQueries = detectors.Omission{
-		What: "the selectors, limits and versions of lists and watches", Distributions: []string{"gke"},
-		Advice: "Cloud Logging does not keep a request's query string.",
-		Shows:  func(r *detectors.Request) bool { return r.Verb == "list" && !QueryUnknown.Matches(r) },
+		What:          "the selectors, limits and versions of lists and watches",
+		Distributions: []string{"gke"},
+		Advice:        "Cloud Logging does not keep a request's query string.",
+		Shows:         func(r *detectors.Request) bool { return r.Verb == "list" && !QueryUnknown.Matches(r) },
 	}
 )
 
