@@ -12,8 +12,8 @@ import (
 	"github.com/auditsift/auditsift/internal/config"
 )
 
-// IngestRoute is the one route that an ingest credential opens. Any other needs
-// the read role for GET and HEAD and the write role otherwise, so a new route is
+// IngestRoute is the only route that an ingest credential may call. Every other route
+// needs the read role for GET and HEAD and the write role otherwise, so a new route is
 // guarded from the start.
 const IngestRoute = "POST /v1/ingest/{cluster}"
 
@@ -21,17 +21,20 @@ const proxySecretHeader = "X-Auditsift-Proxy-Secret"
 
 var crossSite = http.NewCrossOriginProtection()
 
-// Admit judges a request that a ServeMux has matched. With an error comes the
-// status to answer. The caller is nameless where no credential is asked for.
+var errForeignHost = errors.New("with no credentials configured, this server answers only to localhost or an IP address; " +
+	"set auth in its config, or start it with --allow-unauthenticated")
+
+// Admit decides whether a request that a ServeMux has matched may proceed. With an error,
+// it returns the HTTP status to answer. If the server asks for no credential, the caller has no name.
 func (p Policy) Admit(r *http.Request) (caller Caller, status int, err error) {
 	if crossSite.Check(r) != nil {
 		return caller, http.StatusForbidden, errors.New("a page from another site may not change anything here")
 	}
 	if !p.Keyring.GuardsHTTP() {
-		// A browser gives its Origin with every write, so a shipper can use any name.
+		// A browser sends Origin with every write. A write without it is a shipper's, and may use any host name.
 		mayBeBrowser := onlyReads(r) || r.Header.Get("Origin") != ""
-		if !p.AllowUnauthenticated && mayBeBrowser && !cannotBeRebound(r.Host) {
-			return caller, http.StatusForbidden, errors.New("with no credentials configured, this server answers only to localhost or an IP address; set auth in its config, or start it with --allow-unauthenticated")
+		if !p.AllowUnauthenticated && mayBeBrowser && !isSafeFromRebinding(r.Host) {
+			return caller, http.StatusForbidden, errForeignHost
 		}
 		return caller, http.StatusOK, nil
 	}
@@ -45,8 +48,8 @@ func (p Policy) Admit(r *http.Request) (caller Caller, status int, err error) {
 	return caller, http.StatusOK, nil
 }
 
-// MayRead is for a GET route that answers anyone, but tells a reader more. Where no
-// credential is asked for, everyone is a reader.
+// MayRead reports whether a request has the read role. It is for a GET route that answers
+// anyone, but tells a reader more. If the server asks for no credential, everyone is a reader.
 func (p Policy) MayRead(r *http.Request) bool {
 	if !p.Keyring.GuardsHTTP() {
 		return true
@@ -55,9 +58,9 @@ func (p Policy) MayRead(r *http.Request) bool {
 	return err == nil
 }
 
-// cannotBeRebound is false for a name that a hostile site could point at
-// loopback, which would make its pages same-origin with this server.
-func cannotBeRebound(host string) bool {
+// isSafeFromRebinding reports whether a host is localhost or an IP address. A hostile site
+// could point any other name at loopback, and its pages would then be same-origin with this server.
+func isSafeFromRebinding(host string) bool {
 	name := strings.ToLower((&url.URL{Host: host}).Hostname())
 	_, err := netip.ParseAddr(name)
 	return err == nil || name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost")
@@ -80,15 +83,15 @@ func (c Caller) checkRoute(r *http.Request) error {
 	return fmt.Errorf("%q has the role %s, and this needs write", c.Name, c.Role)
 }
 
-// identifyRequest goes on past a token that it does not know, since a proxy may
-// pass on one of its own.
+// identifyRequest tries each way in which a caller can prove who they are. An unknown
+// token does not end the search, since a proxy may pass on a token of its own.
 func (k *Keyring) identifyRequest(r *http.Request) (Caller, bool) {
-	if caller, known := k.Identify(authorization(r)); known {
+	if caller, known := k.Identify(authorizationToken(r)); known {
 		return caller, true
 	}
 	if r.Pattern == IngestRoute {
 		// Firehose and Pub/Sub push cannot put a fixed token in Authorization. URLs get
-		// into logs, so no token that can read is taken this way.
+		// into logs, so only an ingest token is accepted this way.
 		for _, token := range []string{r.Header.Get("X-Amz-Firehose-Access-Key"), r.URL.Query().Get("token")} {
 			if caller, known := k.Identify(token); known && caller.Role == config.RoleIngest {
 				return caller, true
@@ -98,7 +101,8 @@ func (k *Keyring) identifyRequest(r *http.Request) (Caller, bool) {
 	return k.identifyProxied(r)
 }
 
-func authorization(r *http.Request) (token string) {
+// authorizationToken returns a bearer token or the password of basic authentication, or "" if the request has neither.
+func authorizationToken(r *http.Request) (token string) {
 	if _, password, isBasic := r.BasicAuth(); isBasic {
 		return password
 	}
@@ -108,6 +112,7 @@ func authorization(r *http.Request) (token string) {
 	return ""
 }
 
+// identifyProxied returns the user that the authenticating proxy names, if the request came through the proxy.
 func (k *Keyring) identifyProxied(r *http.Request) (Caller, bool) {
 	proxy := k.settings.Proxy
 	if proxy == nil {
@@ -121,7 +126,8 @@ func (k *Keyring) identifyProxied(r *http.Request) (Caller, bool) {
 		return Caller{}, false
 	}
 	caller := Caller{Name: users[0], Role: config.RoleRead}
-	for group := range strings.SplitSeq(strings.Join(r.Header.Values(proxy.GroupsHeader), ","), ",") {
+	groups := strings.Join(r.Header.Values(proxy.GroupsHeader), ",")
+	for group := range strings.SplitSeq(groups, ",") {
 		if slices.Contains(proxy.WriteGroups, strings.TrimSpace(group)) {
 			caller.Role = config.RoleWrite
 		}

@@ -1,5 +1,6 @@
-// Package auth decides who may do what: tokens and their roles, an
-// authenticating proxy, and the certificate that the listeners show.
+// Package auth decides who may do what. A [Keyring] knows the tokens and their roles,
+// and a [Policy] protects a listener with a keyring, an authenticating proxy and TLS.
+// Start at [Policy.Admit], which judges each HTTP request.
 package auth
 
 import (
@@ -18,15 +19,15 @@ import (
 type Caller struct {
 	Name, Role string
 	clusters   []string
-	// proof is the token that was shown, by which Keyring.StillValid knows it.
-	proof digest
+	// token is the digest of the token that the caller showed. Keyring.StillValid looks for it again.
+	token digest
 }
 
-// CheckIngest fails unless the caller may write as a cluster, by its unescaped name.
+// CheckIngest returns an error unless the caller may send events as a cluster. It takes the cluster's unescaped name.
 func (c Caller) CheckIngest(cluster string) error {
 	covers := func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return cluster == pattern || open && strings.HasPrefix(cluster, prefix)
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		return cluster == pattern || isPrefix && strings.HasPrefix(cluster, prefix)
 	}
 	if c.Role == config.RoleService || c.Role == config.RoleIngest && slices.ContainsFunc(c.clusters, covers) {
 		return nil
@@ -34,13 +35,15 @@ func (c Caller) CheckIngest(cluster string) error {
 	return fmt.Errorf("%q may not send as the cluster %.253q", c.Name, cluster)
 }
 
-// digest gives every token one length, so that comparing does not give that away.
+// A digest is the hash of a token. All digests have one length, so the time that a
+// comparison takes does not reveal a token's length.
 type digest [sha256.Size]byte
 
 func digestOf(token string) digest { return sha256.Sum256([]byte(token)) }
 
 type tokens []digest
 
+// has takes the same time whichever token matches.
 func (t tokens) has(wanted digest) bool {
 	found := 0
 	for i := range t {
@@ -59,10 +62,10 @@ func readTokens(secret config.Secret) (read tokens, err error) {
 	return read, err
 }
 
-// Keyring is the configured tokens, as their files now have them.
+// Keyring holds the configured tokens, and follows changes to their files.
 type Keyring struct {
 	settings config.Auth
-	current  *reloaded[secrets]
+	current  *reloader[secrets]
 }
 
 type secrets struct {
@@ -70,13 +73,14 @@ type secrets struct {
 	proxy        tokens
 }
 
-// NewKeyring fails if a token cannot be read, or belongs to two credentials. If
-// that comes about later, it is logged and those tokens stop working.
+// NewKeyring reads the tokens. It fails if a token cannot be read, or belongs to two
+// credentials. If either happens later, the error is logged and those tokens stop working.
 func NewKeyring(settings config.Auth, log *slog.Logger) (*Keyring, error) {
-	current, err := newReloaded(log, func(secrets) (secrets, error) { return readSecrets(settings) })
+	current, err := newReloader(log, func(secrets) (secrets, error) { return readSecrets(settings) })
 	return &Keyring{settings, current}, err
 }
 
+// readSecrets returns every token that can be read, even when others cannot.
 func readSecrets(settings config.Auth) (read secrets, failures error) {
 	read.byCredential = map[string]tokens{}
 	owners := map[digest]string{}
@@ -88,31 +92,36 @@ func readSecrets(settings config.Auth) (read secrets, failures error) {
 			}
 			owners[token] = credential.Name
 		}
-		if read.byCredential[credential.Name] = own; err != nil {
+		read.byCredential[credential.Name] = own
+		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("credential %q: %w", credential.Name, err))
 		}
 	}
 	if settings.Proxy != nil && settings.Proxy.Secret().IsSet() {
 		var err error
-		if read.proxy, err = readTokens(settings.Proxy.Secret()); err != nil {
+		read.proxy, err = readTokens(settings.Proxy.Secret())
+		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("auth.proxy: %w", err))
 		}
 	}
 	return read, failures
 }
 
-// HasCredentials is false for a nil keyring too.
+// HasCredentials reports whether any credential is configured. A nil keyring has none.
 func (k *Keyring) HasCredentials() bool { return k != nil && len(k.settings.Credentials) > 0 }
 
 // GuardsHTTP reports whether HTTP callers must say who they are.
 func (k *Keyring) GuardsHTTP() bool { return k.HasCredentials() || k != nil && k.settings.Proxy != nil }
 
-// Identify compares a token with every one that is known, whichever matches.
+// Identify returns the caller that a token belongs to. A token of two credentials belongs
+// to neither. Identify compares with every known token, so its timing reveals nothing.
 func (k *Keyring) Identify(token string) (caller Caller, known bool) {
-	proof, now, matches := digestOf(token), k.current.get(), 0
+	shown := digestOf(token)
+	current := k.current.get()
+	matches := 0
 	for _, credential := range k.settings.Credentials {
-		if now.byCredential[credential.Name].has(proof) {
-			caller = Caller{credential.Name, credential.Role, credential.Clusters, proof}
+		if current.byCredential[credential.Name].has(shown) {
+			caller = Caller{Name: credential.Name, Role: credential.Role, clusters: credential.Clusters, token: shown}
 			matches++
 		}
 	}
@@ -122,7 +131,7 @@ func (k *Keyring) Identify(token string) (caller Caller, known bool) {
 	return caller, true
 }
 
-// StillValid reports whether the token by which Identify knew a caller is still there.
+// StillValid reports whether the token of a caller from [Keyring.Identify] is still configured.
 func (k *Keyring) StillValid(caller Caller) bool {
-	return k.current.get().byCredential[caller.Name].has(caller.proof)
+	return k.current.get().byCredential[caller.Name].has(caller.token)
 }

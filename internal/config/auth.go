@@ -11,7 +11,7 @@ import (
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// Auth says who is let in. With nothing set, everyone is.
+// Auth says who may call the server. With nothing set, everyone may.
 type Auth struct {
 	Credentials []Credential `yaml:"credentials"`
 	Proxy       *Proxy       `yaml:"proxy"`
@@ -25,7 +25,7 @@ const (
 	RoleService = "service"
 )
 
-// Credential is a role, and the tokens that have it.
+// Credential is a named set of tokens and the role that they grant.
 type Credential struct {
 	Name string `yaml:"name"`
 	Role string `yaml:"role"`
@@ -35,11 +35,12 @@ type Credential struct {
 	TokenEnv  string   `yaml:"tokenEnv"`
 }
 
-// Tokens holds one token on each line.
+// Tokens returns the secret that holds the credential's tokens, one on each line.
 func (c Credential) Tokens() Secret { return Secret{c.TokenFile, c.TokenEnv} }
 
-// Proxy is an authenticating proxy, whose word is taken for who a user is. A
-// request must pass each of the secret and the addresses that is set.
+// Proxy is an authenticating proxy, which is trusted to name the user in a header. A
+// request counts as the proxy's only if it has the secret, where one is set, and comes
+// from one of the trusted addresses, where those are set.
 type Proxy struct {
 	UserHeader   string   `yaml:"userHeader"`
 	GroupsHeader string   `yaml:"groupsHeader"`
@@ -50,17 +51,18 @@ type Proxy struct {
 	TrustedAddresses []string `yaml:"trustedAddresses"`
 }
 
-// Secret holds one secret on each line.
+// Secret returns the secrets that the proxy may send, one on each line.
 func (p Proxy) Secret() Secret { return Secret{p.SecretFile, p.SecretEnv} }
 
-// Trusts reports whether an address is among TrustedAddresses, or there are none.
+// Trusts reports whether an address is among TrustedAddresses. If that list is empty, any address is trusted.
 func (p Proxy) Trusts(peer netip.Addr) bool {
 	return len(p.TrustedAddresses) == 0 || slices.ContainsFunc(p.TrustedAddresses, func(text string) bool {
 		return addressRange(text).Contains(peer.Unmap().WithZone(""))
 	})
 }
 
-// addressRange is invalid, and so contains nothing, if the text does not parse.
+// addressRange parses an IP address or a CIDR range. If the text is neither, the
+// result is invalid and contains no address.
 func addressRange(text string) netip.Prefix {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return netip.PrefixFrom(address, address.BitLen())
@@ -105,10 +107,10 @@ func (c Credential) validate() *mistake {
 	}
 	for i, pattern := range c.Clusters {
 		if err := subject.CheckCluster(pattern); err != nil {
-			return wrong(strconv.Itoa(i), err.Error()).under("clusters")
+			return wrongItem("clusters", i, err.Error())
 		}
 		if strings.Contains(strings.TrimSuffix(pattern, "*"), "*") {
-			return wrong(strconv.Itoa(i), fmt.Sprintf("%q can have a * only at its end", pattern)).under("clusters")
+			return wrongItem("clusters", i, fmt.Sprintf("%q can have a * only at its end", pattern))
 		}
 	}
 	return nil
@@ -129,7 +131,7 @@ func (p Proxy) validate() *mistake {
 	}
 	for i, text := range p.TrustedAddresses {
 		if !addressRange(text).IsValid() {
-			return wrong(strconv.Itoa(i), fmt.Sprintf("%q must be an IP address or a range such as 10.0.0.0/24", text)).under("trustedAddresses")
+			return wrongItem("trustedAddresses", i, fmt.Sprintf("%q must be an IP address or a range such as 10.0.0.0/24", text))
 		}
 	}
 	return nil

@@ -5,22 +5,22 @@ import (
 	"slices"
 )
 
-// Catalogue is the detectors that a config may name.
+// Catalogue is the set of detectors that a config may name.
 type Catalogue interface {
-	// CheckName says why a name is no detector's.
+	// CheckName returns an error if no detector has the name.
 	CheckName(detector string) error
-	// CheckThreshold says what is wrong with a threshold's name or value.
+	// CheckThreshold returns an error if the detector has no such threshold, or the value does not suit it.
 	CheckThreshold(detector, name, value string) error
-	// CheckExemption says why an exemption can apply to no detector.
+	// CheckExemption returns an error if the exemption applies to no detector.
 	CheckExemption(Exemption) error
 }
 
-// CheckDetectors holds a config from [Load] to the detectors that there are. An
-// error names the file and line.
+// CheckDetectors checks the detectors and thresholds that a config from [Load] names
+// against those that exist. An error names the file and line.
 func (c *Config) CheckDetectors(known Catalogue) error {
 	for _, detector := range slices.Sorted(maps.Keys(c.Detectors)) {
 		if err := known.CheckName(detector); err != nil {
-			return c.top.At("detectors", detector).Errorf("%w", err)
+			return c.source.At("detectors", detector).Errorf("%w", err)
 		}
 	}
 	if err := c.CheckThresholds(known.CheckThreshold); err != nil {
@@ -32,13 +32,13 @@ func (c *Config) CheckDetectors(known Catalogue) error {
 	}{{"only", c.Only}, {"skip", c.Skip}} {
 		for i, name := range list.names {
 			if err := known.CheckName(name); err != nil {
-				return c.top.At(list.key).Item(i).Errorf("%w", err)
+				return c.source.At(list.key).Item(i).Errorf("%w", err)
 			}
 		}
 	}
 	for i, exemption := range c.Exemptions {
 		if err := known.CheckExemption(exemption); err != nil {
-			return c.top.At("exemptions").Item(i).At("detector").Errorf("%w", err)
+			return c.source.At("exemptions").Item(i).At("detector").Errorf("%w", err)
 		}
 	}
 	return nil
@@ -50,17 +50,22 @@ func (c *Config) CheckThresholds(check func(detector, name, value string) error)
 	for _, detector := range slices.Sorted(maps.Keys(c.Detectors)) {
 		for _, name := range slices.Sorted(maps.Keys(c.Detectors[detector])) {
 			if err := check(detector, name, c.Detectors[detector][name]); err != nil {
-				return c.top.At("detectors", detector, name).Errorf("%w", err)
+				return c.source.At("detectors", detector, name).Errorf("%w", err)
 			}
 		}
 	}
 	return nil
 }
 
-// SetThreshold changes this copy of the config alone.
+// SetThreshold sets a threshold in this copy of the config alone. It copies the maps
+// first, because other copies of the config share them.
 func (c *Config) SetThreshold(detector, name, value string) {
-	all, thresholds := map[string]map[string]string{}, map[string]string{}
-	maps.Copy(all, c.Detectors)
-	maps.Copy(thresholds, all[detector])
-	thresholds[name], all[detector], c.Detectors = value, thresholds, all
+	thresholds := map[string]string{}
+	maps.Copy(thresholds, c.Detectors[detector])
+	thresholds[name] = value
+
+	byDetector := map[string]map[string]string{}
+	maps.Copy(byDetector, c.Detectors)
+	byDetector[detector] = thresholds
+	c.Detectors = byDetector
 }

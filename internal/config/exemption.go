@@ -17,14 +17,16 @@ type Exemption struct {
 	Resource  string `yaml:"resource"`
 	Namespace string `yaml:"namespace"`
 	Name      string `yaml:"name"`
-	// Reason is for people.
+	// Reason explains the exemption in reports. It takes no part in matching.
 	Reason string `yaml:"reason"`
 }
 
-// ParseExemption reads the form that a flag takes: KEY=VALUE, with commas between.
+// ParseExemption reads an exemption as a flag gives it: KEY=VALUE pairs with commas
+// between them. Only the reason can itself contain commas.
 func ParseExemption(text string) (e Exemption, err error) {
 	fields := map[string]*string{
-		"detector": &e.Detector, "component": &e.Component, "resource": &e.Resource, "namespace": &e.Namespace, "name": &e.Name, "reason": &e.Reason,
+		"detector": &e.Detector, "component": &e.Component, "resource": &e.Resource,
+		"namespace": &e.Namespace, "name": &e.Name, "reason": &e.Reason,
 	}
 	var last *string
 	for pair := range strings.SplitSeq(text, ",") {
@@ -40,13 +42,14 @@ func ParseExemption(text string) (e Exemption, err error) {
 		case *field != "":
 			return e, fmt.Errorf("%s is given twice; repeat the flag for a second exemption", key)
 		default:
-			*field, last = value, field
+			*field = value
+			last = field
 		}
 	}
-	return e, e.check()
+	return e, e.validate()
 }
 
-func (e Exemption) check() error {
+func (e Exemption) validate() error {
 	if e == (Exemption{Reason: e.Reason}) {
 		return errors.New("an exemption needs at least one of detector, component, resource, namespace and name")
 	}
@@ -56,9 +59,9 @@ func (e Exemption) check() error {
 // AppliesTo reports whether the exemption is for a detector.
 func (e Exemption) AppliesTo(detector string) bool { return GlobAllows(e.Detector, detector) }
 
-// Covers reports whether a component's requests on a target are exempt, or with
-// a nil target whether all that it does is. Two components, "a + b", are covered
-// if either is.
+// Covers reports whether a component's requests on a target are exempt. With a nil
+// target, it reports whether everything that the component does is exempt. A name of
+// two components, "a + b", is covered if either of them is.
 func (e Exemption) Covers(component string, target *auditsiftv1.Target) bool {
 	if !GlobAllowsComponent(e.Component, component) {
 		return false
@@ -66,11 +69,12 @@ func (e Exemption) Covers(component string, target *auditsiftv1.Target) bool {
 	if target == nil {
 		return e.Resource+e.Namespace+e.Name == ""
 	}
-	return GlobAllows(e.Resource, spellings(target)...) && GlobAllows(e.Namespace, target.Namespace) && GlobAllows(e.Name, cmp.Or(target.Name, target.Path))
+	return GlobAllows(e.Resource, resourceSpellings(target)...) &&
+		GlobAllows(e.Namespace, target.Namespace) && GlobAllows(e.Name, cmp.Or(target.Name, target.Path))
 }
 
-// spellings are a target's resource with and without its group and subresource.
-func spellings(target *auditsiftv1.Target) []string {
+// resourceSpellings returns a target's resource with and without its group and subresource.
+func resourceSpellings(target *auditsiftv1.Target) []string {
 	names := []string{target.Resource}
 	if target.ApiGroup != "" {
 		names = append(names, target.Resource+"."+target.ApiGroup)

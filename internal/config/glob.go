@@ -5,18 +5,20 @@ import (
 	"strings"
 )
 
-// GlobAllows reports whether a pattern is empty, or matches one of the candidates.
+// GlobAllows reports whether a pattern matches any of the candidates. In a pattern,
+// * stands for any text. An empty pattern is no condition, and allows everything.
 func GlobAllows(pattern string, candidates ...string) bool {
-	return pattern == "" || slices.ContainsFunc(candidates, func(text string) bool { return matches(pattern, text) })
+	return pattern == "" || slices.ContainsFunc(candidates, func(text string) bool { return globMatches(pattern, text) })
 }
 
-// GlobAllowsComponent also allows two components, "a + b", if it does either.
+// GlobAllowsComponent is [GlobAllows] for a component's name. A name of two components,
+// "a + b", is also allowed if the pattern matches either of them.
 func GlobAllowsComponent(pattern, name string) bool {
 	return pattern == "" || GlobAllows(pattern, append(strings.Split(name, " + "), name)...)
 }
 
-// matches is not path.Match, whose * stops at the / in a component's name.
-func matches(pattern, text string) bool {
+// globMatches is used in place of path.Match, whose * stops at the / in a component's name.
+func globMatches(pattern, text string) bool {
 	parts := strings.Split(pattern, "*")
 	if len(parts) == 1 {
 		return pattern == text

@@ -8,21 +8,21 @@ import (
 	"github.com/auditsift/auditsift/internal/text"
 )
 
-// Load reads a config file. An error names the file and line. What the file says
-// of detectors is left to [Config.CheckDetectors], since only a command that runs
-// them knows which there are.
+// Load reads and validates a config file. An error names the file and line. Load does not
+// check the names of detectors and thresholds, since only a command that runs detectors
+// knows which exist; such a command also calls [Config.CheckDetectors].
 func Load(path string) (config Config, err error) {
 	content, err := text.ReadFile(path)
 	if err != nil {
 		return config, fmt.Errorf("cannot read the config: %w", err)
 	}
-	top, err := yamlfile.Decode(path, "the config", content, &config)
+	source, err := yamlfile.Decode(path, "the config", content, &config)
 	if err != nil {
 		return config, err
 	}
-	config.top = top
+	config.source = source
 	if bad := config.validate(); bad != nil {
-		return config, top.At(bad.path...).Errorf("%s", bad.message)
+		return config, source.At(bad.path...).Errorf("%s", bad.message)
 	}
 	for i, rules := range config.Rules {
 		if !filepath.IsAbs(rules) {

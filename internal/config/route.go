@@ -23,11 +23,12 @@ type Route struct {
 	Continue bool `yaml:"continue"`
 }
 
-// Match is conditions that one finding of a problem must all meet, with * for any text.
+// Match is the conditions of a route. A problem matches if one of its findings meets
+// them all. In a value, * stands for any text.
 type Match struct {
 	Detector  string `yaml:"detector"`
 	Component string `yaml:"component"`
-	// Severity is the least. The default is warning.
+	// Severity is the lowest severity that matches. The default is warning.
 	Severity string            `yaml:"severity"`
 	Labels   map[string]string `yaml:"labels"`
 }
@@ -115,6 +116,7 @@ func (m Match) allows(f *auditsiftv1.Finding) bool {
 	for key, pattern := range m.Labels {
 		value, has := f.Labels[key]
 		spellings := []string{value}
+		// A pattern such as 4.13 also matches the patches of that release.
 		if slices.Contains(finding.VersionLabels, key) {
 			spellings = append(spellings, finding.ParseVersion(value).Minor())
 		}
@@ -122,6 +124,8 @@ func (m Match) allows(f *auditsiftv1.Finding) bool {
 			return false
 		}
 	}
-	return finding.Rank(f.Severity) >= finding.Rank(cmp.Or(m.Severity, auditsiftv1.SeverityWarning)) &&
-		GlobAllows(m.Detector, f.Detector) && GlobAllowsComponent(m.Component, f.Component)
+	minSeverity := cmp.Or(m.Severity, auditsiftv1.SeverityWarning)
+	return finding.Rank(f.Severity) >= finding.Rank(minSeverity) &&
+		GlobAllows(m.Detector, f.Detector) &&
+		GlobAllowsComponent(m.Component, f.Component)
 }

@@ -6,24 +6,29 @@ import (
 	"strings"
 )
 
-// Secret says where a credential is kept.
+// Secret says where a credential is kept: in a file or in an environment variable.
+// It never holds the credential itself.
 type Secret struct{ file, variable string }
 
-// IsSet reports whether a place was configured.
+// IsSet reports whether a file or a variable was configured.
 func (s Secret) IsSet() bool { return s != Secret{} }
 
 // Read fetches the credential afresh, so that a rotated file takes effect
 // without a restart.
 func (s Secret) Read() (string, error) {
-	value, place := os.Getenv(s.variable), "the environment variable "+s.variable
+	value := os.Getenv(s.variable)
+	place := "the environment variable " + s.variable
 	if s.file != "" {
 		content, err := os.ReadFile(s.file)
 		if err != nil {
 			return "", fmt.Errorf("cannot read the secret: %w", err)
 		}
-		value, place = string(content), "the secret file "+s.file
+		value = string(content)
+		place = "the secret file " + s.file
 	}
-	if value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); value == "" {
+	const byteOrderMark = "\uFEFF"
+	value = strings.TrimSpace(strings.TrimPrefix(value, byteOrderMark))
+	if value == "" {
 		return "", fmt.Errorf("%s is empty", place)
 	}
 	return value, nil

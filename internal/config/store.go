@@ -7,43 +7,47 @@ import (
 	"time"
 )
 
-// Store is how the broker keeps things. What is set here is applied to an existing
-// store too, and what is left out stays as it is.
+// Store configures the broker's storage. A value that is set here is applied to an
+// existing store too, and a value that is left out stays as the store has it.
 type Store struct {
-	// Replicas defaults to 3 on a NATS cluster, and otherwise to 1.
+	// Replicas is how many copies are kept. The default is 3 on a NATS cluster, and otherwise 1.
 	Replicas int       `yaml:"replicas"`
 	Events   Retention `yaml:"events"`
 }
 
-// Retention is when the oldest batches are dropped.
+// Retention is the age and the total size beyond which the oldest batches of events are dropped.
 type Retention struct {
 	MaxAge time.Duration `yaml:"maxAge"`
 	// MaxSize is a number with a unit, such as 20GiB.
 	MaxSize string `yaml:"maxSize"`
 }
 
-var size = regexp.MustCompile(`^(\d{1,6}) ?([MGT])(i?)B?$`)
+var sizePattern = regexp.MustCompile(`^(\d{1,6}) ?([MGT])(i?)B?$`)
 
-// MaxBytes is 0 if MaxSize is not set.
+// MaxBytes returns MaxSize in bytes, or 0 if MaxSize is not set or is not a size.
 func (r Retention) MaxBytes() int64 {
-	parts := size.FindStringSubmatch(r.MaxSize)
+	parts := sizePattern.FindStringSubmatch(r.MaxSize)
 	if parts == nil {
 		return 0
 	}
-	count, _ := strconv.ParseInt(parts[1], 10, 64) // The pattern allows only what parses.
-	step := map[string]int64{"": 1000, "i": 1024}[parts[3]]
-	for range 2 + strings.Index("MGT", parts[2]) {
-		count *= step
+	digits, prefix, isBinary := parts[1], parts[2], parts[3] == "i"
+	base := int64(1000)
+	if isBinary {
+		base = 1024
 	}
-	return count
+	size, _ := strconv.ParseInt(digits, 10, 64) // The pattern allows only what parses.
+	for range 1 + strings.Index("KMGT", prefix) {
+		size *= base
+	}
+	return size
 }
 
 func (s Store) validate() *mistake {
-	const mostReplicas, leastBytes = 5, 2_000_000
+	const maxReplicas, minBytes = 5, 2_000_000
 	switch {
-	case s.Replicas > mostReplicas:
+	case s.Replicas > maxReplicas:
 		return wrong("replicas", "JetStream keeps at most 5 replicas")
-	case s.Events.MaxSize != "" && s.Events.MaxBytes() < leastBytes:
+	case s.Events.MaxSize != "" && s.Events.MaxBytes() < minBytes:
 		return wrong("maxSize", "maxSize must be a size from 2MB, such as 500MiB or 20GiB").under("events")
 	case s.Events.MaxAge != 0 && s.Events.MaxAge < time.Second:
 		return wrong("maxAge", "maxAge must be at least 1s").under("events")

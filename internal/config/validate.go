@@ -9,14 +9,22 @@ import (
 	"github.com/auditsift/auditsift/internal/audit"
 )
 
-// mistake is a value that cannot be used, and the keys that lead to it.
+// A mistake is a value that cannot be used. Its path is the keys and list indexes
+// that lead to the value, from which Load finds the line.
 type mistake struct {
 	path    []string
 	message string
 }
 
+// wrong returns a mistake in the value of a key.
 func wrong(key, message string) *mistake { return &mistake{[]string{key}, message} }
 
+// wrongItem returns a mistake in an item of the list under a key.
+func wrongItem(key string, index int, message string) *mistake {
+	return wrong(strconv.Itoa(index), message).under(key)
+}
+
+// under puts the keys of enclosing sections before the mistake's path. It returns nil for a nil mistake.
 func (m *mistake) under(keys ...string) *mistake {
 	if m != nil {
 		m.path = append(keys, m.path...)
@@ -51,25 +59,29 @@ func (c *Config) validate() *mistake {
 		return wrong("only", "only names no detector; leave it out to run them all")
 	}
 	if i := slices.Index(c.Rules, ""); i >= 0 {
-		return wrong(strconv.Itoa(i), "an item of rules must be a file or folder").under("rules")
+		return wrongItem("rules", i, "an item of rules must be a file or folder")
 	}
 	for i, exemption := range c.Exemptions {
-		if err := exemption.check(); err != nil {
-			return wrong(strconv.Itoa(i), err.Error()).under("exemptions")
+		if err := exemption.validate(); err != nil {
+			return wrongItem("exemptions", i, err.Error())
 		}
 	}
 	for i, pattern := range c.Components.FoldNamespaces {
 		if err := audit.CheckNamespacePattern(pattern); err != nil {
-			return wrong(strconv.Itoa(i), err.Error()).under("components", "foldNamespaces")
+			return wrongItem("foldNamespaces", i, err.Error()).under("components")
 		}
 	}
-	if i := slices.Index(c.Ingest.KeepLogLines, ""); i >= 0 {
-		return wrong(strconv.Itoa(i), `an item of keepLogLines must be a text to look for, or "*" for every line`).under("ingest", "keepLogLines")
+	return c.Ingest.validate().under("ingest")
+}
+
+func (in Ingest) validate() *mistake {
+	if i := slices.Index(in.KeepLogLines, ""); i >= 0 {
+		return wrongItem("keepLogLines", i, `an item of keepLogLines must be a text to look for, or "*" for every line`)
 	}
-	for i, resource := range c.Ingest.DropBodies {
+	for i, resource := range in.DropBodies {
 		if !resourceName.MatchString(resource) {
 			message := fmt.Sprintf(`%q must be a resource's plural name without its group, such as configmaps, or "*"`, resource)
-			return wrong(strconv.Itoa(i), message).under("ingest", "dropBodies")
+			return wrongItem("dropBodies", i, message)
 		}
 	}
 	return nil

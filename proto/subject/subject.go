@@ -46,14 +46,15 @@ const (
 	AllFindings = findingsPrefix + "*.*"
 )
 
-// AllRaw takes logs in any form that the HTTP intake does, as auditsift.raw.<cluster>.
+// AllRaw is the wildcard for auditsift.raw.<cluster>, where a shipper can publish logs
+// in any form that the HTTP intake accepts.
 const AllRaw = rawPrefix + ">"
 
-// ParseRaw returns the cluster of a raw subject. Shippers cannot escape a name,
-// so whatever is not an escaped one is taken as it stands, dots included.
+// ParseRaw returns the cluster of a raw subject. Shippers cannot escape a name, so a
+// token that is not a validly escaped name is taken as it stands, dots included.
 func ParseRaw(subject string) (cluster string, err error) {
 	token := strings.TrimPrefix(subject, rawPrefix)
-	if cluster, err = unescape(token); err == nil {
+	if cluster, err := unescape(token); err == nil {
 		return cluster, nil
 	}
 	return token, CheckCluster(token)
@@ -78,12 +79,14 @@ func ParseEvents(subject string) (cluster string, err error) {
 
 // ParseFindings is the inverse of [Findings].
 func ParseFindings(subject string) (cluster, detector string, err error) {
-	if cluster, detector, err = parse(subject, findingsPrefix); err != nil {
+	cluster, detector, err = parse(subject, findingsPrefix)
+	if err != nil {
 		return "", "", err
 	}
 	return cluster, detector, CheckDetector(detector)
 }
 
+// parse returns the cluster that follows a prefix in a subject, and the tokens after the cluster.
 func parse(subject, prefix string) (cluster, rest string, err error) {
 	tokens, ok := strings.CutPrefix(subject, prefix)
 	if !ok {
@@ -94,7 +97,8 @@ func parse(subject, prefix string) (cluster, rest string, err error) {
 	return cluster, rest, err
 }
 
-// CheckCluster says why a name cannot be a cluster's.
+// CheckCluster returns an error unless a name is valid for a cluster: 1 to 253 bytes of
+// UTF-8 with no control characters.
 func CheckCluster(name string) error {
 	switch {
 	case name == "":
@@ -107,7 +111,7 @@ func CheckCluster(name string) error {
 	return nil
 }
 
-// CheckDetector says why a name cannot be a detector's.
+// CheckDetector returns an error unless a name is valid for a detector: 1 to 63 of a-z, 0-9 and "-".
 func CheckDetector(name string) error {
 	if name == "" || len(name) > 63 || Escape(name) != name {
 		return fmt.Errorf("the detector name %q must be 1 to 63 of a-z, 0-9 and -", name)
@@ -128,8 +132,8 @@ func Escape(name string) string {
 	return token.String()
 }
 
-// unescape takes only what Escape writes: two tokens for one name would put
-// one cluster in two shards.
+// unescape is the inverse of Escape. It accepts only what Escape writes, because two
+// tokens for one name would put one cluster in two shards.
 func unescape(token string) (string, error) {
 	parts := strings.Split(token, "_")
 	for i, part := range parts[1:] {

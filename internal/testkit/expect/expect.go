@@ -1,4 +1,5 @@
-// Package expect holds the assertions that this module's tests share.
+// Package expect holds the assertions that this module's tests share. [OK] and
+// [Eventually] stop the test when they fail, and the others let it go on.
 package expect
 
 import (
@@ -20,7 +21,7 @@ func OK(t testing.TB, err error) {
 	}
 }
 
-// Equal compares deeply, and takes empty and nil collections to be the same.
+// Equal fails the test unless got and want are deeply equal. An empty collection equals a nil one.
 func Equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, protocmp.Transform(), cmpopts.EquateEmpty()); diff != "" {
@@ -28,7 +29,7 @@ func Equal[T any](t testing.TB, what string, got, want T) {
 	}
 }
 
-// Contains wants every part in what fmt prints for got.
+// Contains fails the test unless every part is in the text that fmt prints for got.
 func Contains[T any](t testing.TB, got T, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -38,7 +39,7 @@ func Contains[T any](t testing.TB, got T, parts ...string) {
 	}
 }
 
-// Lacks wants none of the parts in what fmt prints for got.
+// Lacks fails the test if any part is in the text that fmt prints for got.
 func Lacks[T any](t testing.TB, got T, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -48,13 +49,15 @@ func Lacks[T any](t testing.TB, got T, parts ...string) {
 	}
 }
 
-// Eventually waits for a condition. Its limit only ends a test that has failed:
-// it is far above what any machine needs.
+// Eventually waits until a condition holds. Its time limit is far above what any machine
+// needs, and serves only to end a test that has failed.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(90 * time.Second)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }

@@ -1,5 +1,6 @@
 // Package auditsiftv1 is auditsift's wire contract: events and their batches,
-// findings, problems and clusters. The .proto files beside it are the source.
+// findings, problems and clusters. The code is generated from the .proto files in
+// this folder, so read and change those. This file names the values of their string fields.
 package auditsiftv1
 
 // The values of [Finding.Severity]. Info findings are not filed.
@@ -37,7 +38,8 @@ const (
 // KindCollection is the [Object.Kind] that marks when a must-gather began.
 const KindCollection = "Collection"
 
-// A list or watch from a source that logs no query string has this among its [Request.Annotations].
+// A list or watch from a source that logs no query string has the key QueryAnnotation,
+// with the value QueryUnknown, among its [Request.Annotations].
 const (
 	QueryAnnotation = "auditsift/query"
 	QueryUnknown    = "unknown"

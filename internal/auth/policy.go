@@ -18,8 +18,9 @@ type Policy struct {
 	AllowUnauthenticated bool
 }
 
-// CheckExposure refuses an address beyond loopback for a listener that is not
-// guarded by credentials. flag is the one that gave the address.
+// CheckExposure refuses an address beyond loopback for a listener that is not guarded
+// by credentials, and warns if tokens would cross the network unencrypted. Its errors
+// name flag, the flag that gave the address.
 func (p Policy) CheckExposure(flag, address string, guarded bool, log *slog.Logger) error {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	switch {
@@ -27,15 +28,18 @@ func (p Policy) CheckExposure(flag, address string, guarded bool, log *slog.Logg
 		return fmt.Errorf("%w; choose another address with %s", err, flag)
 	case resolved.IP.IsLoopback():
 	case !guarded && !p.AllowUnauthenticated:
-		return fmt.Errorf("%s %s would let in anyone who can reach it; set auth.credentials in the config, or pass --allow-unauthenticated", flag, address)
+		return fmt.Errorf("%s %s would let in anyone who can reach it; "+
+			"set auth.credentials in the config, or pass --allow-unauthenticated", flag, address)
 	case guarded && p.TLS == nil:
-		log.Warn("tokens will cross the network unencrypted; set --tls-cert and --tls-key unless something else encrypts them", slog.String("address", address))
+		log.Warn("tokens will cross the network unencrypted; set --tls-cert and --tls-key unless something else encrypts them",
+			slog.String("address", address))
 	}
 	return nil
 }
 
-// ServerTLS is nil if neither file is given. While the files are not a pair, as
-// between the two writes of a renewal, the last good certificate is shown.
+// ServerTLS returns a TLS config that follows changes to a certificate and its key, or nil
+// if neither file is given. While the files do not match, as between the two writes of a
+// renewal, the last good certificate is served.
 func ServerTLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
 	if certFile == "" && keyFile == "" {
 		return nil, nil
@@ -43,7 +47,7 @@ func ServerTLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) 
 	if certFile == "" || keyFile == "" {
 		return nil, errors.New("--tls-cert and --tls-key go together")
 	}
-	current, err := newReloaded(log, func(previous *tls.Certificate) (*tls.Certificate, error) {
+	current, err := newReloader(log, func(previous *tls.Certificate) (*tls.Certificate, error) {
 		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
 			return previous, fmt.Errorf("cannot use --tls-cert %s with --tls-key %s: %w", certFile, keyFile, err)
