@@ -1,5 +1,7 @@
-// Package finding holds the rules about findings that scan, the detector
-// service and the tracker must agree on: identity, order and what is shown.
+// Package finding holds the rules about findings that scan, the detector service and
+// the tracker must agree on. Start at [Identify] for a finding's identity, [Compare] for
+// its order and [Visible] for whether it is shown. version.go reads the versions in a
+// cluster's labels.
 package finding
 
 import (
@@ -20,13 +22,15 @@ const (
 	RestartUnit        = "restart"
 )
 
-// RestsOnManifests reports whether a finding's count is stated in manifests. It then has no lines that a command could print.
+// RestsOnManifests reports whether a finding's count comes from manifests and not from
+// log lines. Such a finding has no lines for a reproduce command to print.
 func RestsOnManifests(f *auditsiftv1.Finding) bool {
 	return f.Unit == CountedRequestUnit || f.Unit == ObjectUnit || f.Unit == RestartUnit
 }
 
-// Identify sets where a finding belongs, and with that its id and fingerprint.
-// Tickets are found again by fingerprint, so neither may ever change.
+// Identify sets a finding's cluster and detector, and derives its id and fingerprint. The
+// fingerprint leaves the cluster out, so it is the same across a fleet. Tickets are found
+// again by fingerprint, so the way that both are derived must never change.
 func Identify(f *auditsiftv1.Finding, cluster, detector string) {
 	f.Cluster, f.Detector = cluster, detector
 	parts := []string{cluster, detector, f.Component}
@@ -37,7 +41,7 @@ func Identify(f *auditsiftv1.Finding, cluster, detector string) {
 	f.Fingerprint = digest(parts[1:]...)
 }
 
-// Withdrawal returns the message that takes a finding back. It has no revision yet.
+// Withdrawal returns the message that takes a finding back. The caller sets its revision.
 func Withdrawal(cluster, detector, component, template string) *auditsiftv1.Finding {
 	f := &auditsiftv1.Finding{Component: component, Template: template, State: auditsiftv1.StateWithdrawn}
 	Identify(f, cluster, detector)
@@ -49,12 +53,12 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Rank orders severities from 1 for info. It is 0 for anything else.
+// Rank returns 1 for info, 2 for warning, 3 for critical and 0 for any other text.
 func Rank(severity string) int {
 	return 1 + slices.Index([]string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}, severity)
 }
 
-// Compare puts the worst first.
+// Compare orders findings with the worst first: by severity, then by count, then by name.
 func Compare(a, b *auditsiftv1.Finding) int {
 	return cmp.Or(
 		cmp.Compare(Rank(b.Severity), Rank(a.Severity)),

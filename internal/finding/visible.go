@@ -7,17 +7,18 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Visible returns, worst first, the findings that are neither withdrawn nor
-// explained by another. A cause hides only an effect that is no more severe and
-// does not outlast it, and of two that explain each other the worse one stays.
+// Visible returns, worst first, the findings that are neither withdrawn nor explained by
+// another finding. A cause hides an effect only if the effect is no more severe and does
+// not outlast the cause. Of two findings that explain each other, the worse stays visible.
 func Visible(all []*auditsiftv1.Finding) []*auditsiftv1.Finding {
-	standing := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool {
+	current := slices.DeleteFunc(slices.Clone(all), func(f *auditsiftv1.Finding) bool {
 		return f.State == auditsiftv1.StateWithdrawn
 	})
-	slices.SortFunc(standing, Compare)
-	known := newIndex(standing)
+	slices.SortFunc(current, Compare)
+	known := newIndex(current)
 	hidden := map[string]bool{}
-	for _, cause := range standing {
+	// First, causes hide the effects that they name.
+	for _, cause := range current {
 		if hidden[cause.Id] {
 			continue
 		}
@@ -29,42 +30,44 @@ func Visible(all []*auditsiftv1.Finding) []*auditsiftv1.Finding {
 			}
 		}
 	}
-	// Here a cause counts even if it is hidden, since its own cause then explains both.
-	for _, effect := range standing {
+	// Then effects are hidden by the causes that they name. Here a hidden cause counts too,
+	// since whatever hides the cause explains both.
+	for _, effect := range current {
 		for _, ref := range effect.ExplainedBy {
 			for _, cause := range known.find(effect.Cluster, ref) {
-				isCircular := hidden[cause.Id] && (names(cause.ExplainedBy, effect) || names(effect.Explains, cause))
+				isCircular := hidden[cause.Id] && (refersTo(cause.ExplainedBy, effect) || refersTo(effect.Explains, cause))
 				if !isCircular && hides(cause, effect, ref) {
 					hidden[effect.Id] = true
 				}
 			}
 		}
 	}
-	return slices.DeleteFunc(standing, func(f *auditsiftv1.Finding) bool { return hidden[f.Id] })
+	return slices.DeleteFunc(current, func(f *auditsiftv1.Finding) bool { return hidden[f.Id] })
 }
 
 func hides(cause, effect *auditsiftv1.Finding, ref *auditsiftv1.FindingRef) bool {
 	switch {
 	case effect == cause, Rank(effect.Severity) > Rank(cause.Severity):
 		return false
-	case ref.SameObjects && !covers(cause, effect):
+	case ref.SameObjects && !coversTargets(cause, effect):
 		return false
 	}
 	return cause.State == auditsiftv1.StateActive || effect.State != auditsiftv1.StateActive
 }
 
-func names(refs []*auditsiftv1.FindingRef, f *auditsiftv1.Finding) bool {
+func refersTo(refs []*auditsiftv1.FindingRef, f *auditsiftv1.Finding) bool {
 	return slices.ContainsFunc(refs, func(ref *auditsiftv1.FindingRef) bool {
 		return ref.Detector == f.Detector && ref.Component == f.Component
 	})
 }
 
-// AnyCallerIn is a component for a reference. It stands for each of a namespace's service
-// accounts, where it is not known which of them a pod has.
+// AnyCallerIn returns a component name for a FindingRef that stands for every service
+// account of a namespace. It is for a pod whose service account is not known.
 func AnyCallerIn(namespace string) string { return namespace + "/*" }
 
 type indexKey struct{ cluster, detector, component string }
 
+// An index finds the findings that a FindingRef names.
 type index map[indexKey][]*auditsiftv1.Finding
 
 func newIndex(findings []*auditsiftv1.Finding) index {

@@ -7,83 +7,107 @@ import (
 )
 
 const (
-	// together is how close in time signs must begin to share a cause.
-	together = 5 * time.Minute
-	// recovery is how long a component may take to notice that an outage is over.
-	recovery = 30 * time.Minute
+	// onsetWindow is how close in time symptoms must begin to have one cause.
+	onsetWindow = 5 * time.Minute
+	// recoveryTime is how long a component may take to notice that an outage is over.
+	recoveryTime = 30 * time.Minute
 )
 
 // An episode is a time when many components of a cluster began to fail together.
 type episode struct {
 	firstOnset, lastOnset time.Time
-	// end is when no more than half of them, and fewer than make an outage, went on.
+	// end is the time from which at most half of the components were still failing, and
+	// too few of them to make an outage.
 	end time.Time
 }
 
+// An onset is a burst of one component's failures, taken as evidence of an episode.
 type onset struct {
 	component string
-	spell
+	burst
 }
 
-// episodesOf finds the times when at least fewest components began together.
-func episodesOf(signs []sign, fewest int) (episodes []episode) {
-	var onsets []onset
-	for _, s := range signs {
-		for _, each := range s.spells {
-			if !s.follows && each.blur <= together {
-				onsets = append(onsets, onset{s.Component, each})
+// onsetsOf returns, in time order, the bursts of primary symptoms whose start is known closely enough.
+func onsetsOf(symptoms []symptom) (onsets []onset) {
+	for _, s := range symptoms {
+		for _, b := range s.bursts {
+			if !s.secondary && b.startUncertainty <= onsetWindow {
+				onsets = append(onsets, onset{s.Component, b})
 			}
 		}
 	}
 	slices.SortFunc(onsets, func(a, b onset) int { return a.from.Compare(b.from) })
+	return onsets
+}
 
-	// Each run is the bounds in onsets of crowded windows that overlap.
-	var runs [][2]int
-	window, first := map[string]int{}, 0
+// findEpisodes slides a window over onsets in time order, and finds the times when at least
+// minComponents components began to fail within it. Such windows that overlap are one episode.
+func findEpisodes(onsets []onset, minComponents int) (episodes []episode) {
+	// A span is the onsets of one episode, as onsets[start:end].
+	type span struct{ start, end int }
+	var spans []span
+	// The window is onsets[first:last+1], and inWindow counts its onsets by component.
+	inWindow := map[string]int{}
+	first := 0
 	for last, next := range onsets {
-		for window[next.component]++; next.from.Sub(onsets[first].from) > together; first++ {
+		inWindow[next.component]++
+		for next.from.Sub(onsets[first].from) > onsetWindow {
 			leaving := onsets[first].component
-			if window[leaving]--; window[leaving] == 0 {
-				delete(window, leaving)
+			inWindow[leaving]--
+			if inWindow[leaving] == 0 {
+				delete(inWindow, leaving)
 			}
+			first++
 		}
-		switch {
-		case len(window) < fewest:
-		case len(runs) > 0 && first < runs[len(runs)-1][1]:
-			runs[len(runs)-1][1] = last + 1
-		default:
-			runs = append(runs, [2]int{first, last + 1})
+		if len(inWindow) < minComponents {
+			continue
+		}
+		if len(spans) > 0 && first < spans[len(spans)-1].end {
+			spans[len(spans)-1].end = last + 1
+		} else {
+			spans = append(spans, span{start: first, end: last + 1})
 		}
 	}
-	for _, run := range runs {
-		episodes = append(episodes, newEpisode(onsets[run[0]:run[1]]))
+	for _, s := range spans {
+		episodes = append(episodes, newEpisode(onsets[s.start:s.end]))
 	}
 	return episodes
 }
 
 func newEpisode(onsets []onset) episode {
-	ends := map[string]time.Time{}
+	endByComponent := map[string]time.Time{}
 	for _, o := range onsets {
-		if o.to.After(ends[o.component]) {
-			ends[o.component] = o.to
+		if o.to.After(endByComponent[o.component]) {
+			endByComponent[o.component] = o.to
 		}
 	}
-	inOrder := slices.SortedFunc(maps.Values(ends), time.Time.Compare)
-	return episode{onsets[0].from, onsets[len(onsets)-1].from, inOrder[len(inOrder)-min(outageComponents, len(inOrder)/2+1)]}
+	ends := slices.SortedFunc(maps.Values(endByComponent), time.Time.Compare)
+	// The episode lasts while this many of its components are failing.
+	quorum := min(outageComponents, len(ends)/2+1)
+	return episode{firstOnset: onsets[0].from, lastOnset: onsets[len(onsets)-1].from, end: ends[len(ends)-quorum]}
 }
 
-// beganWith reports whether a spell began with an episode.
-func (s spell) beganWith(e episode) bool {
-	return !s.from.Add(s.blur+together).Before(e.firstOnset) && !s.from.After(e.lastOnset.Add(together))
+// beganBefore reports whether a burst began too long before an episode to have the same cause.
+func (b burst) beganBefore(e episode) bool {
+	return b.from.Add(b.startUncertainty + onsetWindow).Before(e.firstOnset)
 }
 
-// liesIn reports whether a spell is all within an episode and the recovery from it.
-func (s spell) liesIn(e episode) bool {
-	return !s.from.Add(s.blur+together).Before(e.firstOnset) && !s.to.After(e.end.Add(recovery))
+// beganWith reports whether a burst began at about the same time as an episode.
+func (b burst) beganWith(e episode) bool {
+	return !b.beganBefore(e) && !b.from.After(e.lastOnset.Add(onsetWindow))
 }
 
-// isPartOf reports whether a sign began with an episode, and has no spell outside them.
-func (s sign) isPartOf(episodes []episode) bool {
-	return slices.ContainsFunc(episodes, s.spells[0].beganWith) &&
-		!slices.ContainsFunc(s.spells, func(each spell) bool { return !slices.ContainsFunc(episodes, each.liesIn) })
+// liesIn reports whether a burst is wholly within an episode and the recovery from it.
+func (b burst) liesIn(e episode) bool {
+	return !b.beganBefore(e) && !b.to.After(e.end.Add(recoveryTime))
+}
+
+// isPartOf reports whether a symptom began with one of the episodes, and has no burst outside the episodes.
+func (s symptom) isPartOf(episodes []episode) bool {
+	for _, b := range s.bursts {
+		if !slices.ContainsFunc(episodes, b.liesIn) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(episodes, s.bursts[0].beganWith)
 }

@@ -2,23 +2,23 @@ package problem
 
 import "math"
 
-// A split is the clusters on the two sides of a description, and how many of each
-// are affected.
-type split struct {
+// A contingency is the two-by-two table of Fisher's test: how many clusters have some
+// labels, how many others do not, and how many of each are affected by a problem.
+type contingency struct {
 	clusters, affected, others, othersAffected int
 }
 
-// logChance is the one-sided p-value of Fisher's exact test: how likely it is that
-// as many affected clusters are inside, if they were drawn blindly. It is a
-// logarithm because a large fleet's values are too small for a float64.
-func (s split) logChance() float64 {
-	drawn := s.affected + s.othersAffected
-	observed := logChoose(s.clusters, s.affected) + logChoose(s.others, s.othersAffected) - logChoose(s.clusters+s.others, drawn)
-	// Each further table is weighed against the observed one.
+// logPValue returns the one-sided p-value of Fisher's exact test: how likely it is that at
+// least this many affected clusters would have the labels by chance. It is a logarithm
+// because a large fleet's values are too small for a float64.
+func (c contingency) logPValue() float64 {
+	drawn := c.affected + c.othersAffected
+	observed := logChoose(c.clusters, c.affected) + logChoose(c.others, c.othersAffected) - logChoose(c.clusters+c.others, drawn)
+	// The weight of each more extreme table is its probability relative to the observed table.
 	tail, weight := 1.0, 1.0
-	for in := s.affected; in < min(s.clusters, drawn); in++ {
+	for in := c.affected; in < min(c.clusters, drawn); in++ {
 		out := drawn - in
-		weight *= float64(s.clusters-in) * float64(out) / (float64(in+1) * float64(s.others-out+1))
+		weight *= float64(c.clusters-in) * float64(out) / (float64(in+1) * float64(c.others-out+1))
 		tail += weight
 	}
 	return min(0, observed+math.Log(tail))

@@ -11,88 +11,98 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// These start the reasons of blind spots that are only partial: a detector at its memory cap still
-// finds steady loops, and one that cannot see a kind of request still judges the others.
+// A blind spot whose reason starts with one of these texts is only partial. A detector at its
+// memory cap still finds steady loops, and a detector that cannot see one kind of request
+// still judges the other kinds.
 const (
 	MemoryCapReason = "it reached its memory cap"
 	OmissionReason  = "it cannot see"
 )
 
-// A census numbers a fleet as rows, so that a set of clusters is a set of bits.
-// The clusters' records come first. A cluster has a further row for each other
-// set of labels that its findings have, as after an upgrade.
-type census struct {
+// A fleetIndex gives each cluster a row number, so that a set of clusters is a set of bits.
+// The first rows are the clusters with the labels that they have now. A cluster has a further
+// row for each other set of labels that its findings have, as after an upgrade.
+type fleetIndex struct {
 	clusters []*auditsiftv1.Cluster
-	labels   []map[string]string
-	// rowsOf is by the cluster's name.
+	// labels holds the labels of each row.
+	labels []map[string]string
+	// rowsOf holds the rows of each cluster, by the cluster's name.
 	rowsOf map[string][]uint
-	// judged is by detector: the rows that it lists, and those that it is blind in.
-	judged, blind map[string]*bitset.BitSet
+	// judged holds, by detector, the rows of the clusters that the detector ran on.
+	judged map[string]*bitset.BitSet
+	// blind holds, by detector, the rows of the clusters in which the detector sees nothing.
+	blind map[string]*bitset.BitSet
 }
 
-func newCensus(clusters []*auditsiftv1.Cluster) *census {
-	c := &census{clusters: clusters, rowsOf: map[string][]uint{}, judged: map[string]*bitset.BitSet{}, blind: map[string]*bitset.BitSet{}}
+func newFleetIndex(clusters []*auditsiftv1.Cluster) *fleetIndex {
+	fleet := &fleetIndex{
+		clusters: clusters,
+		rowsOf:   map[string][]uint{},
+		judged:   map[string]*bitset.BitSet{},
+		blind:    map[string]*bitset.BitSet{},
+	}
 	for _, cluster := range clusters {
-		row := c.addRow(cluster.Name, cluster.Labels)
+		row := fleet.addRow(cluster.Name, cluster.Labels)
 		for _, detector := range cluster.Detectors {
-			mark(c.judged, detector, row)
+			addToSet(fleet.judged, detector, row)
 		}
 		for _, spot := range cluster.BlindSpots {
 			if !strings.HasPrefix(spot.Reason, MemoryCapReason) && !strings.HasPrefix(spot.Reason, OmissionReason) {
-				mark(c.blind, spot.Detector, row)
+				addToSet(fleet.blind, spot.Detector, row)
 			}
 		}
 	}
-	return c
+	return fleet
 }
 
-func mark(sets map[string]*bitset.BitSet, key string, row uint) {
+func addToSet(sets map[string]*bitset.BitSet, key string, row uint) {
 	if sets[key] == nil {
 		sets[key] = new(bitset.BitSet)
 	}
 	sets[key].Set(row)
 }
 
-func (c *census) addRow(cluster string, labels map[string]string) uint {
-	row := uint(len(c.labels))
-	c.labels, c.rowsOf[cluster] = append(c.labels, labels), append(c.rowsOf[cluster], row)
+func (fleet *fleetIndex) addRow(cluster string, labels map[string]string) uint {
+	row := uint(len(fleet.labels))
+	fleet.labels = append(fleet.labels, labels)
+	fleet.rowsOf[cluster] = append(fleet.rowsOf[cluster], row)
 	return row
 }
 
-// record returns the row of a cluster's record, if it has one.
-func (c *census) record(cluster string) (row uint, found bool) {
-	if rows := c.rowsOf[cluster]; len(rows) > 0 && rows[0] < uint(len(c.clusters)) {
+// currentRow returns the row with a cluster's current labels. A cluster that is known only from its findings has none.
+func (fleet *fleetIndex) currentRow(cluster string) (row uint, found bool) {
+	if rows := fleet.rowsOf[cluster]; len(rows) > 0 && rows[0] < uint(len(fleet.clusters)) {
 		return rows[0], true
 	}
 	return 0, false
 }
 
-// cluster is nil for a name that has no record.
-func (c *census) cluster(name string) *auditsiftv1.Cluster {
-	if row, found := c.record(name); found {
-		return c.clusters[row]
+// cluster returns nil for a cluster that is known only from its findings.
+func (fleet *fleetIndex) cluster(name string) *auditsiftv1.Cluster {
+	if row, found := fleet.currentRow(name); found {
+		return fleet.clusters[row]
 	}
 	return nil
 }
 
-// rowFor finds or adds a finding's row. Labels that the finding leaves out, as a
-// foreign detector's may, are its cluster's.
-func (c *census) rowFor(f *auditsiftv1.Finding) uint {
-	for _, row := range c.rowsOf[f.Cluster] {
-		if includes(c.labels[row], f.Labels) {
+// rowFor finds or adds the row of a finding. A third party's detector may leave labels
+// out of a finding, and the row then takes those labels from the cluster.
+func (fleet *fleetIndex) rowFor(f *auditsiftv1.Finding) uint {
+	for _, row := range fleet.rowsOf[f.Cluster] {
+		if hasAllLabels(fleet.labels[row], f.Labels) {
 			return row
 		}
 	}
 	labels := map[string]string{}
-	if row, found := c.record(f.Cluster); found {
-		maps.Copy(labels, c.labels[row])
+	if row, found := fleet.currentRow(f.Cluster); found {
+		maps.Copy(labels, fleet.labels[row])
 	}
 	maps.Copy(labels, f.Labels)
-	return c.addRow(f.Cluster, labels)
+	return fleet.addRow(f.Cluster, labels)
 }
 
-func includes(labels, some map[string]string) bool {
-	for key, value := range some {
+func hasAllLabels(labels, wanted map[string]string) bool {
+	for key, value := range wanted {
 		if labels[key] != value {
 			return false
 		}
@@ -100,30 +110,33 @@ func includes(labels, some map[string]string) bool {
 	return true
 }
 
-// A sample is the clusters that could have shown one problem, a row for each.
+// A sample is the clusters that could have shown one problem, with one row for each cluster.
 type sample struct {
-	rows, affected *bitset.BitSet
-	// versionsMoved is set if the problem has ended and one of its clusters has been
-	// upgraded since. The others' versions are today's, and cannot be set against
-	// those of its findings.
-	versionsMoved bool
+	rows *bitset.BitSet
+	// affected is the rows of the clusters that did show the problem.
+	affected *bitset.BitSet
+	// upgradedSince is set if the problem has ended and one of its clusters has been upgraded
+	// since. The healthy clusters' versions are current ones, and so cannot be compared with
+	// the older versions in the findings.
+	upgradedSince bool
 }
 
-func (c *census) sample(p Problem) sample {
+func (fleet *fleetIndex) sample(p Problem) sample {
 	s := sample{rows: new(bitset.BitSet), affected: new(bitset.BitSet)}
-	judged, blind := c.judged[p.Detector], c.blind[p.Detector]
-	for i, cluster := range c.clusters {
+	judged, blind := fleet.judged[p.Detector], fleet.blind[p.Detector]
+	for i, cluster := range fleet.clusters {
 		row := uint(i)
 		if (judged == nil || judged.Test(row)) && (blind == nil || !blind.Test(row)) && wasReporting(cluster, p) {
 			s.rows.Set(row)
 		}
 	}
 	for _, f := range p.Findings {
-		row := c.rowFor(f)
-		if today, found := c.record(f.Cluster); found && today != row {
-			s.rows.Clear(today)
-			s.versionsMoved = s.versionsMoved || p.State == auditsiftv1.StateEnded &&
-				slices.ContainsFunc(finding.VersionLabels, func(key string) bool { return c.labels[today][key] != c.labels[row][key] })
+		row := fleet.rowFor(f)
+		if current, found := fleet.currentRow(f.Cluster); found && current != row {
+			s.rows.Clear(current)
+			if p.State == auditsiftv1.StateEnded && versionsDiffer(fleet.labels[current], fleet.labels[row]) {
+				s.upgradedSince = true
+			}
 		}
 		s.rows.Set(row)
 		s.affected.Set(row)
@@ -131,6 +144,11 @@ func (c *census) sample(p Problem) sample {
 	return s
 }
 
+func versionsDiffer(a, b map[string]string) bool {
+	return slices.ContainsFunc(finding.VersionLabels, func(key string) bool { return a[key] != b[key] })
+}
+
+// wasReporting reports whether a cluster's logs overlap the time of a problem.
 func wasReporting(cluster *auditsiftv1.Cluster, p Problem) bool {
 	return cluster.LastEvent != nil && cluster.LastEvent.Seconds >= p.FirstSeen.GetSeconds() &&
 		(p.LastSeen == nil || cluster.FirstEvent.GetSeconds() <= p.LastSeen.Seconds)

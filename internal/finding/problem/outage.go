@@ -7,44 +7,52 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// OutageDetector is the detector of the finding that stands for an outage. No such
-// detector runs: [Group] makes the finding, whose Explains names those it replaces.
+// OutageDetector is the detector name of the finding that stands for an outage. No such
+// detector runs: [Group] makes the finding, and lists the findings that it replaces in Explains.
 const OutageDetector = "outage"
 
 const (
-	// outageComponents that begin to fail together are an outage, and
-	// suspectComponents may be the start of one.
-	outageComponents  = 10
+	// outageComponents is how many components must begin to fail together to make an outage.
+	outageComponents = 10
+	// suspectComponents is how many components that begin to fail together may be the start of an outage.
 	suspectComponents = 3
 )
 
-// foldOutages replaces the signs of each cluster's outage by one finding, and keeps
-// the order worst first. It also returns the findings that may yet be so replaced.
-func foldOutages(findings []*auditsiftv1.Finding, fleet *census) (folded []*auditsiftv1.Finding, suspect map[*auditsiftv1.Finding]bool) {
-	byCluster := map[string][]sign{}
+// findingSet is a set of findings, by identity.
+type findingSet map[*auditsiftv1.Finding]bool
+
+// foldOutages replaces the symptoms of each cluster's outage by one finding, and keeps the
+// order worst first. It also returns the findings that an outage may yet replace.
+func foldOutages(findings []*auditsiftv1.Finding, fleet *fleetIndex) (folded []*auditsiftv1.Finding, suspect findingSet) {
+	byCluster := map[string][]symptom{}
 	for _, f := range findings {
-		if s, isSign := signOf(f, fleet.cluster(f.Cluster)); isSign {
+		if s, isSymptom := asSymptom(f, fleet.cluster(f.Cluster)); isSymptom {
 			byCluster[f.Cluster] = append(byCluster[f.Cluster], s)
 		}
 	}
 	var outages []*auditsiftv1.Finding
-	replaced, suspect := map[*auditsiftv1.Finding]bool{}, map[*auditsiftv1.Finding]bool{}
-	for _, signs := range byCluster {
-		episodes, lesser := episodesOf(signs, outageComponents), episodesOf(signs, suspectComponents)
-		var members []sign
-		for _, s := range signs {
-			if latest := s.spells[len(s.spells)-1]; s.isPartOf(episodes) {
+	replaced := findingSet{}
+	suspect = findingSet{}
+	for _, symptoms := range byCluster {
+		onsets := onsetsOf(symptoms)
+		confirmed := findEpisodes(onsets, outageComponents)
+		suspected := findEpisodes(onsets, suspectComponents)
+		var members []symptom
+		for _, s := range symptoms {
+			latest := s.lastBurst()
+			if s.isPartOf(confirmed) {
 				members = append(members, s)
-			} else if slices.ContainsFunc(lesser, latest.beganWith) && !slices.ContainsFunc(episodes, latest.beganWith) {
+			} else if slices.ContainsFunc(suspected, latest.beganWith) && !slices.ContainsFunc(confirmed, latest.beganWith) {
 				suspect[s.Finding] = true
 			}
 		}
-		// Fewer are left only if the rest are problems of their own anyway.
-		if len(members) >= suspectComponents {
-			outages = append(outages, outageFinding(members, episodes))
-			for _, s := range members {
-				replaced[s.Finding] = true
-			}
+		// An episode has so few members only if its other components are problems of their own anyway.
+		if len(members) < suspectComponents {
+			continue
+		}
+		outages = append(outages, outageFinding(members, confirmed))
+		for _, s := range members {
+			replaced[s.Finding] = true
 		}
 	}
 	folded = slices.DeleteFunc(slices.Clone(findings), func(f *auditsiftv1.Finding) bool { return replaced[f] })

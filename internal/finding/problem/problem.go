@@ -1,5 +1,7 @@
-// Package problem groups a fleet's findings into problems, the same way for scan
-// and for the tracker.
+// Package problem groups a fleet's findings into problems, in the same way for scan and
+// for the tracker. Start at [Group]. Besides grouping, it folds the many symptoms of a
+// control-plane outage into one finding (outage.go), and looks for the cluster labels
+// that a problem is confined to (scope.go).
 package problem
 
 import (
@@ -13,17 +15,17 @@ import (
 type Problem struct {
 	*auditsiftv1.Problem
 	Findings []*auditsiftv1.Finding
-	// MayBeOutage is set while the problem looks like one of the first signs of an
-	// outage, which would take it in.
+	// MayBeOutage is set while the problem looks like an early symptom of an outage.
+	// If the outage is confirmed, the outage's problem replaces this one.
 	MayBeOutage bool
 }
 
-// Group returns the problems of some findings, in the order of their worst
-// findings. It leaves out those that are withdrawn or explained, puts one
-// finding in place of the signs of an outage, and gives a problem its scope among
-// the clusters. It changes neither argument.
+// Group returns the problems that some findings make up, in the order of their worst
+// findings. It leaves out findings that are withdrawn or explained, replaces the symptoms
+// of an outage by one finding, and gives each problem its scope among the clusters. It
+// changes neither argument.
 func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []Problem {
-	fleet := newCensus(clusters)
+	fleet := newFleetIndex(clusters)
 	folded, suspect := foldOutages(finding.Visible(findings), fleet)
 	problems := Of(folded)
 	for i, p := range problems {
@@ -33,9 +35,10 @@ func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []P
 	return problems
 }
 
-// Of groups findings by fingerprint and no more. They must be worst first.
+// Of only groups findings by fingerprint, without the other steps of [Group]. The findings must come worst first.
 func Of(findings []*auditsiftv1.Finding) []Problem {
-	problems, index := []Problem{}, map[string]int{}
+	problems := []Problem{}
+	index := map[string]int{}
 	for _, f := range findings {
 		if _, known := index[f.Fingerprint]; !known {
 			index[f.Fingerprint] = len(problems)
@@ -50,7 +53,8 @@ func Of(findings []*auditsiftv1.Finding) []Problem {
 }
 
 func (p *Problem) add(f *auditsiftv1.Finding) {
-	p.Findings, p.Clusters = append(p.Findings, f), append(p.Clusters, f.Cluster)
+	p.Findings = append(p.Findings, f)
+	p.Clusters = append(p.Clusters, f.Cluster)
 	p.Count += f.Count
 	if f.State == auditsiftv1.StateActive {
 		p.State = f.State
@@ -64,7 +68,7 @@ func (p *Problem) add(f *auditsiftv1.Finding) {
 	}
 }
 
-// Delivery returns nil if the problem has none to that sink.
+// Delivery returns the problem's delivery to a sink, or nil if there is none.
 func (p Problem) Delivery(sink string) *auditsiftv1.Delivery {
 	for _, delivery := range p.Deliveries {
 		if delivery.Sink == sink {

@@ -15,122 +15,132 @@ import (
 )
 
 const (
-	// significance bounds the share of problems that get a scope when labels have
+	// significance bounds the share of problems that get a scope although labels have
 	// nothing to do with them.
 	significance = 0.025
-	// A scope has at least fewestAffected of the affected clusters and coverage of
-	// them, at contrast times the rate among at least fewestOthers.
-	fewestAffected = 3
-	coverage       = 0.75
-	contrast       = 2
-	fewestOthers   = 2
+	// minAffected is the minRows affected clusters that a scope can have.
+	minAffected = 3
+	// minCoverage is the least share of a problem's clusters that must be inside its scope.
+	minCoverage = 0.75
+	// minRateRatio is how many times as common the problem must be inside the scope as outside.
+	minRateRatio = 2
+	// minOthers is the minRows clusters that must be outside the scope, to compare with.
+	minOthers = 2
 )
 
-func addScopes(problems []Problem, fleet *census) {
+// addScopes gives a scope to each problem that is confined to the clusters with some labels.
+func addScopes(problems []Problem, fleet *fleetIndex) {
 	samples := map[int]sample{}
 	for i, p := range problems {
-		if len(p.Findings) >= fewestAffected {
+		if len(p.Findings) >= minAffected {
 			samples[i] = fleet.sample(p)
 		}
 	}
-	// Taking samples adds rows, so the terms come after.
+	// Taking a sample can add rows to the index, so the terms are made afterwards.
 	terms := termsOf(fleet.labels)
 	for i, s := range samples {
-		problems[i].Scope = s.scope(terms)
+		problems[i].Scope = s.findScope(terms)
 	}
 }
 
-// A description is one label or two, set against a sample.
-type description struct {
+// A candidate is one label or two that may be a problem's scope, with the rows of the
+// sample that have the labels (inside) and that are known not to (outside).
+type candidate struct {
 	labels          []label
 	inside, outside *bitset.BitSet
-	split
+	contingency
 	logP float64
 }
 
-// scope is nil unless a description rules out chance.
-func (s sample) scope(terms []term) *auditsiftv1.Scope {
-	fewest := max(fewestAffected, uint(math.Ceil(coverage*float64(s.affected.Count()))))
-	found := s.describe(terms, fewest)
+// findScope returns the best candidate that chance cannot explain, or nil if there is none.
+func (s sample) findScope(terms []term) *auditsiftv1.Scope {
+	minRows := max(minAffected, uint(math.Ceil(minCoverage*float64(s.affected.Count()))))
+	found := s.candidates(terms, minRows)
 	if len(found) == 0 {
 		return nil
 	}
-	// Bonferroni's correction. A candidate with fewer than fewest rows could not have
-	// been chosen wherever the problem fell, so it need not be paid for.
-	limit := math.Log(significance / float64(countCandidates(within(terms, s, fewest), fewest)))
-	found = slices.DeleteFunc(found, func(d description) bool { return d.logP > limit })
-	for _, d := range found {
-		if !slices.ContainsFunc(found, func(simpler description) bool { return s.suffices(simpler, d) }) {
-			return d.scope(int(s.affected.Count()))
+	// Bonferroni's correction. A candidate with fewer than minRows rows could not have
+	// been chosen whichever clusters were affected, so it does not count as a comparison.
+	comparisons := countCandidates(narrowToSample(terms, s, minRows), minRows)
+	limit := math.Log(significance / float64(comparisons))
+	found = slices.DeleteFunc(found, func(c candidate) bool { return c.logP > limit })
+	for _, c := range found {
+		if !slices.ContainsFunc(found, func(simpler candidate) bool { return s.suffices(simpler, c) }) {
+			return c.scope(int(s.affected.Count()))
 		}
 	}
 	return nil
 }
 
-// describe returns the descriptions that would be scopes if each were the only
-// candidate, the least likely by chance first.
-func (s sample) describe(terms []term, fewest uint) (found []description) {
+// candidates returns the candidates that would be scopes before the correction for
+// multiple comparisons, with the smallest p-value first.
+func (s sample) candidates(terms []term, minRows uint) (found []candidate) {
 	consider := func(inside, outside *bitset.BitSet, labels ...label) {
-		d := description{labels: labels, inside: inside, outside: outside, split: s.split(inside, outside)}
-		if d.affected < int(fewest) || d.others < fewestOthers || d.affected*d.others < contrast*d.othersAffected*d.clusters {
+		c := candidate{labels: labels, inside: inside, outside: outside, contingency: s.tabulate(inside, outside)}
+		standsOut := c.affected*c.others >= minRateRatio*c.othersAffected*c.clusters
+		if c.affected < int(minRows) || c.others < minOthers || !standsOut {
 			return
 		}
-		if d.logP = d.logChance(); d.logP <= math.Log(significance) {
-			found = append(found, d)
+		c.logP = c.logPValue()
+		if c.logP <= math.Log(significance) {
+			found = append(found, c)
 		}
 	}
 	var covering []term
 	for _, t := range terms {
-		if t.size >= fewest && t.inside.IntersectionCardinality(s.affected) >= fewest {
+		if t.size >= minRows && t.inside.IntersectionCardinality(s.affected) >= minRows {
 			covering = append(covering, t)
 		}
 	}
-	covering = within(covering, s, fewest)
+	covering = narrowToSample(covering, s, minRows)
 	for _, one := range covering {
 		consider(one.inside, one.outside, one.label)
 	}
-	for one, other := range pairs(covering, fewest) {
+	for one, other := range pairs(covering, minRows) {
 		consider(one.inside.Intersection(other.inside), one.outside.Union(other.outside), one.label, other.label)
 	}
-	slices.SortStableFunc(found, func(a, b description) int { return cmp.Or(cmp.Compare(a.logP, b.logP), a.length()-b.length()) })
+	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.logP, b.logP), a.length()-b.length()) })
 	return found
 }
 
-func (s sample) split(inside, outside *bitset.BitSet) split {
-	return split{
+func (s sample) tabulate(inside, outside *bitset.BitSet) contingency {
+	return contingency{
 		clusters: int(inside.Count()), affected: int(inside.IntersectionCardinality(s.affected)),
 		others: int(outside.Count()), othersAffected: int(outside.IntersectionCardinality(s.affected)),
 	}
 }
 
-func countCandidates(terms []term, fewest uint) int {
+func countCandidates(terms []term, minRows uint) int {
 	count := len(terms)
-	for range pairs(terms, fewest) {
+	for range pairs(terms, minRows) {
 		count++
 	}
 	return count
 }
 
-// suffices reports whether a simpler description takes in a longer one's clusters,
-// and those that it adds are not significantly healthier.
-func (s sample) suffices(simpler, longer description) bool {
-	return simpler.length() < longer.length() && simpler.inside.IsSuperSet(longer.inside) &&
-		s.split(longer.inside, simpler.inside.Intersection(longer.outside)).logChance() > math.Log(significance)
+// suffices reports whether a simpler candidate can stand in for a longer one: it includes
+// all of the longer one's clusters, and the clusters that it adds are not significantly healthier.
+func (s sample) suffices(simpler, longer candidate) bool {
+	if simpler.length() >= longer.length() || !simpler.inside.IsSuperSet(longer.inside) {
+		return false
+	}
+	added := simpler.inside.Intersection(longer.outside)
+	return s.tabulate(longer.inside, added).logPValue() > math.Log(significance)
 }
 
-func (d description) length() (length int) {
-	for _, l := range d.labels {
+func (c candidate) length() (length int) {
+	for _, l := range c.labels {
 		length += l.length()
 	}
 	return length
 }
 
-func (d description) scope(allAffected int) *auditsiftv1.Scope {
+func (c candidate) scope(allAffected int) *auditsiftv1.Scope {
 	scope := &auditsiftv1.Scope{
-		Labels: map[string]string{}, Clusters: int64(d.clusters), Affected: int64(d.affected),
-		OtherClusters: int64(d.others), OtherAffected: int64(d.othersAffected),
+		Labels: map[string]string{}, Clusters: int64(c.clusters), Affected: int64(c.affected),
+		OtherClusters: int64(c.others), OtherAffected: int64(c.othersAffected),
 	}
-	for _, l := range d.labels {
+	for _, l := range c.labels {
 		scope.Labels[l.key] = l.value
 	}
 	var named []string
@@ -142,8 +152,9 @@ func (d description) scope(allAffected int) *auditsiftv1.Scope {
 		elsewhere = text.Number(scope.OtherAffected)
 	}
 	scope.Text = fmt.Sprintf("in %s of %s clusters with %s; in %s of the other %s",
-		text.Number(scope.Affected), text.Number(scope.Clusters), strings.Join(named, " and "), elsewhere, text.Number(scope.OtherClusters))
-	if unknown := allAffected - d.affected - d.othersAffected; unknown > 0 {
+		text.Number(scope.Affected), text.Number(scope.Clusters), strings.Join(named, " and "),
+		elsewhere, text.Number(scope.OtherClusters))
+	if unknown := allAffected - c.affected - c.othersAffected; unknown > 0 {
 		scope.Text += "; and in " + text.Count(unknown, "cluster") + " whose labels do not tell"
 	}
 	return scope

@@ -55,7 +55,8 @@ func TestRandomProblemsSeldomGetAScope(t *testing.T) {
 		for _, p := range f.problems() {
 			// Smaller problems never get one, and would flatter the rate.
 			if len(p.Findings) >= 3 {
-				if problems++; p.Scope != nil {
+				problems++
+				if p.Scope != nil {
 					scoped++
 				}
 			}

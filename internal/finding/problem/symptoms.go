@@ -9,64 +9,80 @@ import (
 )
 
 const (
-	// chronicWithin is how soon after a log starts an old fault shows in it.
+	// chronicWithin is how soon after the start of a log a long-standing fault shows in it.
 	chronicWithin = 10 * time.Minute
-	// spellGap is the longest pause of a loop, by default.
-	spellGap = 20 * time.Minute
+	// maxBurstPause is the longest pause within one burst. It is the longest pause that a loop can have by default.
+	maxBurstPause = 20 * time.Minute
 )
 
-// A sign is a finding whose component may be the victim of something else.
-type sign struct {
+// A symptom is a finding whose component may be the victim of an outage.
+type symptom struct {
 	*auditsiftv1.Finding
-	// follows is set if it can be part of an outage, but is no evidence of one.
-	follows bool
-	// spells are in time order, and there is at least one.
-	spells []spell
+	// secondary is set if the finding can be part of an outage, but is no evidence of one.
+	secondary bool
+	// bursts are in time order, and there is at least one.
+	bursts []burst
 }
 
-// A spell is a stretch of a finding with no long pause.
-type spell struct {
+func (s symptom) start() time.Time { return s.bursts[0].from }
+
+func (s symptom) end() time.Time { return s.lastBurst().to }
+
+func (s symptom) lastBurst() burst { return s.bursts[len(s.bursts)-1] }
+
+// A burst is a stretch of a finding's timeline with no long pause.
+type burst struct {
 	from, to time.Time
-	// blur is how much later than from it may have begun, which a timeline does not tell.
-	blur    time.Duration
-	count   int64
-	periods []*auditsiftv1.Period
+	// startUncertainty is how long after from the burst may really have begun. A timeline
+	// gives only the period that a request fell in.
+	startUncertainty time.Duration
+	count            int64
+	periods          []*auditsiftv1.Period
 }
 
-// signOf reports whether a finding is a sign. Its cluster may be nil.
-func signOf(f *auditsiftv1.Finding, cluster *auditsiftv1.Cluster) (sign, bool) {
-	s, mustBeNew := sign{Finding: f}, false
+// asSymptom returns a finding as a symptom, and reports whether it is one. The cluster may be nil.
+func asSymptom(f *auditsiftv1.Finding, cluster *auditsiftv1.Cluster) (symptom, bool) {
+	s := symptom{Finding: f}
+	// Some faults are symptoms only if they were not already there when the log began.
+	mustBeNew := false
 	switch f.Detector {
 	case "throttled-client", "server-errors", "webhook-failure", "watch-churn", "leader-flapping", "degraded-on-transient-error":
 	case "forbidden-loop":
 		mustBeNew = len(f.Targets) == 0 || f.Targets[0].Code != http.StatusUnauthorized
 	case "list-storm", "update-conflict-loop":
-		s.follows, mustBeNew = true, true
+		s.secondary = true
+		mustBeNew = true
 	default:
 		return s, false
 	}
 	if f.FirstSeen == nil || f.LastSeen == nil {
 		return s, false
 	}
-	s.spells = spellsOf(f)
+	s.bursts = burstsOf(f)
 	logStart := cluster.GetFirstEvent()
-	return s, !mustBeNew || logStart != nil && f.FirstSeen.AsTime().Sub(logStart.AsTime()) >= chronicWithin
+	isNew := logStart != nil && f.FirstSeen.AsTime().Sub(logStart.AsTime()) >= chronicWithin
+	return s, isNew || !mustBeNew
 }
 
-// spellsOf leaves out stray requests. A finding counts every request on its
-// targets, so one 429 a day later would otherwise make it outlast its outage.
-func spellsOf(f *auditsiftv1.Finding) []spell {
-	first, last := f.FirstSeen.AsTime(), f.LastSeen.AsTime()
-	spells, largest := []spell{{from: first}}, int64(0)
+// burstsOf divides a finding's timeline at its long pauses, and leaves out stray requests.
+// A finding counts every request on its targets, so one 429 a day later would otherwise
+// make the finding outlast its outage.
+func burstsOf(f *auditsiftv1.Finding) []burst {
+	bursts := []burst{{from: f.FirstSeen.AsTime()}}
+	var largest int64
 	for i, period := range f.Timeline {
-		start, width := period.Start.AsTime(), time.Duration(period.Seconds)*time.Second
-		if i > 0 && start.Sub(spells[len(spells)-1].to) > spellGap {
-			spells = append(spells, spell{from: start, blur: width})
+		start := period.Start.AsTime()
+		width := time.Duration(period.Seconds) * time.Second
+		if i > 0 && start.Sub(bursts[len(bursts)-1].to) > maxBurstPause {
+			bursts = append(bursts, burst{from: start, startUncertainty: width})
 		}
-		current := &spells[len(spells)-1]
-		current.to, current.count, current.periods = start.Add(width), current.count+period.Count, append(current.periods, period)
+		current := &bursts[len(bursts)-1]
+		current.to = start.Add(width)
+		current.count += period.Count
+		current.periods = append(current.periods, period)
 		largest = max(largest, current.count)
 	}
-	spells[len(spells)-1].to = last
-	return slices.DeleteFunc(spells, func(s spell) bool { return s.count < 10 && 4*s.count < largest })
+	bursts[len(bursts)-1].to = f.LastSeen.AsTime()
+	isStray := func(b burst) bool { return b.count < 10 && 4*b.count < largest }
+	return slices.DeleteFunc(bursts, isStray)
 }

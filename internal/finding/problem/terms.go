@@ -10,12 +10,13 @@ import (
 	"github.com/auditsift/auditsift/internal/finding"
 )
 
-// A term is one label, with the rows that have it and those that have another
-// value for its key. A row that lacks the key is in neither.
+// A term is one label, with the rows that have it (inside) and the rows that have another
+// value for its key (outside). A row that lacks the key is in neither set.
 type term struct {
 	label
 	inside, outside *bitset.BitSet
-	size            uint
+	// size is the number of rows inside.
+	size uint
 }
 
 type label struct {
@@ -26,37 +27,20 @@ type label struct {
 
 func (l label) isVersion() bool { return slices.Contains(finding.VersionLabels, l.key) }
 
-// termsOf returns the labels that enough rows share to be a scope. Of two that
-// mean the same clusters, the one to be named comes first.
+// termsOf returns the labels that enough rows share to be a scope. Where two labels select
+// the same clusters, the label that a report should name comes first.
 func termsOf(rows []map[string]string) (terms []term) {
-	holders, known := map[label][]uint{}, map[string]*bitset.BitSet{}
-	minors := map[string]string{}
-	for i, labels := range rows {
-		for key, value := range labels {
-			if value == "" {
-				continue
-			}
-			own, row := label{key: key, value: value}, uint(i)
-			if own.isVersion() {
-				if _, parsed := minors[value]; !parsed {
-					minors[value] = finding.ParseVersion(value).Minor()
-				}
-				if minor := (label{key: key, value: minors[value]}); minor.value != "" && minor != own {
-					holders[minor], own.isPatch = append(holders[minor], row), true
-				}
-			}
-			holders[own] = append(holders[own], row)
-			mark(known, key, row)
+	rowsWithLabel, rowsWithKey := indexLabels(rows)
+	for shared, members := range rowsWithLabel {
+		if len(members) < minAffected {
+			continue
 		}
-	}
-	for shared, members := range holders {
-		if len(members) >= fewestAffected {
-			inside := bitset.New(uint(len(rows)))
-			for _, row := range members {
-				inside.Set(row)
-			}
-			terms = append(terms, term{shared, inside, known[shared.key].Difference(inside), uint(len(members))})
+		inside := bitset.New(uint(len(rows)))
+		for _, row := range members {
+			inside.Set(row)
 		}
+		outside := rowsWithKey[shared.key].Difference(inside)
+		terms = append(terms, term{label: shared, inside: inside, outside: outside, size: uint(len(members))})
 	}
 	slices.SortFunc(terms, func(a, b term) int {
 		return cmp.Or(a.length()-b.length(), familiarity(b.key)-familiarity(a.key), cmp.Compare(a.key, b.key), cmp.Compare(a.value, b.value))
@@ -64,7 +48,37 @@ func termsOf(rows []map[string]string) (terms []term) {
 	return terms
 }
 
-// length is how much a label adds to a description: an exact version is longer
+// indexLabels returns the rows that have each label, and the rows that have each key.
+// A row with a version such as 4.13.8 also counts as having the label 4.13.
+func indexLabels(rows []map[string]string) (rowsWithLabel map[label][]uint, rowsWithKey map[string]*bitset.BitSet) {
+	rowsWithLabel = map[label][]uint{}
+	rowsWithKey = map[string]*bitset.BitSet{}
+	minorOf := map[string]string{}
+	for i, labels := range rows {
+		row := uint(i)
+		for key, value := range labels {
+			if value == "" {
+				continue
+			}
+			exact := label{key: key, value: value}
+			if exact.isVersion() {
+				if _, parsed := minorOf[value]; !parsed {
+					minorOf[value] = finding.ParseVersion(value).Minor()
+				}
+				minor := label{key: key, value: minorOf[value]}
+				if minor.value != "" && minor != exact {
+					rowsWithLabel[minor] = append(rowsWithLabel[minor], row)
+					exact.isPatch = true
+				}
+			}
+			rowsWithLabel[exact] = append(rowsWithLabel[exact], row)
+			addToSet(rowsWithKey, key, row)
+		}
+	}
+	return rowsWithLabel, rowsWithKey
+}
+
+// length is how much a label adds to the length of a candidate: an exact version is longer
 // than any other label, and shorter than two.
 func (l label) length() int {
 	if l.isPatch {
@@ -73,26 +87,27 @@ func (l label) length() int {
 	return 2
 }
 
-// familiarity puts the keys first that people know a fleet by.
+// familiarity is higher for the keys that people usually describe a fleet by, and -1 for an unknown key.
 func familiarity(key string) int {
 	return slices.Index([]string{"kubernetes", "distribution", "version", "platform"}, key)
 }
 
-// within narrows terms to a sample. It keeps those that have at least fewest of
-// its rows, leave some out, and divide it in a way of their own.
-func within(terms []term, s sample, fewest uint) (narrowed []term) {
+// narrowToSample limits terms to the rows of a sample. It keeps a term that has at least
+// minRows rows inside and some outside, unless an earlier term divides the sample in the same way.
+func narrowToSample(terms []term, s sample, minRows uint) (narrowed []term) {
 	byFirstRow := map[uint][]term{}
 	for _, whole := range terms {
-		if whole.size < fewest || s.versionsMoved && whole.isVersion() {
+		if whole.size < minRows || s.upgradedSince && whole.isVersion() {
 			continue
 		}
 		size := whole.inside.IntersectionCardinality(s.rows)
-		if size < fewest || whole.outside.IntersectionCardinality(s.rows) == 0 {
+		if size < minRows || whole.outside.IntersectionCardinality(s.rows) == 0 {
 			continue
 		}
 		next := term{whole.label, whole.inside.Intersection(s.rows), whole.outside.Intersection(s.rows), size}
 		if first, _ := next.inside.NextSet(0); !slices.ContainsFunc(byFirstRow[first], next.dividesAs) {
-			narrowed, byFirstRow[first] = append(narrowed, next), append(byFirstRow[first], next)
+			narrowed = append(narrowed, next)
+			byFirstRow[first] = append(byFirstRow[first], next)
 		}
 	}
 	return narrowed
@@ -102,10 +117,11 @@ func (t term) dividesAs(other term) bool {
 	return t.size == other.size && t.inside.IsSuperSet(other.inside) && t.outside.SymmetricDifferenceCardinality(other.outside) == 0
 }
 
-// pairs yields each two terms that together have at least fewest rows, and fewer
-// than either alone. The terms must be in the order of [termsOf].
-func pairs(terms []term, fewest uint) iter.Seq2[*term, *term] {
+// pairs yields each pair of terms that have at least minRows rows in common, and fewer in
+// common than either has alone. The terms must be in the order of [termsOf].
+func pairs(terms []term, minRows uint) iter.Seq2[*term, *term] {
 	return func(yield func(one, other *term) bool) {
+		// Terms of one key are adjacent and share no row, so a term is paired only with those before keyStart.
 		keyStart := 0
 		for i := range terms {
 			one := &terms[i]
@@ -114,7 +130,11 @@ func pairs(terms []term, fewest uint) iter.Seq2[*term, *term] {
 			}
 			for j := range keyStart {
 				other := &terms[j]
-				if both := one.inside.IntersectionCardinality(other.inside); both >= fewest && both < min(one.size, other.size) && !yield(one, other) {
+				common := one.inside.IntersectionCardinality(other.inside)
+				if common < minRows || common >= min(one.size, other.size) {
+					continue
+				}
+				if !yield(one, other) {
 					return
 				}
 			}
