@@ -8,20 +8,20 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// blindSpots words each blind spot once for all the detectors and clusters that have it.
+// blindSpots describes each blind spot once, for all the detectors and clusters that have it.
 func (s Scan) blindSpots() []string {
-	return s.wordBlindSpots(len(s.BlindSpots), func(spot *auditsiftv1.BlindSpot) string { return spot.Reason + "\n" + spot.Advice })
+	return s.describeBlindSpots(len(s.BlindSpots), func(spot *auditsiftv1.BlindSpot) string { return spot.Reason + "\n" + spot.Advice })
 }
 
-// briefBlindSpots words once all those that have the same reason.
+// briefBlindSpots is shorter than blindSpots: it also merges blind spots that differ only in their advice.
 func (s Scan) briefBlindSpots() []string {
-	const mostDetectors = 4
-	return s.wordBlindSpots(mostDetectors, (*auditsiftv1.BlindSpot).GetReason)
+	const maxDetectors = 4
+	return s.describeBlindSpots(maxDetectors, (*auditsiftv1.BlindSpot).GetReason)
 }
 
-// wordBlindSpots gives a paragraph to the blind spots that have one key.
-func (s Scan) wordBlindSpots(mostDetectors int, key func(*auditsiftv1.BlindSpot) string) (paragraphs []string) {
-	const mostClusters = 5
+// describeBlindSpots groups the blind spots by key, and returns a paragraph for each group.
+func (s Scan) describeBlindSpots(maxDetectors int, key func(*auditsiftv1.BlindSpot) string) (paragraphs []string) {
+	const maxClusters = 5
 	var keys []string
 	groups := map[string][]*auditsiftv1.BlindSpot{}
 	for _, spot := range s.BlindSpots {
@@ -32,13 +32,13 @@ func (s Scan) wordBlindSpots(mostDetectors int, key func(*auditsiftv1.BlindSpot)
 	}
 	for _, each := range keys {
 		group := groups[each]
-		who := text.List(distinct(group, (*auditsiftv1.BlindSpot).GetDetector), mostDetectors)
+		who := text.List(distinct(group, (*auditsiftv1.BlindSpot).GetDetector), maxDetectors)
 		if s.isFleet() {
-			who += " in " + text.List(distinct(group, (*auditsiftv1.BlindSpot).GetCluster), mostClusters)
+			who += " in " + text.List(distinct(group, (*auditsiftv1.BlindSpot).GetCluster), maxClusters)
 		}
-		// Longer advice adds what one detector can still see.
-		plainest := slices.MinFunc(group, func(a, b *auditsiftv1.BlindSpot) int { return len(a.Advice) - len(b.Advice) })
-		paragraphs = append(paragraphs, fmt.Sprintf("%s: %s. %s", who, plainest.Reason, plainest.Advice))
+		// The shortest advice suits the whole group. Longer advice adds what one detector can still see.
+		general := slices.MinFunc(group, func(a, b *auditsiftv1.BlindSpot) int { return len(a.Advice) - len(b.Advice) })
+		paragraphs = append(paragraphs, fmt.Sprintf("%s: %s. %s", who, general.Reason, general.Advice))
 	}
 	return paragraphs
 }

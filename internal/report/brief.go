@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,9 +9,6 @@ import (
 	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
-
-// briefGutter is the width that a brief's severities and labels stand in.
-const briefGutter = 10
 
 // Brief adds a few lines for each problem, worst first, and what the scan could not see.
 func (t *Text) Brief(s Scan) {
@@ -24,7 +20,7 @@ func (t *Text) Brief(s Scan) {
 	for _, p := range s.Problems {
 		t.briefProblem(s, p)
 	}
-	t.lists(s.lists(s.briefBlindSpots()))
+	t.addLists(s.closingLists(s.briefBlindSpots()))
 	if len(s.Problems) > 0 {
 		t.Paragraph("Add --details for each finding's evidence, its whole fix and a command that reproduces it.")
 	}
@@ -32,83 +28,81 @@ func (t *Text) Brief(s Scan) {
 
 func (t *Text) briefProblem(s Scan, p problem.Problem) {
 	worst := p.Findings[0]
-	severity := fmt.Sprintf("%-*s", briefGutter, strings.ToUpper(text.Line(p.Severity)))
-	t.gap()
-	t.add(t.styled(severityStyles[p.Severity], severity) + t.styled(bold, text.Line(p.Title)))
-	t.labelled("Owner", p.Component)
-	t.labelled("Seen", s.briefExtent(p))
+	t.startSummary(p.Problem)
+	t.briefField("Owner", p.Component)
+	t.briefField("Seen", s.briefExtent(p))
 	if p.Scope != nil {
-		t.labelled("Where", "It happens "+p.Scope.Text+".")
+		t.briefField("Where", "It happens "+p.Scope.Text+".")
 	}
 	if p.Detector == problem.OutageDetector {
-		t.labelled("Signs", worst.Actual)
+		t.briefField("Signs", worst.Actual)
 	}
 	if s.Baseline != nil {
-		t.labelled("Status", s.standing(s.leastKnown(p)))
+		t.briefField("Status", s.baselineText(s.mostChanged(p)))
 	}
-	t.labelled("Fix", openingOf(worst.Fix))
+	t.briefField("Fix", openingOf(worst.Fix))
 }
 
-// labelled adds wrapped text behind a label, and nothing if there is no text.
-func (t *Text) labelled(label, phrase string) {
-	if phrase == "" {
+// briefField adds wrapped prose behind a label. It adds nothing if the prose is empty.
+func (t *Text) briefField(label, prose string) {
+	if prose == "" {
 		return
 	}
-	gutter := t.styled(dim, fmt.Sprintf("  %-*s", briefGutter-2, label))
-	for _, line := range text.Wrap(text.Line(strings.ReplaceAll(phrase, "\n", " ")), textWidth-briefGutter) {
-		t.add(gutter + line)
-		gutter = strings.Repeat(" ", briefGutter)
-	}
+	oneLine := text.Line(strings.ReplaceAll(prose, "\n", " "))
+	t.addLabelled(summaryGutter, label, text.Wrap(oneLine, textWidth-summaryGutter)...)
 }
 
-// briefExtent words how often and where: "2,288 log lines in 49 min, by log-spam".
+// briefExtent says how often and where a problem happens, as in "2,288 log lines in 49 min (log-spam)".
 func (s Scan) briefExtent(p problem.Problem) string {
-	const mostClusters = 3
-	phrase := amount(p)
+	const maxClusters = 3
+	extent := countText(p)
 	if s.isFleet() {
-		phrase += " in " + text.List(p.Clusters, mostClusters)
+		extent += " in " + text.List(p.Clusters, maxClusters)
 	} else if span := spanOf(p); span > 0 {
-		phrase += " in " + text.Duration(span)
+		extent += " in " + text.Duration(span)
 	}
 	if p.State == auditsiftv1.StateEnded {
-		phrase += ", stopped since"
+		extent += ", stopped since"
 	}
-	return phrase + " (" + p.Detector + ")"
+	return extent + " (" + p.Detector + ")"
 }
 
-// leastKnown returns the finding of a problem that the baseline accounts for least.
-func (s Scan) leastKnown(p problem.Problem) *auditsiftv1.Finding {
+// mostChanged returns the finding of a problem that differs most from the baseline: a new
+// finding if there is one, or else a worse one, or else the first.
+func (s Scan) mostChanged(p problem.Problem) *auditsiftv1.Finding {
 	findings := p.Findings
 	if p.Detector == problem.OutageDetector {
-		findings = s.signsOf(p)
+		findings = s.symptomsOf(p)
 	}
 	for _, status := range []baseline.Status{baseline.New, baseline.Worse} {
-		if index := slices.IndexFunc(findings, func(f *auditsiftv1.Finding) bool { return s.Baseline.Of(f).Status == status }); index >= 0 {
-			return findings[index]
+		for _, f := range findings {
+			if s.Baseline.Of(f).Status == status {
+				return f
+			}
 		}
 	}
 	return p.Findings[0]
 }
 
-// signsOf returns the findings that an outage stands in for.
-func (s Scan) signsOf(outage problem.Problem) (signs []*auditsiftv1.Finding) {
+// symptomsOf returns the findings that an outage stands in for.
+func (s Scan) symptomsOf(outage problem.Problem) (symptoms []*auditsiftv1.Finding) {
 	for _, f := range s.Findings {
-		names := func(ref *auditsiftv1.FindingRef) bool {
+		refersToFinding := func(ref *auditsiftv1.FindingRef) bool {
 			return ref.Detector == f.Detector && ref.Component == f.Component
 		}
 		explains := func(cause *auditsiftv1.Finding) bool {
-			return cause.Cluster == f.Cluster && slices.ContainsFunc(cause.Explains, names)
+			return cause.Cluster == f.Cluster && slices.ContainsFunc(cause.Explains, refersToFinding)
 		}
 		if slices.ContainsFunc(outage.Findings, explains) {
-			signs = append(signs, f)
+			symptoms = append(symptoms, f)
 		}
 	}
-	return signs
+	return symptoms
 }
 
-// openingOf returns the first sentence of a fix, and those after it that fit two lines.
+// openingOf returns the first sentence of a fix, and as many of the next sentences as fit in two lines.
 func openingOf(fix string) string {
-	const room = 2*(textWidth-briefGutter) - 10
+	const room = 2*(textWidth-summaryGutter) - 10
 	paragraph, _, _ := strings.Cut(fix, "\n")
 	opening := ""
 	for sentence := range strings.SplitAfterSeq(paragraph, ". ") {

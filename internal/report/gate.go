@@ -12,7 +12,8 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Fails reports whether a finding is at least this severe, and not known from the baseline.
+// Fails reports whether the scan should fail a CI job: whether any finding is at least this
+// severe and, if there is a baseline, is new or worse.
 func (s Scan) Fails(severity string) bool {
 	return slices.ContainsFunc(s.Findings, func(f *auditsiftv1.Finding) bool { return s.fails(f, severity) })
 }
@@ -21,38 +22,38 @@ func (s Scan) fails(f *auditsiftv1.Finding, severity string) bool {
 	return finding.Rank(f.Severity) >= finding.Rank(severity) && (s.Baseline == nil || s.Baseline.Of(f).Status != baseline.Known)
 }
 
-// gateSummary follows the headline.
-func (s Scan) gateSummary() (phrase string) {
+// gateSummary returns the sentences on the baseline and on exemptions that end the headline.
+func (s Scan) gateSummary() (sentences string) {
 	if c := s.Baseline; c != nil {
-		phrase = fmt.Sprintf(" Against the baseline: %d new, %d worse, %d known, %d gone.", c.New, c.Worse, c.Known, len(c.Gone))
+		sentences = fmt.Sprintf(" Against the baseline: %d new, %d worse, %d known, %d gone.", c.New, c.Worse, c.Known, len(c.Gone))
 	}
 	if len(s.Exempted) > 0 {
-		phrase += " Exemptions apply to " + text.Count(len(s.Exempted), "finding") + "."
+		sentences += " Exemptions apply to " + text.Count(len(s.Exempted), "finding") + "."
 	}
-	return phrase
+	return sentences
 }
 
-// document is a finding's report, with its standing first if there is a baseline.
+// document returns a finding's report. If there is a baseline, the comparison with it comes first.
 func (s Scan) document(f *auditsiftv1.Finding, limits Limits) Document {
 	document := Finding(f, limits)
 	if s.Baseline != nil {
-		document.Sections = slices.Insert(document.Sections, 0, Section{Heading: "Baseline", Text: s.standing(f)})
+		document.Sections = slices.Insert(document.Sections, 0, Section{Heading: "Baseline", Text: s.baselineText(f)})
 	}
 	return document
 }
 
-func (s Scan) standing(f *auditsiftv1.Finding) string {
-	switch standing := s.Baseline.Of(f); standing.Status {
+func (s Scan) baselineText(f *auditsiftv1.Finding) string {
+	switch verdict := s.Baseline.Of(f); verdict.Status {
 	case baseline.New:
 		return "New: the baseline does not have it."
 	case baseline.Worse:
-		return "Worse: " + text.Line(strings.Join(standing.Reasons, "; ")) + "."
+		return "Worse: " + text.Line(strings.Join(verdict.Reasons, "; ")) + "."
 	default:
 		return "Known: the baseline has it, and it is not markedly worse."
 	}
 }
 
-// detectors are those that ran.
+// detectors returns the names of the detectors that ran.
 func (s Scan) detectors() []string {
 	if len(s.Clusters) == 0 {
 		return nil
@@ -74,11 +75,13 @@ func (s Scan) gone() (items []string) {
 	return items
 }
 
-// CompareWith sets the scan against a baseline.
+// CompareWith compares the scan with a baseline and sets s.Baseline. Where a problem may be
+// gone for another reason than a fix, it records that reason.
 func (s *Scan) CompareWith(earlier *baseline.Baseline) {
 	s.Baseline = earlier.Compare(s.Findings)
 	for i := range s.Baseline.Gone {
-		switch gone := &s.Baseline.Gone[i]; {
+		gone := &s.Baseline.Gone[i]
+		switch {
 		case !slices.Contains(s.detectors(), gone.Detector):
 			gone.Doubt = "its detector did not run"
 		case slices.ContainsFunc(s.Exempted, func(e Exempted) bool { return e.Detector == gone.Detector && e.Component == gone.Component }):
@@ -91,7 +94,8 @@ func (s *Scan) CompareWith(earlier *baseline.Baseline) {
 
 func (s Scan) exempted() (items []string) {
 	for _, e := range s.Exempted {
-		item, amount := e.Detector+" in "+e.Component, text.Count(e.Count, cmp.Or(e.Unit, "request"))
+		item := e.Detector + " in " + e.Component
+		amount := text.Count(e.Count, cmp.Or(e.Unit, "request"))
 		if s.isFleet() {
 			item += " (" + e.Cluster + ")"
 		}

@@ -42,30 +42,33 @@ type junitOutcome struct {
 	Text    string `xml:",chardata"`
 }
 
-// WriteJUnit writes a test case for each detector that ran, which fails as
-// [Scan.Fails] does.
+// WriteJUnit writes the scan as JUnit XML, with a test case for each detector that ran. A
+// case fails if [Scan.Fails] holds for that detector's findings. It is skipped if the
+// detector found nothing and has a blind spot.
 func (s Scan) WriteJUnit(out io.Writer, severity string) error {
 	var overview Text
 	overview.add(s.headline())
-	overview.lists(s.lists(s.blindSpots()))
+	overview.addLists(s.closingLists(s.blindSpots()))
 	suite := junitSuite{Name: suiteName, Tests: len(s.detectors()), Output: overview.joined()}
 	for _, detector := range s.detectors() {
 		test := s.partOf(detector).junitCase(detector, severity)
-		if suite.Cases = append(suite.Cases, test); test.Failure != nil {
+		suite.Cases = append(suite.Cases, test)
+		if test.Failure != nil {
 			suite.Failures++
 		} else if test.Skipped != nil {
 			suite.Skipped++
 		}
 	}
 	content, err := xml.MarshalIndent(junitReport{Suite: suite}, "", "  ")
-	if err == nil {
-		// No attribute holds a line break, and in text a plain one is easier to read.
-		_, err = io.WriteString(out, xml.Header+strings.ReplaceAll(string(content), "&#xA;", "\n")+"\n")
+	if err != nil {
+		return err
 	}
+	// Plain line breaks are easier to read than escaped ones, and are safe because no attribute holds any.
+	_, err = io.WriteString(out, xml.Header+strings.ReplaceAll(string(content), "&#xA;", "\n")+"\n")
 	return err
 }
 
-// partOf returns what the scan says of one detector.
+// partOf returns the part of the scan that concerns one detector.
 func (s Scan) partOf(detector string) Scan {
 	part := Scan{
 		Clusters:   s.Clusters,
@@ -86,21 +89,25 @@ func (s Scan) junitCase(detector, severity string) junitCase {
 	var failing, passing Text
 	var titles []string
 	for _, f := range s.Findings {
-		document, phrase := s.document(f, terminalLimits), &passing
-		if s.fails(f, severity) {
-			if phrase, titles = &failing, append(titles, document.Title); test.Failure == nil {
-				test.Failure = &junitOutcome{Type: f.Severity}
-			}
+		document := s.document(f, terminalLimits)
+		if !s.fails(f, severity) {
+			passing.addDocument(document, f.Severity, f.Detector, f.Component)
+			continue
 		}
-		phrase.document(document, f.Severity, f.Detector, f.Component)
+		failing.addDocument(document, f.Severity, f.Detector, f.Component)
+		titles = append(titles, document.Title)
+		if test.Failure == nil {
+			test.Failure = &junitOutcome{Type: f.Severity}
+		}
 	}
 	if test.Failure != nil {
-		test.Failure.Message, test.Failure.Text = text.List(titles, 3), failing.joined()
+		test.Failure.Message = text.List(titles, 3)
+		test.Failure.Text = failing.joined()
 	}
 	if len(s.Findings) == 0 && len(s.BlindSpots) > 0 {
 		test.Skipped = &junitOutcome{Message: text.Line(s.blindSpots()[0])}
 	}
-	passing.lists(s.lists(s.blindSpots()))
+	passing.addLists(s.closingLists(s.blindSpots()))
 	test.Output = passing.joined()
 	return test
 }

@@ -14,15 +14,16 @@ func (s Scan) WriteMarkdown(out io.Writer) error {
 	for _, table := range s.tables() {
 		blocks = append(blocks, markdownTable(table))
 	}
-	blocks = append(blocks, markdownLists(s.overview())...)
+	blocks = append(blocks, markdownLists(s.openingLists())...)
 	for _, f := range s.Findings {
 		document := s.document(f, Unabridged)
-		blocks = append(blocks, "## "+markdownText(document.Title), "**"+f.Severity+"**: "+markdownText(f.Detector+" in "+f.Component))
+		blocks = append(blocks, "## "+markdownText(document.Title))
+		blocks = append(blocks, "**"+f.Severity+"**: "+markdownText(f.Detector+" in "+f.Component))
 		for _, section := range document.Sections {
 			blocks = append(blocks, markdownSection(section)...)
 		}
 	}
-	blocks = append(blocks, markdownLists(s.lists(s.blindSpots()))...)
+	blocks = append(blocks, markdownLists(s.closingLists(s.blindSpots()))...)
 	_, err := io.WriteString(out, strings.Join(blocks, "\n\n")+"\n")
 	return err
 }
@@ -62,20 +63,22 @@ func markdownSection(section Section) []string {
 var (
 	inlineMarkup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#$!]")
 	blockMarkup  = regexp.MustCompile(`^(\d*)([-+=.)])`)
-	// GitHub makes links and mentions of these even when they are escaped. It
-	// leaves code spans alone.
-	liveWord = regexp.MustCompile("[^\\s`|]*(?:@|://|www\\.|#\\d)[^\\s`|]*")
+	// autolinked matches the words that GitHub turns into links and mentions even when they
+	// are escaped. GitHub leaves them alone only in a code span.
+	autolinked = regexp.MustCompile("[^\\s`|]*(?:@|://|www\\.|#\\d)[^\\s`|]*")
 )
 
-func markdownText(phrase string) string {
-	phrase = strings.TrimSpace(text.Line(phrase))
+// markdownText escapes untrusted text so that Markdown shows it as it is.
+func markdownText(prose string) string {
+	prose = strings.TrimSpace(text.Line(prose))
 	var escaped strings.Builder
 	from := 0
-	for _, word := range liveWord.FindAllStringIndex(phrase, -1) {
-		escaped.WriteString(inlineMarkup.ReplaceAllString(phrase[from:word[0]], `\$0`) + "`" + phrase[word[0]:word[1]] + "`")
+	for _, word := range autolinked.FindAllStringIndex(prose, -1) {
+		escaped.WriteString(inlineMarkup.ReplaceAllString(prose[from:word[0]], `\$0`))
+		escaped.WriteString("`" + prose[word[0]:word[1]] + "`")
 		from = word[1]
 	}
-	escaped.WriteString(inlineMarkup.ReplaceAllString(phrase[from:], `\$0`))
+	escaped.WriteString(inlineMarkup.ReplaceAllString(prose[from:], `\$0`))
 	return blockMarkup.ReplaceAllString(escaped.String(), `$1\$2`)
 }
 
@@ -86,14 +89,15 @@ func markdownTable(rows [][]string) string {
 		for j, cell := range row {
 			cells[j] = markdownText(cell)
 		}
-		if lines = append(lines, "| "+strings.Join(cells, " | ")+" |"); i == 0 {
+		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
+		if i == 0 {
 			lines = append(lines, "|"+strings.Repeat("---|", len(row)))
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-// fenced uses a fence that the content cannot close.
+// fenced returns a code block, with a fence too long for the content to close.
 func fenced(language, content string) string {
 	fence := "```"
 	for strings.Contains(content, fence) {

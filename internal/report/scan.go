@@ -1,17 +1,13 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/auditsift/auditsift/internal/finding/problem"
 	"github.com/auditsift/auditsift/internal/report/baseline"
 	"github.com/auditsift/auditsift/internal/text"
-	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -19,12 +15,12 @@ import (
 type Scan struct {
 	// Findings are worst first.
 	Findings []*auditsiftv1.Finding
-	// Problems are those of the findings, as the tracker would have them.
+	// Problems are the findings grouped as the tracker would group them.
 	Problems   []problem.Problem
 	Input      *auditsiftv1.Input
 	BlindSpots []*auditsiftv1.BlindSpot
 	Clusters   []*auditsiftv1.Cluster
-	// Notes word what was skipped, and where.
+	// Notes say what input was skipped, and where.
 	Notes []string
 	// Exempted is what exemptions kept out of the findings.
 	Exempted []Exempted
@@ -39,48 +35,12 @@ type Exempted struct {
 	Cluster   string `json:"cluster"`
 	Count     int64  `json:"count"`
 	Unit      string `json:"unit,omitempty"`
-	// Whole is set if no finding is left.
+	// Whole is set if the exemptions removed the whole finding.
 	Whole   bool     `json:"whole"`
 	Reasons []string `json:"reasons,omitempty"`
 }
 
-// WriteJSON writes the contract's report.
-func (s Scan) WriteJSON(out io.Writer) error {
-	findings := make([]json.RawMessage, len(s.Findings))
-	for i, f := range s.Findings {
-		if findings[i] = wire.MarshalJSON(f); s.Baseline != nil {
-			standing, err := json.Marshal(s.Baseline.Of(f))
-			if err != nil {
-				return err
-			}
-			findings[i] = fmt.Appendf(bytes.TrimSuffix(findings[i], []byte("}")), `,"baseline":%s}`, standing)
-		}
-	}
-	problems := make([]*auditsiftv1.Problem, len(s.Problems))
-	for i, p := range s.Problems {
-		problems[i] = p.Problem
-	}
-	return WriteJSON(out, struct {
-		Findings   []json.RawMessage    `json:"findings"`
-		Problems   json.RawMessage      `json:"problems"`
-		Input      json.RawMessage      `json:"input"`
-		BlindSpots json.RawMessage      `json:"blindSpots"`
-		Clusters   json.RawMessage      `json:"clusters"`
-		Notes      []string             `json:"notes,omitempty"`
-		Exempted   []Exempted           `json:"exempted,omitempty"`
-		Baseline   *baseline.Comparison `json:"baseline,omitempty"`
-	}{findings, wire.MarshalJSONList(problems), wire.MarshalJSON(s.Input), wire.MarshalJSONList(s.BlindSpots), wire.MarshalJSONList(s.Clusters), s.Notes, s.Exempted, s.Baseline})
-}
-
-// WriteJSON writes a command's result, indented.
-func WriteJSON[T any](out io.Writer, result T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
-}
-
-// Read words how much was read.
+// Read says how much input was read, as in "120 audit events (60 requests) and 9 log lines".
 func Read(input *auditsiftv1.Input) string {
 	var parts []string
 	if input.GetEvents() > 0 {
@@ -96,10 +56,11 @@ func Read(input *auditsiftv1.Input) string {
 }
 
 func (s Scan) headline() string {
-	found, from := "No findings", ""
+	found := "No findings"
 	if len(s.Findings) > 0 {
 		found = text.Count(len(s.Findings), "finding")
 	}
+	from := ""
 	if s.isFleet() {
 		from = " from " + text.Count(len(s.Clusters), "cluster")
 	}
@@ -114,17 +75,22 @@ type list struct {
 
 const headingInput = "Input"
 
-// overview comes before the findings, and says what they have in common.
-func (s Scan) overview() []list {
-	return withItems([]list{{"Outages", s.outages()}, {"Where problems happen", s.scopes()}})
+// openingLists returns the lists that come before the findings, and say what the findings have in common.
+func (s Scan) openingLists() []list {
+	return dropEmpty([]list{{"Outages", s.outages()}, {"Where problems happen", s.scopes()}})
 }
 
-// lists follow the findings.
-func (s Scan) lists(blindSpots []string) []list {
-	return withItems([]list{{"Gone since the baseline", s.gone()}, {"Exempted", s.exempted()}, {"Blind spots", blindSpots}, {headingInput, s.Notes}})
+// closingLists returns the lists that follow the findings.
+func (s Scan) closingLists(blindSpots []string) []list {
+	return dropEmpty([]list{
+		{"Gone since the baseline", s.gone()},
+		{"Exempted", s.exempted()},
+		{"Blind spots", blindSpots},
+		{headingInput, s.Notes},
+	})
 }
 
-func withItems(all []list) []list {
+func dropEmpty(all []list) []list {
 	return slices.DeleteFunc(all, func(l list) bool { return len(l.items) == 0 })
 }
 
@@ -155,7 +121,7 @@ func (s Scan) scopes() (items []string) {
 
 func (s Scan) isFleet() bool { return len(s.Clusters) > 1 }
 
-// tables are the clusters, if there are several, and a row for each finding.
+// tables returns a table of the clusters, if there are several, and a table of the findings, if there are any.
 func (s Scan) tables() (tables [][][]string) {
 	findings := [][]string{{"Severity", "Count", "Detector", "Component"}}
 	for _, f := range s.Findings {
@@ -171,7 +137,7 @@ func (s Scan) tables() (tables [][][]string) {
 		addColumn("Cluster", (*auditsiftv1.Finding).GetCluster)
 		clusters := [][]string{{"Cluster", "Requests", "Log lines", "Labels"}}
 		for _, c := range s.Clusters {
-			clusters = append(clusters, []string{c.Name, text.Number(c.Input.Requests), text.Number(c.Input.LogLines), labelText(c.Labels, "", "")})
+			clusters = append(clusters, []string{c.Name, text.Number(c.Input.Requests), text.Number(c.Input.LogLines), labelText(c.Labels)})
 		}
 		tables = append(tables, clusters)
 	}

@@ -12,7 +12,7 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Status is how a finding stands to the baseline.
+// Status says whether the baseline has a finding, and whether the finding has become worse.
 type Status string
 
 // The statuses.
@@ -22,8 +22,8 @@ const (
 	Known Status = "known"
 )
 
-// Standing is a finding's status and, if it is worse, why.
-type Standing struct {
+// Verdict is a finding's status and, if the status is Worse, the reasons.
+type Verdict struct {
 	Status  Status   `json:"status"`
 	Reasons []string `json:"reasons,omitempty"`
 }
@@ -35,105 +35,123 @@ type Gone struct {
 	Component   string `json:"component"`
 	Severity    string `json:"severity"`
 	Title       string `json:"title"`
-	// Doubt, if set, is why its absence does not show that it was fixed.
+	// Doubt, if set, says why the problem's absence does not show that it was fixed.
 	Doubt string `json:"doubt,omitempty"`
 }
 
-// Comparison is how a whole scan stands to the baseline.
+// Comparison is the result of comparing a whole scan with the baseline.
 type Comparison struct {
 	New   int    `json:"new"`
 	Worse int    `json:"worse"`
 	Known int    `json:"known"`
 	Gone  []Gone `json:"gone"`
 
-	byID map[string]Standing
+	byID map[string]Verdict
 }
 
-// Of returns the standing of a finding that was compared.
-func (c *Comparison) Of(f *auditsiftv1.Finding) Standing { return c.byID[f.Id] }
+// Of returns the verdict on a finding that was compared.
+func (c *Comparison) Of(f *auditsiftv1.Finding) Verdict { return c.byID[f.Id] }
 
-// Compare matches findings by fingerprint, which leaves the cluster out.
+// Compare matches findings with the baseline's by fingerprint, so their clusters need not be the same.
 func (b *Baseline) Compare(findings []*auditsiftv1.Finding) *Comparison {
-	earlier := map[string][]*auditsiftv1.Finding{}
+	byFingerprint := map[string][]*auditsiftv1.Finding{}
 	for _, old := range b.findings {
-		earlier[old.Fingerprint] = append(earlier[old.Fingerprint], old)
+		byFingerprint[old.Fingerprint] = append(byFingerprint[old.Fingerprint], old)
 	}
-	comparison, accounted := &Comparison{Gone: []Gone{}, byID: map[string]Standing{}}, map[string]bool{}
+	comparison := &Comparison{Gone: []Gone{}, byID: map[string]Verdict{}}
+	reported := map[string]bool{}
 	for _, f := range findings {
-		accounted[f.Fingerprint] = true
-		if olds := earlier[f.Fingerprint]; olds == nil {
-			comparison.byID[f.Id] = Standing{Status: New}
+		reported[f.Fingerprint] = true
+		verdict := judge(f, byFingerprint[f.Fingerprint])
+		comparison.byID[f.Id] = verdict
+		switch verdict.Status {
+		case New:
 			comparison.New++
-		} else if reasons := slices.Concat(higherSeverity(f, olds), higherRate(f, olds), newKinds(f, olds)); len(reasons) > 0 {
-			comparison.byID[f.Id] = Standing{Worse, reasons}
+		case Worse:
 			comparison.Worse++
-		} else {
-			comparison.byID[f.Id] = Standing{Status: Known}
+		case Known:
 			comparison.Known++
 		}
 	}
 	for _, old := range b.findings {
-		if !accounted[old.Fingerprint] {
-			accounted[old.Fingerprint] = true
-			comparison.Gone = append(comparison.Gone, Gone{Fingerprint: old.Fingerprint, Detector: old.Detector, Component: old.Component, Severity: old.Severity, Title: old.Title})
+		if reported[old.Fingerprint] {
+			continue
 		}
+		reported[old.Fingerprint] = true
+		comparison.Gone = append(comparison.Gone, Gone{
+			Fingerprint: old.Fingerprint, Detector: old.Detector, Component: old.Component, Severity: old.Severity, Title: old.Title,
+		})
 	}
 	return comparison
 }
 
-func higherSeverity(f *auditsiftv1.Finding, olds []*auditsiftv1.Finding) []string {
-	worst := slices.MinFunc(olds, finding.Compare)
+// judge compares a finding with the baseline's findings of the same fingerprint.
+func judge(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) Verdict {
+	if len(earlier) == 0 {
+		return Verdict{Status: New}
+	}
+	reasons := slices.Concat(higherSeverity(f, earlier), higherRate(f, earlier), newKinds(f, earlier))
+	if len(reasons) > 0 {
+		return Verdict{Status: Worse, Reasons: reasons}
+	}
+	return Verdict{Status: Known}
+}
+
+func higherSeverity(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) []string {
+	worst := slices.MinFunc(earlier, finding.Compare)
 	if finding.Rank(f.Severity) <= finding.Rank(worst.Severity) {
 		return nil
 	}
 	return []string{fmt.Sprintf("its severity rose from %s to %s", worst.Severity, f.Severity)}
 }
 
-// Both guards against noise err towards "known".
+// These two limits keep noise from making a finding worse. In doubt, the finding is known.
 const (
-	// shortestSpan keeps a brief burst from reading as a high rate. The baseline's
+	// minSpan keeps a brief burst from reading as a high rate. The baseline's
 	// span is not stretched, as that would lower the bar.
-	shortestSpan = time.Minute
-	// leastExcess is how many more there must be than at the baseline's rate.
-	leastExcess = 20
+	minSpan = time.Minute
+	// minExcess is how many more requests there must be than the baseline's rate predicts.
+	minExcess = 20
 )
 
-// pace is the gaps between a finding's requests, and the seconds that they fill.
-type pace struct{ gaps, seconds float64 }
+// A rate is the number of intervals between a finding's requests, and the seconds that they take together.
+type rate struct{ intervals, seconds float64 }
 
-func paceOf(f *auditsiftv1.Finding, atLeast time.Duration) pace {
+func rateOf(f *auditsiftv1.Finding, atLeast time.Duration) rate {
 	if f.FirstSeen == nil || f.LastSeen == nil {
-		return pace{0, 1}
+		return rate{seconds: 1}
 	}
-	return pace{float64(f.Count + f.UnlistedCount - 1), max(f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime()), atLeast).Seconds()}
+	span := max(f.LastSeen.AsTime().Sub(f.FirstSeen.AsTime()), atLeast)
+	return rate{intervals: float64(f.Count + f.UnlistedCount - 1), seconds: span.Seconds()}
 }
 
-func (p pace) perHour() float64 { return p.gaps * time.Hour.Seconds() / p.seconds }
+func (r rate) perHour() float64 { return r.intervals * time.Hour.Seconds() / r.seconds }
 
-func (p pace) String() string {
-	if p.perHour() < 10 {
-		return fmt.Sprintf("%.2g", p.perHour())
+func (r rate) String() string {
+	if r.perHour() < 10 {
+		return fmt.Sprintf("%.2g", r.perHour())
 	}
-	return text.Number(int64(p.perHour() + 0.5))
+	return text.Number(int64(r.perHour() + 0.5))
 }
 
-func higherRate(f *auditsiftv1.Finding, olds []*auditsiftv1.Finding) []string {
-	now, before := paceOf(f, shortestSpan), pace{0, 1}
-	for _, old := range olds {
-		if candidate := paceOf(old, time.Second); candidate.perHour() > before.perHour() {
+func higherRate(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) []string {
+	now := rateOf(f, minSpan)
+	before := rate{seconds: 1}
+	for _, old := range earlier {
+		if candidate := rateOf(old, time.Second); candidate.perHour() > before.perHour() {
 			before = candidate
 		}
 	}
-	expected := before.gaps * now.seconds / before.seconds
-	if before.gaps == 0 || now.gaps < 2*expected || now.gaps < expected+leastExcess {
+	expected := before.intervals * now.seconds / before.seconds
+	if before.intervals == 0 || now.intervals < 2*expected || now.intervals < expected+minExcess {
 		return nil
 	}
 	return []string{fmt.Sprintf("its rate rose from %s to %s %ss an hour", before, now, cmp.Or(f.Unit, "request"))}
 }
 
-func newKinds(f *auditsiftv1.Finding, olds []*auditsiftv1.Finding) []string {
+func newKinds(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) []string {
 	seen := map[string]bool{}
-	for _, old := range olds {
+	for _, old := range earlier {
 		// Any kind may be among the targets that the baseline did not list.
 		if old.UnlistedTargets > 0 {
 			return nil
@@ -145,7 +163,8 @@ func newKinds(f *auditsiftv1.Finding, olds []*auditsiftv1.Finding) []string {
 	var added []string
 	for _, target := range f.Targets {
 		if kind := kindOf(target); !seen[kind] {
-			seen[kind], added = true, append(added, kind)
+			seen[kind] = true
+			added = append(added, kind)
 		}
 	}
 	if added == nil {
@@ -154,7 +173,8 @@ func newKinds(f *auditsiftv1.Finding, olds []*auditsiftv1.Finding) []string {
 	return []string{"it now includes " + text.List(added, 5)}
 }
 
-// kindOf leaves out names, namespaces and paths, which a test run often generates.
+// kindOf returns a target's verb and resource. It leaves out names, namespaces and paths,
+// which a test run often generates.
 func kindOf(target *auditsiftv1.Target) string {
 	resource := finding.Object(&auditsiftv1.Target{Resource: target.Resource, ApiGroup: target.ApiGroup, Subresource: target.Subresource})
 	return strings.TrimSpace(target.Verb + " " + cmp.Or(resource, "non-resource URLs"))

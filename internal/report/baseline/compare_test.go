@@ -58,9 +58,9 @@ func TestWhatIsMarkedlyWorse(t *testing.T) {
 			finding.Identify(old, "run-1", "d")
 		}
 		finding.Identify(test.now, "run-2", "d")
-		want := Standing{Status: Known}
+		want := Verdict{Status: Known}
 		if test.worse != "" {
-			want = Standing{Worse, []string{test.worse}}
+			want = Verdict{Worse, []string{test.worse}}
 		}
 		expect.Equal(t, name, (&Baseline{test.before}).Compare(findings{test.now}).Of(test.now), want)
 	}

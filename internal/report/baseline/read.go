@@ -1,5 +1,6 @@
 // Package baseline compares a scan's findings with an earlier scan's, so that a
-// CI job can fail on only what is new or markedly worse.
+// CI job can fail on only what is new or markedly worse. Start at [Read] and
+// [Baseline.Compare].
 package baseline
 
 import (
@@ -19,7 +20,7 @@ import (
 // Baseline is the findings of an earlier scan.
 type Baseline struct{ findings []*auditsiftv1.Finding }
 
-// Read reads what scan -o json printed.
+// Read reads a baseline from a file that holds the output of scan -o json.
 func Read(path string) (*Baseline, error) {
 	content, err := text.ReadFile(path)
 	if err != nil {
@@ -32,10 +33,11 @@ func Read(path string) (*Baseline, error) {
 	return &Baseline{findings}, nil
 }
 
-// positionInFinding would be taken for a position in the file.
+// positionInFinding matches the position in protojson's errors. That position counts from the
+// start of one finding, and a user would take it for a position in the file.
 var positionInFinding = regexp.MustCompile(`^proto:.*?\(line \d+:\d+\): `)
 
-// parse returns an error that completes "the baseline …".
+// parse returns the findings of a report. Its error completes the sentence "the baseline …".
 func parse(content []byte) ([]*auditsiftv1.Finding, error) {
 	var report struct {
 		Findings []json.RawMessage `json:"findings"`
@@ -59,7 +61,8 @@ func parse(content []byte) ([]*auditsiftv1.Finding, error) {
 	for i, raw := range report.Findings {
 		f, err := wire.DecodeJSON[auditsiftv1.Finding](raw)
 		if err != nil {
-			return nil, fmt.Errorf("has a finding, number %d, that cannot be read (%s)", i+1, positionInFinding.ReplaceAllString(err.Error(), ""))
+			cause := positionInFinding.ReplaceAllString(err.Error(), "")
+			return nil, fmt.Errorf("has a finding, number %d, that cannot be read (%s)", i+1, cause)
 		}
 		if f.Detector == "" || f.Component == "" {
 			return nil, fmt.Errorf("has a finding, number %d, that lacks a detector or a component", i+1)
