@@ -20,7 +20,8 @@ type BrokerFlags struct {
 
 // NATSFlags adds --nats and the flags that go with it.
 func NATSFlags(cmd *cobra.Command) *BrokerFlags {
-	b, flags := new(BrokerFlags), cmd.Flags()
+	b := new(BrokerFlags)
+	flags := cmd.Flags()
 	flags.StringVar(&b.URL, "nats", nats.DefaultURL, "`URL` of the NATS server, or several with commas between")
 	flags.StringVar(&b.Login.TokenFile, "nats-token-file", "", "`FILE` whose first line is a token for NATS; read again at each reconnect")
 	flags.StringVar(&b.Login.Creds, "nats-creds", "", "NATS creds `FILE`")
@@ -33,15 +34,16 @@ func NATSFlags(cmd *cobra.Command) *BrokerFlags {
 
 // ListenFlags adds --listen, with a default address, and the flags that protect a listener.
 func ListenFlags(cmd *cobra.Command, address string) *ListenerFlags {
-	l, flags := new(ListenerFlags), cmd.Flags()
+	l := new(ListenerFlags)
+	flags := cmd.Flags()
 	flags.StringVar(&l.Address, "listen", address, "`ADDRESS` for HTTP; port 0 picks a free one")
-	flags.StringVar(&l.cert, "tls-cert", "", "PEM `FILE` with the certificate to listen with; reloaded when it changes")
-	flags.StringVar(&l.key, "tls-key", "", "PEM `FILE` with the key of --tls-cert")
+	flags.StringVar(&l.certFile, "tls-cert", "", "PEM `FILE` with the certificate to listen with; reloaded when it changes")
+	flags.StringVar(&l.keyFile, "tls-key", "", "PEM `FILE` with the key of --tls-cert")
 	flags.BoolVar(&l.allowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback even with no credentials configured")
 	return l
 }
 
-// PointToHelp is for [cobra.Command.SetFlagErrorFunc].
+// PointToHelp adds a pointer to --help to an error in a flag. Pass it to [cobra.Command.SetFlagErrorFunc].
 func PointToHelp(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
@@ -50,10 +52,12 @@ func PointToHelp(cmd *cobra.Command, err error) error {
 func FlagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "AUDITSIFT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !flag.Changed && err == nil {
-			if err = flags.Set(flag.Name, value); err != nil {
-				err = fmt.Errorf("%s: %w", variable, err)
-			}
+		value := os.Getenv(variable)
+		if value == "" || flag.Changed || err != nil {
+			return
+		}
+		if cause := flags.Set(flag.Name, value); cause != nil {
+			err = fmt.Errorf("%s: %w", variable, cause)
 		}
 	})
 	return err

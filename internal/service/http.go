@@ -42,8 +42,8 @@ func (p *Process) handler() http.Handler {
 	return mux
 }
 
-// serveMetrics keeps the fleet's names from a caller who may not read. It goes by the
-// label, so that a new series is guarded from the start.
+// serveMetrics hides the names of clusters from a caller who may not read. It leaves out
+// every series with a cluster label, so that a new series is guarded from the start.
 func (p *Process) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	var all bytes.Buffer
 	p.Env.Metrics.WritePrometheus(&all)
@@ -58,13 +58,16 @@ func (p *Process) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	metrics.WriteProcessMetrics(w)
 }
 
+// guard wraps a route so that it runs only for a caller that the policy admits, and only
+// once every stage is ready.
 func (p *Process) guard(stage Service, route http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		caller, status, err := p.Policy.Admit(r)
 		if err != nil {
 			p.Env.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_auth_refused_total{code="%d"}`, status)).Inc()
 		} else if !p.started.Load() {
-			status, err = http.StatusServiceUnavailable, errStarting
+			status = http.StatusServiceUnavailable
+			err = errStarting
 		}
 		if status == http.StatusUnauthorized && p.Policy.Keyring.HasCredentials() {
 			// This makes a browser ask for the token.
@@ -83,7 +86,8 @@ func (p *Process) guard(stage Service, route http.HandlerFunc) http.HandlerFunc 
 
 type callerKey struct{}
 
-// CallerName is the credential or the proxy's user behind a request, or "" where none is asked for.
+// CallerName returns the name of the credential or of the proxy's user that made a request.
+// It returns "" if the server asks for no credential.
 func CallerName(r *http.Request) string {
 	name, _ := r.Context().Value(callerKey{}).(string)
 	return name
@@ -97,6 +101,7 @@ func (p *Process) URL() string {
 	return "http://" + p.Listener.Addr().String()
 }
 
+// readiness returns nil if the process is ready, and otherwise the reason that it is not.
 func (p *Process) readiness() error {
 	if p.draining.Load() {
 		return errors.New("stopping")
@@ -110,12 +115,12 @@ func (p *Process) readiness() error {
 	return nil
 }
 
-// WriteError answers {"error":"…"}.
+// WriteError answers with a status and the body {"error":"…"}.
 func WriteError(w http.ResponseWriter, status int, err error) {
 	WriteJSON(w, status, map[string]string{"error": err.Error()})
 }
 
-// WriteJSON always gives the length, which Firehose insists on.
+// WriteJSON answers with a status and a JSON body. It always sets Content-Length, which Amazon Data Firehose requires.
 func WriteJSON[T any](w http.ResponseWriter, status int, body T) {
 	content, err := json.Marshal(body)
 	if err != nil {

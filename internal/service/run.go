@@ -14,17 +14,18 @@ import (
 	"github.com/auditsift/auditsift/internal/config"
 )
 
-// A Stage makes one of the pipeline's services.
+// A Stage builds the [Service] of one of the pipeline's stages.
 type Stage func(Env) (Service, error)
 
-// UntilSignal ends at SIGTERM or an interrupt. A second one kills the process.
+// UntilSignal returns a context that ends at SIGTERM or an interrupt. A second signal kills the process.
 func UntilSignal(ctx context.Context) context.Context {
 	ctx, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restore)
 	return ctx
 }
 
-// NewProcess connects and listens. The caller closes the process's bus.
+// NewProcess connects to the broker, builds the stages and opens the listener. The caller
+// must close the process's bus.
 func NewProcess(ctx context.Context, settings config.Config, broker bus.Options, listen *ListenerFlags, stages ...Stage) (*Process, error) {
 	connection, err := bus.Connect(broker)
 	if err != nil {
@@ -39,22 +40,23 @@ func NewProcess(ctx context.Context, settings config.Config, broker bus.Options,
 		}
 		process.Services = append(process.Services, built)
 	}
-	where := []slog.Attr{slog.String("nats", connection.Address())}
+	addresses := []slog.Attr{slog.String("nats", connection.Address())}
 	if listen.Address != "" {
 		if err := listen.open(ctx, process); err != nil {
 			connection.Close()
 			return nil, err
 		}
-		where = slices.Insert(where, 0, slog.String("http", process.URL()))
+		addresses = slices.Insert(addresses, 0, slog.String("http", process.URL()))
 	}
-	process.OnReady = func() { broker.Log.LogAttrs(ctx, slog.LevelInfo, "ready", where...) }
+	process.OnReady = func() { broker.Log.LogAttrs(ctx, slog.LevelInfo, "ready", addresses...) }
 	return process, nil
 }
 
 // RunStage runs one stage against an external broker, until a signal.
-func RunStage(ctx context.Context, settings config.Config, broker *BrokerFlags, listen *ListenerFlags, chosen Stage) error {
+func RunStage(ctx context.Context, settings config.Config, broker *BrokerFlags, listen *ListenerFlags, stage Stage) error {
 	ctx = UntilSignal(ctx)
-	process, err := NewProcess(ctx, settings, bus.Options{URL: broker.URL, Login: broker.Login, Wait: true, Log: NewLog(slog.LevelInfo)}, listen, chosen)
+	options := bus.Options{URL: broker.URL, Login: broker.Login, Wait: true, Log: NewLog(slog.LevelInfo)}
+	process, err := NewProcess(ctx, settings, options, listen, stage)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
-// Package service runs the pipeline's stages in a process: it waits for the
-// broker, serves their routes beside /healthz, /readyz and /metrics, and drains
-// them when told to stop.
+// Package service runs the pipeline's stages in a process. A [Process] waits for the broker,
+// serves the stages' routes beside /healthz, /readyz and /metrics, and drains the stages when
+// it is told to stop. Start at [Service], which a stage provides, and at [RunStage]. The
+// package also has the flags, the log and the exit message that auditsift's programs share.
 package service
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
-// Env is what a stage is given. Bus is prepared before any Run or route is called.
+// Env is what a stage is given to work with. Bus is prepared before any Run or route is called.
 type Env struct {
 	Bus     *bus.Bus
 	Config  config.Config
@@ -30,7 +31,7 @@ type Env struct {
 	Metrics *metrics.Set
 }
 
-// Service is one stage. Any field can be left out.
+// Service is the routes and the background work of one stage. Any field can be left out.
 type Service struct {
 	// Routes are keyed by [http.ServeMux] pattern. They answer 503 until every
 	// stage of the process is ready.
@@ -39,13 +40,14 @@ type Service struct {
 	Refuse func(w http.ResponseWriter, r *http.Request, status int, cause error)
 	// OnlyPublishes marks a stage that needs no more of the bus than PublishBatch.
 	OnlyPublishes bool
-	// Run calls ready once, and when its context ends finishes the work in hand
-	// and returns nil. It rides out outages: an error ends the process.
+	// Run does the stage's background work, and calls ready once. When its context ends, it
+	// finishes the work in hand and returns nil. It must outlast an outage of the broker,
+	// because an error ends the process.
 	Run func(ctx context.Context, ready func()) error
 }
 
-// DrainTimeout bounds each of the two steps of stopping, so that both fit in
-// Kubernetes' default grace period of 30 s.
+// DrainTimeout bounds each of the two steps of stopping: first the HTTP requests finish, and
+// then the stages. Together they fit in Kubernetes' default grace period of 30 s.
 const DrainTimeout = 12 * time.Second
 
 // Process is the stages that share a listener and a connection to the broker.
@@ -62,7 +64,8 @@ type Process struct {
 	started, draining atomic.Bool
 }
 
-// Run returns once the context has ended and the stages have drained.
+// Run serves HTTP and runs the stages. It returns once the context has ended and the stages
+// have drained, or when one of them fails.
 func (p *Process) Run(ctx context.Context) error {
 	server := &http.Server{
 		Handler:           p.handler(),
@@ -87,53 +90,65 @@ func (p *Process) Run(ctx context.Context) error {
 	group.Go(func() error {
 		<-ctx.Done()
 		defer stopStages()
-		p.draining.Store(true)
-		drainCtx, cancel := context.WithTimeout(stagesCtx, DrainTimeout)
-		defer cancel()
-		if server.Shutdown(drainCtx) != nil {
-			p.Env.Log.Warn("cutting off requests that are still open; their senders will retry")
-			return server.Close()
-		}
-		return nil
+		return p.drainRequests(stagesCtx, server)
 	})
 	group.Go(func() error {
 		if err := p.awaitBroker(ctx); err != nil || ctx.Err() != nil {
 			return err
 		}
-		p.start(stagesCtx, group)
+		p.startStages(stagesCtx, group)
 		return nil
 	})
 	return group.Wait()
 }
 
+// drainRequests stops the server, and gives open requests up to DrainTimeout to finish.
+func (p *Process) drainRequests(ctx context.Context, server *http.Server) error {
+	p.draining.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, DrainTimeout)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		p.Env.Log.Warn("cutting off requests that are still open; their senders will retry")
+		return server.Close()
+	}
+	return nil
+}
+
+// awaitBroker prepares the bus, and tries again for as long as a failure may pass. It
+// returns nil if the context ends first.
 func (p *Process) awaitBroker(ctx context.Context) error {
-	reported, prepare := "", p.Env.Bus.PrepareToPublish
+	prepare := p.Env.Bus.PrepareToPublish
 	if slices.ContainsFunc(p.Services, func(stage Service) bool { return !stage.OnlyPublishes }) {
 		prepare = p.Env.Bus.Prepare
 	}
-	for pause := (retry.Backoff{Longest: time.Second}); ; {
+	backoff := retry.Backoff{Longest: time.Second}
+	lastLogged := ""
+	for {
 		err := prepare(ctx, p.Env.Config.Store)
 		if err == nil || errors.Is(err, bus.ErrUnusable) {
 			return err
 		}
-		if !pause.Wait(ctx) {
+		if !backoff.Wait(ctx) {
 			return nil
 		}
-		if err.Error() != reported {
-			reported = err.Error()
-			p.Env.Log.Warn("waiting for the broker", slog.String("cause", reported))
+		if err.Error() != lastLogged {
+			lastLogged = err.Error()
+			p.Env.Log.Warn("waiting for the broker", slog.String("cause", lastLogged))
 		}
 	}
 }
 
-func (p *Process) start(ctx context.Context, group *errgroup.Group) {
+func (p *Process) startStages(ctx context.Context, group *errgroup.Group) {
 	var waiting atomic.Int32
 	waiting.Store(int32(len(p.Services)))
 	ready := func() {
-		if waiting.Add(-1) == 0 {
-			if p.started.Store(true); p.OnReady != nil {
-				p.OnReady()
-			}
+		stillWaiting := waiting.Add(-1)
+		if stillWaiting != 0 {
+			return
+		}
+		p.started.Store(true)
+		if p.OnReady != nil {
+			p.OnReady()
 		}
 	}
 	for _, stage := range p.Services {
@@ -145,10 +160,12 @@ func (p *Process) start(ctx context.Context, group *errgroup.Group) {
 	}
 }
 
-// Draining returns a context for finishing work after ctx has ended: it lasts
-// DrainTimeout longer.
+// Draining returns a context for finishing work in hand. The context ends DrainTimeout after ctx does.
 func Draining(ctx context.Context) (context.Context, context.CancelFunc) {
 	draining, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(DrainTimeout, cancel) })
-	return draining, func() { stop(); cancel() }
+	return draining, func() {
+		stop()
+		cancel()
+	}
 }

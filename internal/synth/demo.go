@@ -6,61 +6,70 @@ import (
 	"time"
 )
 
-// DemoCluster is one cluster's recording.
+// DemoCluster is the name and labels of a cluster whose logs [WriteDemo] wrote.
 type DemoCluster struct {
 	Name   string
 	Labels map[string]string
 }
 
-// length leaves time for a problem to end, which takes an hour of quiet.
-const length = 2 * time.Hour
+// demoLength is the time that the demo's logs cover. It leaves time for a problem to end, which takes an hour of quiet.
+const demoLength = 2 * time.Hour
 
-// WriteDemo puts a folder with each cluster's name under root. The logs stop at end,
-// but for those of one cluster that fell silent before.
+// WriteDemo writes the logs of a made-up fleet under root, in a folder for each cluster. The
+// logs stop at end, except in one cluster, which falls silent earlier.
 func WriteDemo(root string, end time.Time) ([]DemoCluster, error) {
 	var clusters []DemoCluster
-	for _, cluster := range fleet {
-		logs := &recording{plan: cluster, origin: end.Add(-length), files: map[string]*Log{}}
-		manifests(logs)
-		ordinaryTraffic(logs)
-		for _, plant := range cluster.faults {
-			plant(logs)
+	for _, plan := range demoFleet {
+		logs := &demoLogs{demoPlan: plan, origin: end.Add(-demoLength), files: map[string]*Log{}}
+		addManifests(logs)
+		addOrdinaryTraffic(logs)
+		for _, addFault := range plan.faults {
+			addFault(logs)
 		}
-		for name, log := range logs.files {
-			path := filepath.Join(root, cluster.name, name)
-			if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-				return nil, err
-			}
-			if err := os.WriteFile(path, []byte(log.String()), 0o600); err != nil {
-				return nil, err
-			}
+		if err := logs.write(filepath.Join(root, plan.name)); err != nil {
+			return nil, err
 		}
-		clusters = append(clusters, DemoCluster{cluster.name, map[string]string{"platform": cluster.platform, "version": cluster.version}})
+		labels := map[string]string{"platform": plan.platform, "version": plan.version}
+		clusters = append(clusters, DemoCluster{Name: plan.name, Labels: labels})
 	}
 	return clusters, nil
 }
 
-type recording struct {
-	plan
+// demoLogs builds the files of one cluster of the demo.
+type demoLogs struct {
+	demoPlan
 	origin time.Time
 	files  map[string]*Log
 }
 
-func (r *recording) file(name string) *Log {
+func (r *demoLogs) write(folder string) error {
+	for name, log := range r.files {
+		path := filepath.Join(folder, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(log.String()), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *demoLogs) file(name string) *Log {
 	if r.files[name] == nil {
 		r.files[name] = &Log{Origin: r.origin}
 	}
 	return r.files[name]
 }
 
-func (r *recording) audit() *Log { return r.file("audit.log") }
+func (r *demoLogs) audit() *Log { return r.file("audit.log") }
 
-// onwards repeats a call until the cluster's logs stop.
-func (r *recording) onwards(from, every time.Duration, call Call) {
-	r.audit().Repeat(from, every, int((length-r.silentFor-from)/every)+1, call)
+// repeatToEnd repeats a call until the cluster's logs stop.
+func (r *demoLogs) repeatToEnd(from, every time.Duration, call Call) {
+	r.audit().Repeat(from, every, int((demoLength-r.silentFor-from)/every)+1, call)
 }
 
-// A fault adds one problem's records to a cluster's logs.
-type fault func(*recording)
+// A demoFault adds one problem's records to a cluster's logs.
+type demoFault func(*demoLogs)
 
 func minute(number int) time.Duration { return time.Duration(number) * time.Minute }

@@ -8,67 +8,21 @@ import (
 	"time"
 )
 
-// Level is the letter that a klog line starts with.
-type Level byte
-
-// The levels of a log line.
-const (
-	Info    Level = 'I'
-	Warning Level = 'W'
-	Error   Level = 'E'
-	Fatal   Level = 'F'
-)
-
-// Print adds text as a container wrote it, with the runtime's time before each line.
-func (l *Log) Print(offset time.Duration, text string) *Log {
-	for each := range strings.SplitSeq(text, "\n") {
-		l.Line(offset, l.At(offset).Format("2006-01-02T15:04:05.000000000Z ")+each)
-	}
-	return l
-}
-
-// Say adds a klog entry, which can have several lines.
-func (l *Log) Say(offset time.Duration, level Level, message string) *Log {
-	return l.Print(offset, fmt.Sprintf("%c%s       1 main.go:42] %s", level, l.At(offset).Format("0102 15:04:05.000000"), message))
-}
-
-// Keep says a message at a steady pace, up to and including until.
-func (l *Log) Keep(from, until, every time.Duration, level Level, message string) *Log {
-	for at := from; at <= until; at += every {
-		l.Say(at, level, message)
-	}
-	return l
-}
-
-// BackOff logs an error as controller-runtime retries it: each pause is twice the last, from 5 ms to 1,000 s.
-func (l *Log) BackOff(from, until time.Duration, message string) *Log {
-	for at, pause := from, 5*time.Millisecond; at <= until; at, pause = at+pause, min(2*pause, 1000*time.Second) {
-		l.Say(at, Error, message)
-	}
-	return l
-}
-
-// ReconcileError is how controller-runtime logs a failure on an object, which is "namespace/name".
-func ReconcileError(object, cause string) string {
-	namespace, name, _ := strings.Cut(object, "/")
-	return fmt.Sprintf(`"Reconciler error" err=%q controller="widget" namespace=%q name=%q`, cause, namespace, name)
-}
-
-// Gather is the files of a must-gather. Its offsets count from [Start].
+// Gather builds the files of a must-gather. Its offsets count from [Start].
 type Gather struct {
 	logs  map[string]*Log
 	files fstest.MapFS
 }
 
-// NewGather returns one whose logs run until an offset: a healthy component logs once a minute.
-// A detector therefore sees that anything which stops earlier has ended.
+// NewGather returns a must-gather in which a healthy component logs once a minute until an
+// offset. A detector can therefore tell that anything which stops earlier has ended.
 func NewGather(until time.Duration) *Gather {
 	g := &Gather{logs: map[string]*Log{}, files: fstest.MapFS{}}
 	g.Pod("quiet/ticker").Keep(0, until, time.Minute, Info, "all is well")
 	return g
 }
 
-// File returns the log at a path.
+// File returns the log at a path, and creates it if need be.
 func (g *Gather) File(name string) *Log {
 	if g.logs[name] == nil {
 		g.logs[name] = new(Log)
@@ -94,10 +48,11 @@ func podOf(workload string, replica int) (namespace, pod string) {
 	return namespace, fmt.Sprintf("%s-7d9f8b6c5-x%04d", name, replica)
 }
 
-// Unrest has several other components fail to reach the API server for a time.
+// Unrest makes three unrelated components fail to reach the API server between two offsets, as in an outage.
 func (g *Gather) Unrest(from, until time.Duration) *Gather {
+	const refused = `Get "https://172.30.0.1:443/version": dial tcp 172.30.0.1:443: connect: connection refused`
 	for _, name := range []string{"dns", "ingress", "registry"} {
-		g.Pod("bystanders/"+name).Keep(from, until, time.Minute, Error, `Get "https://172.30.0.1:443/version": dial tcp 172.30.0.1:443: connect: connection refused`)
+		g.Pod("bystanders/"+name).Keep(from, until, time.Minute, Error, refused)
 	}
 	return g
 }
@@ -121,7 +76,7 @@ func (g *Gather) Upgrade(from, until time.Duration) *Gather {
 type Restarts struct {
 	Count, ExitCode int
 	Reason, Message string
-	// Started and Finished are those of the last run that ended.
+	// Started and Finished are the offsets of the last run that ended.
 	Started, Finished time.Duration
 	// BackingOff is set if the next run has not begun.
 	BackingOff bool
@@ -140,19 +95,19 @@ func (g *Gather) PodManifest(workload, account string, r Restarts) *Gather {
 		namespace, pod, account, r.Count, state, r.ExitCode, r.Reason, r.Message, Stamp(r.Started), Stamp(r.Finished)))
 }
 
-// Counted is one caller's requests on one API.
+// Counted is one caller's requests on one API, as an APIRequestCount records them.
 type Counted struct {
 	// API is "resource.version[.group]", and Removed the release that removes it.
 	API, Removed string
 	// User is as in [Call].
 	User, Verb string
-	// Hourly begins with the hour of [Start], and ends with the current one.
+	// Hourly is the requests in each hour. It begins with the hour of [Start], and ends with the current hour.
 	Hourly []int
 }
 
 // RequestCounts adds an APIRequestCount.
 func (g *Gather) RequestCounts(counted Counted) *Gather {
-	var caller record
+	var caller auditRecord
 	caller.setCaller(Call{User: counted.User})
 	var day [24]string
 	for hour := range day {
@@ -160,15 +115,18 @@ func (g *Gather) RequestCounts(counted Counted) *Gather {
 	}
 	var current string
 	for hour, count := range counted.Hourly {
-		current = fmt.Sprintf(`{"requestCount":%d,"byNode":[{"byUser":[{"username":%q,"userAgent":%q,"byVerb":[{"verb":%q,"requestCount":%[1]d}]}]}]}`,
+		current = fmt.Sprintf(`{"requestCount":%d,"byNode":[{"byUser":[{"username":%q,"userAgent":%q,`+
+			`"byVerb":[{"verb":%q,"requestCount":%[1]d}]}]}]}`,
 			count, caller.User.Username, caller.UserAgent, counted.Verb)
 		day[(Start.Hour()+hour)%len(day)] = current
 	}
-	return g.Manifest(fmt.Sprintf(`{"apiVersion":"apiserver.openshift.io/v1","kind":"APIRequestCount","metadata":{"name":%q,"creationTimestamp":%q},`+
-		`"status":{"removedInRelease":%q,"currentHour":%s,"last24h":[%s]}}`, counted.API, Stamp(0), counted.Removed, current, strings.Join(day[:], ",")))
+	return g.Manifest(fmt.Sprintf(`{"apiVersion":"apiserver.openshift.io/v1","kind":"APIRequestCount",`+
+		`"metadata":{"name":%q,"creationTimestamp":%q},`+
+		`"status":{"removedInRelease":%q,"currentHour":%s,"last24h":[%s]}}`,
+		counted.API, Stamp(0), counted.Removed, current, strings.Join(day[:], ",")))
 }
 
-// FS holds all the files.
+// FS returns a file system with all the logs and addManifests.
 func (g *Gather) FS() fstest.MapFS {
 	all := fstest.MapFS{}
 	maps.Copy(all, g.files)
@@ -176,15 +134,4 @@ func (g *Gather) FS() fstest.MapFS {
 		maps.Copy(all, log.FS(name))
 	}
 	return all
-}
-
-// CloudLogging adds a successful call on a resource of the core group as GKE logs it, which is without its query string.
-func (l *Log) CloudLogging(offset time.Duration, call Call) *Log {
-	var caller record
-	caller.setCaller(call)
-	return l.Line(offset, fmt.Sprintf(`{"insertId":"%d","timestamp":%q,"operation":{"id":"%[1]d","first":true,"last":%[3]t},`+
-		`"resource":{"type":"k8s_cluster","labels":{"cluster_name":"shop","location":"europe-west1","project_id":"example"}},`+
-		`"protoPayload":{"serviceName":"k8s.io","methodName":"io.k8s.core.v1.%s.%s","resourceName":"core/v1/%[4]s","status":{"code":0},`+
-		`"authenticationInfo":{"principalEmail":%[6]q},"requestMetadata":{"callerIp":"10.128.4.21","callerSuppliedUserAgent":%q}}}`,
-		len(l.lines), l.At(offset).Format("2006-01-02T15:04:05.000000Z"), call.Stage != "ResponseStarted", call.Resource, call.Verb, caller.User.Username, caller.UserAgent))
 }

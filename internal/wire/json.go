@@ -1,7 +1,6 @@
-// Package wire reads and writes the wire contract's messages as JSON.
-//
-// It writes proto3 JSON, but not through protojson, which quotes 64-bit
-// integers and varies its spacing on purpose. Scripts need "count":3898.
+// Package wire has the operations on the messages of proto/auditsift/v1 that several stages
+// share: their JSON form (json.go), the rules for a cluster's labels (labels.go) and the
+// summing of input counts (input.go). Start at [MarshalJSON].
 package wire
 
 import (
@@ -19,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// UnmarshalJSON ignores unknown fields, which a later release may add.
+// UnmarshalJSON reads proto3 JSON into a message. It ignores unknown fields, which a later release may add.
 func UnmarshalJSON(data []byte, into proto.Message) error {
 	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, into)
 }
@@ -30,7 +29,7 @@ type Message[T any] interface {
 	proto.Message
 }
 
-// DecodeJSON is [Unmarshal] into a new message.
+// DecodeJSON is [UnmarshalJSON] into a new message.
 func DecodeJSON[T any, M Message[T]](data []byte) (M, error) {
 	message := M(new(T))
 	return message, UnmarshalJSON(data, message)
@@ -39,10 +38,13 @@ func DecodeJSON[T any, M Message[T]](data []byte) (M, error) {
 // MarshalJSON writes fields in the order of the .proto file, and always the same
 // bytes for the same message. Lists and maps are written even when empty, as
 // are a message's headline counts; other zero values are left out.
+//
+// The output is proto3 JSON, but does not come from protojson, which quotes 64-bit
+// integers and varies its spacing on purpose. Scripts need "count":3898.
 func MarshalJSON(message proto.Message) json.RawMessage {
-	var w writer
-	w.strings = json.NewEncoder(&w.Buffer)
-	w.strings.SetEscapeHTML(false)
+	var w jsonWriter
+	w.stringEncoder = json.NewEncoder(&w.Buffer)
+	w.stringEncoder.SetEscapeHTML(false)
 	w.message(message.ProtoReflect())
 	return w.Bytes()
 }
@@ -56,18 +58,20 @@ func MarshalJSONList[M proto.Message](messages []M) json.RawMessage {
 	return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
 }
 
-type writer struct {
+type jsonWriter struct {
 	bytes.Buffer
-	strings *json.Encoder
+	// stringEncoder writes to Buffer the strings that need escapes.
+	stringEncoder *json.Encoder
 }
 
-func (w *writer) message(message protoreflect.Message) {
+func (w *jsonWriter) message(message protoreflect.Message) {
 	if stamp, ok := message.Interface().(*timestamppb.Timestamp); ok {
 		w.quote(stamp.AsTime().Format(time.RFC3339Nano))
 		return
 	}
 	w.WriteByte('{')
-	fields, written := message.Descriptor().Fields(), 0
+	fields := message.Descriptor().Fields()
+	written := 0
 	for i := range fields.Len() {
 		if field := fields.Get(i); message.Has(field) || alwaysWritten(field) {
 			w.key(written, field.JSONName())
@@ -83,7 +87,7 @@ func alwaysWritten(field protoreflect.FieldDescriptor) bool {
 	return field.IsList() || field.IsMap() || name == "count" || name == "events" || name == "requests"
 }
 
-func (w *writer) field(field protoreflect.FieldDescriptor, value protoreflect.Value) {
+func (w *jsonWriter) field(field protoreflect.FieldDescriptor, value protoreflect.Value) {
 	switch {
 	case field.IsMap():
 		entries := map[string]protoreflect.Value{}
@@ -108,7 +112,7 @@ func (w *writer) field(field protoreflect.FieldDescriptor, value protoreflect.Va
 	}
 }
 
-func (w *writer) value(kind protoreflect.Kind, value protoreflect.Value) {
+func (w *jsonWriter) value(kind protoreflect.Kind, value protoreflect.Value) {
 	switch kind {
 	case protoreflect.MessageKind:
 		w.message(value.Message())
@@ -125,29 +129,31 @@ func (w *writer) value(kind protoreflect.Kind, value protoreflect.Value) {
 		}
 		w.Write(number)
 	default:
-		panic("wirejson: no JSON message of the contract has a field of kind " + kind.String())
+		panic("wire: no JSON message of the contract has a field of kind " + kind.String())
 	}
 }
 
-func (w *writer) separate(index int) {
+func (w *jsonWriter) separate(index int) {
 	if index > 0 {
 		w.WriteByte(',')
 	}
 }
 
-func (w *writer) key(index int, name string) {
+func (w *jsonWriter) key(index int, name string) {
 	w.separate(index)
 	w.quote(name)
 	w.WriteByte(':')
 }
 
-func (w *writer) quote(text string) {
-	if !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
+func mayNeedEscape(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }
+
+func (w *jsonWriter) quote(text string) {
+	if !strings.ContainsFunc(text, mayNeedEscape) {
 		w.WriteByte('"')
 		w.WriteString(text)
 		w.WriteByte('"')
 		return
 	}
-	_ = w.strings.Encode(text) // A string into a buffer cannot fail.
+	_ = w.stringEncoder.Encode(text) // A string into a buffer cannot fail.
 	w.Truncate(w.Len() - len("\n"))
 }
