@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/auditsift/auditsift/internal/finding"
@@ -16,10 +15,10 @@ import (
 // Route sends the problems that it matches to some sinks.
 type Route struct {
 	Match Match `yaml:"match"`
-	// Sinks is empty, but not nil, to send them nowhere.
+	// Sinks are the names of the sinks. The key is required; an empty list sends the problems nowhere.
 	Sinks []string `yaml:"sinks"`
 	Jira  Filing   `yaml:"jira"`
-	// Continue lets later routes add sinks. Otherwise the first match decides.
+	// Continue lets later routes add sinks. By default, the first route that matches decides.
 	Continue bool `yaml:"continue"`
 }
 
@@ -46,8 +45,8 @@ type Filing struct {
 	Fields map[string]any `yaml:"fields"`
 }
 
-// ownFields are set by auditsift, or by a key of Filing.
-var ownFields = []string{"project", "issuetype", "summary", "description", "labels", "components", "assignee"}
+// reservedFields cannot be set in Filing.Fields, because auditsift or another key of Filing sets them.
+var reservedFields = []string{"project", "issuetype", "summary", "description", "labels", "components", "assignee"}
 
 func (r Route) validate(sinks []Sink) *mistake {
 	if r.Sinks == nil {
@@ -60,30 +59,39 @@ func (r Route) validate(sinks []Sink) *mistake {
 	for i, name := range r.Sinks {
 		index := slices.IndexFunc(sinks, func(s Sink) bool { return s.Name == name })
 		if index < 0 {
-			return wrong(strconv.Itoa(i), fmt.Sprintf("there is no sink named %q", name)).under("sinks")
+			return wrongItem("sinks", i, fmt.Sprintf("there is no sink named %q", name))
 		}
 		hasJira = hasJira || sinks[index].Jira != nil
 	}
-	filing := r.Jira
-	if !hasJira && len(filing.Project+filing.IssueType+filing.Assignee)+len(filing.Components)+len(filing.Labels)+len(filing.Fields) > 0 {
+	if !hasJira && !r.Jira.isEmpty() {
 		return wrong("jira", "the route has jira settings but no Jira sink")
 	}
-	if i := slices.IndexFunc(filing.Labels, func(label string) bool { return len(strings.Fields(label)) != 1 || len(label) > 255 }); i >= 0 {
-		return wrong(strconv.Itoa(i), "a Jira label is one word of at most 255 characters").under("jira", "labels")
-	}
-	for _, field := range slices.Sorted(maps.Keys(filing.Fields)) {
-		if slices.Contains(ownFields, field) {
-			return wrong(field, field+" cannot be set under fields").under("jira", "fields")
+	return r.Jira.validate().under("jira")
+}
+
+func (f Filing) isEmpty() bool {
+	return f.Project == "" && f.IssueType == "" && f.Assignee == "" && len(f.Components) == 0 && len(f.Labels) == 0 && len(f.Fields) == 0
+}
+
+func (f Filing) validate() *mistake {
+	for i, label := range f.Labels {
+		if len(strings.Fields(label)) != 1 || len(label) > 255 {
+			return wrongItem("labels", i, "a Jira label is one word of at most 255 characters")
 		}
-		if _, err := json.Marshal(filing.Fields[field]); err != nil {
-			return wrong(field, field+" has a value that JSON cannot hold").under("jira", "fields")
+	}
+	for _, field := range slices.Sorted(maps.Keys(f.Fields)) {
+		if slices.Contains(reservedFields, field) {
+			return wrong(field, field+" cannot be set under fields").under("fields")
+		}
+		if _, err := json.Marshal(f.Fields[field]); err != nil {
+			return wrong(field, field+" has a value that JSON cannot hold").under("fields")
 		}
 	}
 	return nil
 }
 
-// RoutesOf returns the sinks that a problem with these findings goes to, and how
-// each files it. With anySeverity, a route that names none takes info too.
+// RoutesOf returns, by name, the sinks that a problem with these findings goes to, and how
+// each sink files it. If anySeverity is set, a route that names no severity matches info too.
 func (c *Config) RoutesOf(findings []*auditsiftv1.Finding, anySeverity bool) map[string]Filing {
 	routes := c.Routes
 	if len(routes) == 0 {
