@@ -50,11 +50,13 @@ func newControlPlane(programs *supervisor, opts options) (*controlPlane, error) 
 	var err error
 	policy := []byte(metadataPolicy)
 	if opts.level == levelBodies {
-		if policy, err = os.ReadFile(opts.bodiesPolicy); err != nil {
+		policy, err = os.ReadFile(opts.bodiesPolicy)
+		if err != nil {
 			return nil, fmt.Errorf("--policy: %w", err)
 		}
 	}
-	if p.credentials, err = newCredentials(); err != nil {
+	p.credentials, err = newCredentials()
+	if err != nil {
 		return nil, err
 	}
 	if err := pickFreePorts(&p.auditsiftPort, &p.etcdPort, &p.etcdPeerPort, &p.apiServerPort); err != nil {

@@ -32,10 +32,12 @@ type credentials struct {
 func newCredentials() (credentials, error) {
 	c := credentials{tokens: map[string]string{}}
 	var err error
-	if c.servingChain, c.servingKey, err = cert.GenerateSelfSignedCertKey(loopback, nil, nil); err != nil {
+	c.servingChain, c.servingKey, err = cert.GenerateSelfSignedCertKey(loopback, nil, nil)
+	if err != nil {
 		return c, fmt.Errorf("making the serving certificate: %w", err)
 	}
-	if c.serviceAccountKey, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+	c.serviceAccountKey, err = keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
 		return c, fmt.Errorf("making the service account key: %w", err)
 	}
 	c.addUser(adminUser, "system:masters")

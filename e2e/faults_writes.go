@@ -117,7 +117,8 @@ func takeLeaseInTurn(ctx context.Context, a actor) (step, error) {
 	replicas := map[string]*client{}
 	for _, pod := range pods {
 		var err error
-		if replicas[pod], err = a.cluster.newReplica(ctx, faultNamespace, a.name, pod); err != nil {
+		replicas[pod], err = a.cluster.newReplica(ctx, faultNamespace, a.name, pod)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -37,7 +37,8 @@ type sighting struct {
 // pollFindings returns the findings that stand at the end, and all that were ever seen.
 func pollFindings(ctx context.Context, server string, duration time.Duration) ([]finding, map[identity]sighting, error) {
 	sightings := map[identity]sighting{}
-	for end := time.Now().Add(duration); ; pause(ctx, pollInterval) {
+	end := time.Now().Add(duration)
+	for {
 		current, err := fetchFindings(ctx, server)
 		if err != nil {
 			return nil, nil, err
@@ -51,10 +52,11 @@ func pollFindings(ctx context.Context, server string, duration time.Duration) ([
 		if time.Now().After(end) {
 			return current, sightings, nil
 		}
+		pause(ctx, pollInterval)
 	}
 }
 
-// fetchFindings returns those that would be filed.
+// fetchFindings returns the findings that would be filed.
 func fetchFindings(ctx context.Context, server string) ([]finding, error) {
 	body, err := httpGet(ctx, server+"/v1/findings?limit=1000")
 	if err != nil {

@@ -32,7 +32,7 @@ func (j *journal) noteFaultStart(fault identity) {
 	j.starts[fault] = time.Now()
 }
 
-// noteError ignores nil.
+// noteError records an error that a client did not expect. It ignores nil.
 func (j *journal) noteError(actor string, err error) {
 	if err == nil {
 		return
@@ -40,20 +40,22 @@ func (j *journal) noteError(actor string, err error) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	known := j.failures[actor]
-	if known.count++; known.first == nil {
+	known.count++
+	if known.first == nil {
 		known.first = err
 	}
 	j.failures[actor] = known
 }
 
-// track runs work in the background. It is a trouble if it fails, or for as long as it has not returned.
+// track runs work in the background. The work counts as a deviation if it fails, and until it returns.
 func (j *journal) track(actor string, work func() error) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.unfinished[actor] = true
 	go func() {
 		err := work()
-		if j.noteError(actor, err); err == nil {
+		j.noteError(actor, err)
+		if err == nil {
 			log.Printf("%s has done its work", actor)
 		}
 		j.mutex.Lock()
@@ -68,8 +70,8 @@ func (j *journal) faultStarts() map[identity]time.Time {
 	return maps.Clone(j.starts)
 }
 
-// troubles are the ways in which the run was not the one intended, a line for each.
-func (j *journal) troubles() []string {
+// deviations returns a line for each way in which the clients did not do what was planned.
+func (j *journal) deviations() []string {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	var lines []string

@@ -94,11 +94,11 @@ func exercise(ctx context.Context, plane *controlPlane, rendered []*unstructured
 		return nil, err
 	}
 	events := newJournal()
-	plantings, err := prepareFaults(ctx, c, faultsAt(opts.level))
+	prepared, err := prepareFaults(ctx, c, faultsAt(opts.level))
 	if err != nil {
 		return nil, err
 	}
-	log.Printf("%d faults are prepared", len(plantings))
+	log.Printf("%d faults are prepared", len(prepared))
 	pause(ctx, propagationTime)
 	if err := c.awaitControllers(ctx); err != nil {
 		return nil, fmt.Errorf("waiting for %s: %w\n%s", controllerManager, err, plane.programs.folder.logTail(controllerManager))
@@ -118,15 +118,15 @@ func exercise(ctx context.Context, plane *controlPlane, rendered []*unstructured
 	stop := make(chan struct{})
 	time.AfterFunc(duration, func() { close(stop) })
 	result := &verdict{level: opts.level, duration: duration}
-	for _, p := range plantings {
+	for _, p := range prepared {
 		result.planted = append(result.planted, p.identity())
-		go p.commit(ctx, stop, events)
+		go p.repeat(ctx, stop, events)
 	}
 
 	result.findings, result.sightings, err = pollFindings(ctx, plane.auditsiftURL(), duration+drainTime)
 	if err != nil {
 		return nil, fmt.Errorf("polling for findings: %w", err)
 	}
-	result.starts, result.troubles = events.faultStarts(), events.troubles()
+	result.starts, result.deviations = events.faultStarts(), events.deviations()
 	return result, nil
 }

@@ -31,7 +31,8 @@ func locatePrograms(auditsiftBinary string) (map[string]string, error) {
 	paths := map[string]string{auditsift: binary}
 	var missing []string
 	for _, name := range []string{etcd, apiServer, controllerManager, scheduler, "helm"} {
-		if paths[name], err = exec.LookPath(name); err != nil {
+		paths[name], err = exec.LookPath(name)
+		if err != nil {
 			missing = append(missing, name)
 		}
 	}
@@ -61,7 +62,9 @@ func (s *supervisor) start(ctx context.Context, name, memoryLimit string, args .
 	defer output.Close()
 
 	command := exec.CommandContext(ctx, s.paths[name], args...)
-	command.Dir, command.Stdout, command.Stderr = string(s.folder), output, output
+	command.Dir = string(s.folder)
+	command.Stdout = output
+	command.Stderr = output
 	// An inherited proxy, kubeconfig or AUDITSIFT_ setting could point it elsewhere.
 	command.Env = []string{"HOME=" + string(s.folder), "TMPDIR=" + string(s.folder), "GOMEMLIMIT=" + memoryLimit}
 	command.SysProcAttr = dieWithParent()
@@ -72,7 +75,8 @@ func (s *supervisor) start(ctx context.Context, name, memoryLimit string, args .
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := command.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = command.Wait() // ProcessState says the same, and covers a clean exit too.

@@ -13,17 +13,17 @@ type verdict struct {
 	duration time.Duration
 	planted  []identity
 	starts   map[identity]time.Time
-	// findings stood at the end. sightings also has those that came and went.
-	findings  []finding
-	sightings map[identity]sighting
-	troubles  []string
+	// findings were there at the end. sightings also has the findings that came and went.
+	findings   []finding
+	sightings  map[identity]sighting
+	deviations []string
 }
 
 func (v *verdict) passed() bool {
-	return len(v.misses())+len(v.falseAlarms())+len(v.troubles) == 0
+	return len(v.misses())+len(v.falseAlarms())+len(v.deviations) == 0
 }
 
-func (v *verdict) stands(id identity) bool {
+func (v *verdict) foundAtEnd(id identity) bool {
 	return slices.ContainsFunc(v.findings, func(f finding) bool { return f.identity == id })
 }
 
@@ -32,7 +32,7 @@ func (v *verdict) misses() (lines []string) {
 		_, started := v.starts[id]
 		first, seen := v.sightings[id]
 		switch {
-		case v.stands(id):
+		case v.foundAtEnd(id):
 		case !started:
 			lines = append(lines, id.String()+": the fault never started")
 		case seen:
@@ -53,10 +53,10 @@ func (v *verdict) falseAlarms() (lines []string) {
 	return lines
 }
 
-// passingAlarms do not fail a run: an effect can be reported just before the cause that explains it.
-func (v *verdict) passingAlarms() (lines []string) {
+// transientAlarms do not fail a run: an effect can be reported just before the cause that explains it.
+func (v *verdict) transientAlarms() (lines []string) {
 	for id, first := range v.sightings {
-		if !slices.Contains(v.planted, id) && !v.stands(id) {
+		if !slices.Contains(v.planted, id) && !v.foundAtEnd(id) {
 			lines = append(lines, id.String()+": "+first.Actual)
 		}
 	}
@@ -64,13 +64,13 @@ func (v *verdict) passingAlarms() (lines []string) {
 	return lines
 }
 
-// report is Markdown.
+// report returns the verdict as Markdown.
 func (v *verdict) report() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "## Level %s, faults for %s\n\n| detector | component | seconds to fire |\n|---|---|---|\n", v.level, v.duration)
 	for _, id := range v.planted {
 		seconds := "missed"
-		if start, started := v.starts[id]; started && v.stands(id) {
+		if start, started := v.starts[id]; started && v.foundAtEnd(id) {
 			seconds = fmt.Sprintf("%.1f", v.sightings[id].at.Sub(start).Seconds())
 		}
 		fmt.Fprintf(&text, "| `%s` | `%s` | %s |\n", id.Detector, id.Component, seconds)
@@ -82,8 +82,8 @@ func (v *verdict) report() string {
 	}
 	section("Missed", v.misses())
 	section("False alarms", v.falseAlarms())
-	section("Clients that did not go to plan", v.troubles)
-	section("Raised for a while, and gone by the end", v.passingAlarms())
+	section("Clients that did not go to plan", v.deviations)
+	section("Raised for a while, and gone by the end", v.transientAlarms())
 	if v.passed() {
 		fmt.Fprintf(&text, "\nAll %d faults were found, and nothing else.\n", len(v.planted))
 	}

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 }
 
 func withBinaries(m *testing.M) (err error) {
-	if binaries, err = os.MkdirTemp("", "auditsift-deploy-"); err != nil {
+	binaries, err = os.MkdirTemp("", "auditsift-deploy-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(binaries)

@@ -41,7 +41,8 @@ func start(t *testing.T, program string, args, env []string, ready *regexp.Regex
 		close(ended)
 	}()
 	t.Cleanup(func() {
-		if <-ended; t.Failed() {
+		<-ended
+		if t.Failed() {
 			t.Logf("%s %q:\n%s", program, args, read(t, log.Name()))
 		}
 	})
@@ -52,7 +53,8 @@ func start(t *testing.T, program string, args, env []string, ready *regexp.Regex
 			t.Fatalf("%s ended: %s", program, command.ProcessState)
 		default:
 		}
-		if groups = ready.FindStringSubmatch(read(t, log.Name())); groups == nil {
+		groups = ready.FindStringSubmatch(read(t, log.Name()))
+		if groups == nil {
 			return fmt.Errorf("%s is not ready", program)
 		}
 		return nil

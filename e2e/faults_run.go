@@ -9,35 +9,36 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// planting is a fault with an account to commit it.
-type planting struct {
+// A preparedFault is a fault together with the account whose requests cause it.
+type preparedFault struct {
 	fault
 	actor actor
 	// step is nil until the fault is prepared.
 	step step
 }
 
-func prepareFaults(ctx context.Context, c *cluster, chosen []fault) ([]planting, error) {
-	var plantings []planting
+func prepareFaults(ctx context.Context, c *cluster, chosen []fault) ([]preparedFault, error) {
+	var prepared []preparedFault
 	for _, f := range chosen {
 		self, err := c.newAccount(ctx, f.accountNamespace(), f.account)
 		if err != nil {
 			return nil, err
 		}
-		p := planting{fault: f, actor: actor{client: self, cluster: c, name: f.account}}
+		p := preparedFault{fault: f, actor: actor{client: self, cluster: c, name: f.account}}
 		if !f.breaksDiscovery {
-			if p.step, err = f.prepare(ctx, p.actor); err != nil {
+			p.step, err = f.prepare(ctx, p.actor)
+			if err != nil {
 				return nil, fmt.Errorf("preparing %s for %s: %w", f.detector, f.caller(), err)
 			}
 		}
-		plantings = append(plantings, p)
+		prepared = append(prepared, p)
 	}
-	return plantings, nil
+	return prepared, nil
 }
 
-// commit takes steps until stop is closed. That does not cancel the step in
-// hand, which would put a failed request or a closed watch in the log.
-func (p planting) commit(ctx context.Context, stop <-chan struct{}, events *journal) {
+// repeat takes the fault's step at its pace until stop is closed. Closing stop does not cancel
+// a step that has begun, because that would put a failed request or a closed watch in the log.
+func (p preparedFault) repeat(ctx context.Context, stop <-chan struct{}, events *journal) {
 	if p.breaksDiscovery {
 		select {
 		case <-p.actor.cluster.namespaceDeleted:
@@ -45,7 +46,8 @@ func (p planting) commit(ctx context.Context, stop <-chan struct{}, events *jour
 			return
 		}
 		var err error
-		if p.step, err = p.prepare(ctx, p.actor); err != nil {
+		p.step, err = p.prepare(ctx, p.actor)
+		if err != nil {
 			events.noteError(p.caller(), fmt.Errorf("preparing %s: %w", p.detector, err))
 			return
 		}
