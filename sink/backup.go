@@ -16,10 +16,11 @@ import (
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
-// Archive is what cannot be worked out again from logs: findings, whose events
-// expire, each problem's tickets and messages, and mutes. Each is by its key in the store.
+// Archive is a backup. It holds what cannot be worked out again from logs: the findings, whose
+// events expire, the records of each problem's tickets and messages, and the mutes. Each map
+// is keyed as the store is.
 type Archive struct {
-	// Format is that of the store that it was taken from.
+	// Format is the format of the store that the backup was taken from.
 	Format     int                        `json:"auditsiftBackup"`
 	Findings   map[string]json.RawMessage `json:"findings"`
 	Deliveries map[string]json.RawMessage `json:"deliveries"`
@@ -30,7 +31,7 @@ func (a Archive) String() string {
 	return fmt.Sprintf("%s, %s and %s", text.Count(len(a.Findings), "finding"), text.Count(len(a.Deliveries), "delivery record"), text.Count(len(a.Mutes), "mute"))
 }
 
-// Backup reads a store, which can be in use.
+// Backup reads an archive from a store. The store can be in use meanwhile.
 func Backup(ctx context.Context, from *bus.Bus) (archive Archive, err error) {
 	read := func(bucket jetstream.KeyValue) map[string]json.RawMessage {
 		entries, failure := bus.Entries(ctx, bucket)
@@ -43,13 +44,18 @@ func Backup(ctx context.Context, from *bus.Bus) (archive Archive, err error) {
 		err = errors.Join(err, failure)
 		return records
 	}
-	archive = Archive{bus.Format, read(from.Tracked), read(from.Deliveries), read(from.Mutes)}
+	archive.Format = bus.Format
+	archive.Findings = read(from.Tracked)
+	archive.Deliveries = read(from.Deliveries)
+	archive.Mutes = read(from.Mutes)
 	return archive, err
 }
 
-// ReadArchive refuses what is no backup, is damaged or is from a later release.
+// ReadArchive decodes a backup for [Restore]. It refuses content that is no backup, is
+// damaged, or is from a later release.
 func ReadArchive(content []byte) (archive Archive, err error) {
-	switch err := json.Unmarshal(content, &archive); {
+	err = json.Unmarshal(content, &archive)
+	switch {
 	case err != nil:
 		return archive, fmt.Errorf("it is no whole backup: %w", err)
 	case archive.Format < 1:
@@ -58,7 +64,8 @@ func ReadArchive(content []byte) (archive Archive, err error) {
 		return archive, fmt.Errorf("it has format %d and this release reads formats up to %d; upgrade auditsift", archive.Format, bus.Format)
 	}
 	for key, value := range archive.Findings {
-		if archive.Findings[key], err = tracker.Restored(key, value); err != nil {
+		archive.Findings[key], err = tracker.Restored(key, value)
+		if err != nil {
 			return archive, fmt.Errorf("its finding %s is damaged: %w", key, err)
 		}
 	}
@@ -79,31 +86,47 @@ func checkRecords[T any](records map[string]json.RawMessage) error {
 	return nil
 }
 
-// Restore adds what the store lacks, and returns that. Findings go last, so that a
-// running notifier never sees one before its mute and its ticket.
+// Restore adds the records that the store lacks, and returns the records that it added.
+// Findings go last, so that a running notifier never sees a finding before its mute and
+// its ticket.
 func Restore(ctx context.Context, into *bus.Bus, archive Archive) (added Archive, err error) {
-	write := func(bucket jetstream.KeyValue, records map[string]json.RawMessage, yields func(old []byte) bool) map[string]json.RawMessage {
-		written := map[string]json.RawMessage{}
-		for key, value := range records {
-			if err != nil {
-				break
-			}
-			err = bus.Modify(ctx, bucket, key, func(old []byte) []byte {
-				if len(old) > 0 && !yields(old) {
-					return nil
-				}
-				written[key] = value
-				return value
-			})
-		}
-		return written
-	}
 	never := func([]byte) bool { return false }
-	added.Mutes = write(into.Mutes, archive.Mutes, never)
-	added.Deliveries = write(into.Deliveries, archive.Deliveries, func(old []byte) bool {
-		var record delivery.Record
-		return json.Unmarshal(old, &record) != nil || record.State == auditsiftv1.DeliveryFailed
-	})
-	added.Findings = write(into.Tracked, archive.Findings, never)
+	added.Mutes, err = addRecords(ctx, into.Mutes, archive.Mutes, never)
+	if err != nil {
+		return added, err
+	}
+	added.Deliveries, err = addRecords(ctx, into.Deliveries, archive.Deliveries, isFailedOrDamaged)
+	if err != nil {
+		return added, err
+	}
+	added.Findings, err = addRecords(ctx, into.Tracked, archive.Findings, never)
 	return added, err
+}
+
+// addRecords writes records to a bucket, and returns the records that it wrote. It
+// overwrites a stored value only if mayReplace allows that.
+func addRecords(
+	ctx context.Context, bucket jetstream.KeyValue, records map[string]json.RawMessage, mayReplace func(stored []byte) bool,
+) (map[string]json.RawMessage, error) {
+	written := map[string]json.RawMessage{}
+	for key, value := range records {
+		err := bus.Modify(ctx, bucket, key, func(stored []byte) []byte {
+			if len(stored) > 0 && !mayReplace(stored) {
+				return nil
+			}
+			written[key] = value
+			return value
+		})
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// isFailedOrDamaged reports whether a stored delivery record knows of no ticket or message.
+func isFailedOrDamaged(stored []byte) bool {
+	var record delivery.Record
+	err := json.Unmarshal(stored, &record)
+	return err != nil || record.State == auditsiftv1.DeliveryFailed
 }

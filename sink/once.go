@@ -2,14 +2,13 @@ package sink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/report"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
-	"github.com/auditsift/auditsift/sink/internal/notify/remote"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
@@ -17,19 +16,19 @@ import (
 type Outcome struct {
 	Title string
 	*auditsiftv1.Delivery
-	// Known is set if a ticket was there already.
+	// Known is set if the problem had a ticket before this run.
 	Known bool
 }
 
 // Notify files a scan's problems with no broker, and returns what became of each.
-// It knows no mutes and does not hold.
+// It ignores notify.hold, and has no store to read mutes from.
 func Notify(ctx context.Context, settings config.Config, scan report.Scan, log *slog.Logger) (outcomes []Outcome) {
 	settings.Notify.Hold = false
-	desk := newDesk(tracker.ViewOf(scan.Findings, scan.Clusters), settings)
-	desk.Drain(ctx, log, true)
-	for _, c := range desk.Cases() {
-		for _, each := range c.Deliveries {
-			outcomes = append(outcomes, Outcome{c.Title, each, desk.WasKnown(c)})
+	dispatcher := newDispatcher(tracker.ViewOf(scan.Findings, scan.Clusters), settings, nil)
+	dispatcher.Drain(ctx, log, true)
+	for _, p := range dispatcher.Problems() {
+		for _, each := range p.Deliveries {
+			outcomes = append(outcomes, Outcome{p.Title, each, dispatcher.HadTicket(p)})
 		}
 	}
 	return outcomes
@@ -37,10 +36,10 @@ func Notify(ctx context.Context, settings config.Config, scan report.Scan, log *
 
 // Check tries each sink's credentials, and calls result for each in turn.
 func Check(ctx context.Context, settings config.Config, result func(name string, err error)) {
-	for _, each := range newDesk(nil, settings).Sinks {
+	for _, each := range newDispatcher(nil, settings, nil).Sinks {
 		err := each.Notifier.Check(ctx)
-		if failure, ok := errors.AsType[*remote.Failure](err); ok && failure.Remedy != "" {
-			err = fmt.Errorf("%w. %s", err, failure.Remedy)
+		if remedy := notify.FailureOf(err).Remedy; remedy != "" {
+			err = fmt.Errorf("%w. %s", err, remedy)
 		}
 		result(each.Name, err)
 	}

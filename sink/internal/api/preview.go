@@ -2,14 +2,21 @@ package api
 
 import (
 	"encoding/json"
+	"net/http"
 
+	"github.com/auditsift/auditsift/internal/finding/problem"
 	"github.com/auditsift/auditsift/internal/report"
-	"github.com/auditsift/auditsift/sink/internal/delivery"
-	"github.com/auditsift/auditsift/sink/internal/notify/jira"
-	"github.com/auditsift/auditsift/sink/internal/notify/remote"
-	"github.com/auditsift/auditsift/sink/internal/notify/slack"
 )
 
+// PreviewFormat says how a preview renders a problem.
+type PreviewFormat struct {
+	// TicketLimits bound the size of the ticket.
+	TicketLimits report.Limits
+	// Message returns the chat message as JSON.
+	Message func(problem.Problem) json.RawMessage
+}
+
+// section is a [report.Section] with the API's JSON keys.
 type section struct {
 	Heading string     `json:"heading"`
 	Text    string     `json:"text,omitempty"`
@@ -18,8 +25,13 @@ type section struct {
 	Command string     `json:"command,omitempty"`
 }
 
-// preview is the ticket and the Slack message that a problem would get now.
-func preview(c delivery.Case) json.RawMessage {
+// preview serves the ticket and the chat message that a problem would get now.
+func (s server) preview(w http.ResponseWriter, r *http.Request) {
+	p, err := s.dispatcher.Problem(r.PathValue("id"))
+	if err != nil {
+		respond(w, nil, err)
+		return
+	}
 	var answer struct {
 		Ticket struct {
 			Title    string    `json:"title"`
@@ -27,10 +39,12 @@ func preview(c delivery.Case) json.RawMessage {
 		} `json:"ticket"`
 		Message json.RawMessage `json:"message"`
 	}
-	document := report.Problem(c.Problem.Problem, c.Findings, jira.Limits)
-	answer.Ticket.Title, answer.Message = document.Title, slack.Preview(c.Problem)
+	document := report.Problem(p.Problem.Problem, p.Findings, s.format.TicketLimits)
+	answer.Ticket.Title = document.Title
 	for _, each := range document.Sections {
 		answer.Ticket.Sections = append(answer.Ticket.Sections, section(each))
 	}
-	return remote.JSON(answer)
+	answer.Message = s.format.Message(p.Problem)
+	body, err := json.Marshal(answer)
+	respond(w, body, err)
 }

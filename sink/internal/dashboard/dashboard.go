@@ -1,5 +1,7 @@
 // Package dashboard is the web view of problems and clusters. It is one HTML
 // page, which reads either the HTTP API or a scan that is written into it.
+//
+// Start reading at [Routes] and [WriteScan]. The page's own code starts at web/js/main.js.
 package dashboard
 
 import (
@@ -37,7 +39,7 @@ func serve(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-cache")
-	_, _ = html.WriteTo(w) // The client has gone, and there is nobody to tell.
+	_, _ = html.WriteTo(w) // An error means that the client has gone, and there is nobody to tell.
 }
 
 // WriteScan writes the page as a file that holds the scan and makes no requests.
@@ -55,10 +57,11 @@ func WriteScan(out io.Writer, scan report.Scan) error {
 	return file.write(out)
 }
 
-// scanData is the Scan of web/js/types.js.
+// scanData is the JSON that is written into the page. It must match the type Scan in
+// web/js/types.js.
 type scanData struct {
 	Problems json.RawMessage `json:"problems"`
-	// Findings are by their problem's id.
+	// Findings holds each problem's findings, by the problem's id.
 	Findings map[string]json.RawMessage `json:"findings"`
 	Clusters json.RawMessage            `json:"clusters"`
 	Input    scanInput                  `json:"input"`
@@ -74,7 +77,8 @@ func newScanData(scan report.Scan) scanData {
 	var problems []*auditsiftv1.Problem
 	findings := map[string]json.RawMessage{}
 	for _, p := range scan.Problems {
-		problems, findings[p.Id] = append(problems, p.Problem), wire.MarshalJSONList(p.Findings)
+		problems = append(problems, p.Problem)
+		findings[p.Id] = wire.MarshalJSONList(p.Findings)
 	}
 	return scanData{
 		Problems: wire.MarshalJSONList(problems),

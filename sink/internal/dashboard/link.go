@@ -9,15 +9,16 @@ import (
 	"strings"
 )
 
-// The only forms of import and export that the modules may use.
+// importLine and exportStart match the only forms of import and export that the modules
+// may use. otherForm matches any that are left over.
 var (
 	importLine  = regexp.MustCompile(`(?m)^import (\{[\w, ]+\}) from "\./(\w+)\.js";$`)
 	exportStart = regexp.MustCompile(`(?m)^export ((?:const|function|async function) (\w+))`)
 	otherForm   = regexp.MustCompile(`(?m)^(import|export)\b.*`)
 )
 
-// link joins a module and the siblings that it imports into one script, each in
-// a scope of its own. A file on disk has nowhere to import from.
+// link joins a module and the siblings that it imports into one script, each in a scope of its
+// own. The page needs that because, as a file on disk, it has nowhere to import from.
 func link(files fs.FS, entry string) (string, error) {
 	l := linker{files: files, folder: path.Dir(entry), done: map[string]bool{}}
 	err := l.add(strings.TrimSuffix(path.Base(entry), ".js"), nil)
@@ -31,6 +32,8 @@ type linker struct {
 	script strings.Builder
 }
 
+// add appends a module to the script, after the modules that it imports. importers is the
+// chain of modules that led here, which reveals a cycle.
 func (l *linker) add(module string, importers []string) error {
 	if l.done[module] {
 		return nil
@@ -51,7 +54,9 @@ func (l *linker) add(module string, importers []string) error {
 	for _, exported := range exportStart.FindAllStringSubmatch(source, -1) {
 		exports = append(exports, exported[2])
 	}
-	body := exportStart.ReplaceAllString(importLine.ReplaceAllString(source, "const $1 = $$$2;"), "$1")
+	// A module becomes a constant named $module, so `import {a} from "./b.js"` becomes `const {a} = $b`.
+	body := importLine.ReplaceAllString(source, "const $1 = $$$2;")
+	body = exportStart.ReplaceAllString(body, "$1")
 	if line := otherForm.FindString(body); line != "" {
 		return fmt.Errorf("%s.js: cannot link %q", module, line)
 	}

@@ -18,11 +18,12 @@ var web embed.FS
 // in, as the policy names the style and the script by the hashes of their bytes.
 type page struct {
 	Policy, Style, Script string
-	// Scan is JSON with no < in it, or empty.
+	// Scan is JSON with no < in it. It is empty for the page that reads the API.
 	Scan string
 }
 
-// newPage takes the policy's sources for the page's requests.
+// newPage assembles the page. connectSources is where its Content-Security-Policy lets it send
+// requests.
 func newPage(connectSources string) (page, error) {
 	style, err := stylesheet()
 	if err != nil {
@@ -55,14 +56,16 @@ func stylesheet() (string, error) {
 	}
 	sheets := make([]string, len(names))
 	for i, name := range names {
-		if sheets[i], err = readText(web, name); err != nil {
+		sheets[i], err = readText(web, name)
+		if err != nil {
 			return "", err
 		}
 	}
 	return strings.Join(sheets, "\n"), nil
 }
 
-// readText drops the carriage returns of a Windows checkout, as a browser does before it hashes.
+// readText reads a file without the carriage returns of a Windows checkout, because a browser
+// drops those before it checks a hash.
 func readText(files fs.FS, name string) (string, error) {
 	content, err := fs.ReadFile(files, name)
 	return strings.ReplaceAll(string(content), "\r\n", "\n"), err

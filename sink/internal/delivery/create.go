@@ -8,80 +8,99 @@ import (
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/lifecycle"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 )
 
-// create takes a problem that has not been delivered one step further.
-func (q *queue) create(ctx context.Context, c Case, stored row) error {
-	record := &stored.Value
-	// This comes before the search: one that began within the lag proves nothing,
-	// however late it ends.
-	inDoubt := q.inDoubt(*record, 1, q.FindLag)
-	if tickets, ok := q.Notifier.(Tracker); ok {
-		receipt, err := tickets.Find(ctx, c.Problem)
-		if err != nil {
-			// An error on record would say that the call in flight is over.
-			if !inDoubt {
-				record.failed(err)
-				record.State, record.InFlight = cmp.Or(record.State, auditsiftv1.DeliveryFailed), false
-				_, _ = q.desk.Records.Swap(ctx, stored) // The record that stands is at least as cautious.
-			}
-			return err
-		}
-		if receipt != (Receipt{}) {
-			q.finish(ctx, c, stored, receipt, "found the problem already filed")
-			return nil
-		}
-	}
-	if inDoubt {
-		return nil
-	}
-	if record.State == auditsiftv1.DeliverySending {
-		// The call came to nothing. Whether to make another depends on mutes and the cap.
-		record.State, record.InFlight, record.CreatedAt = auditsiftv1.DeliveryFailed, false, time.Time{}
-		_, err := q.desk.Records.Swap(ctx, stored)
-		return err
-	}
+// callsPerCreate is how many calls a Create makes to the remote service.
+const callsPerCreate = 1
 
-	news := lifecycle.First(lifecycle.Created, c.heard)
-	if record.Pending != nil && q.Webhook != nil {
+// create takes the next step for a problem that has not been delivered. It adopts a
+// ticket that exists, or waits for an earlier call's outcome, or sends the first news.
+func (w *worker) create(ctx context.Context, p RoutedProblem, stored row) error {
+	record := &stored.Value
+	// This is decided before the search, because a search that began within the lag
+	// proves nothing, however late it ends.
+	inDoubt := w.isInDoubt(*record, callsPerCreate)
+	existing, err := w.findTicket(ctx, p)
+	switch {
+	case err != nil && inDoubt:
+		// The error is not stored, since that would say that the call in flight is over.
+		return err
+	case err != nil:
+		record.setFailure(err)
+		record.State = cmp.Or(record.State, auditsiftv1.DeliveryFailed)
+		record.InFlight = false
+		_ = w.save(ctx, stored) // If this fails, the record that stays is at least as cautious.
+		return err
+	case existing != notify.Receipt{}:
+		w.markDelivered(ctx, p, stored, existing, "found the problem already filed")
+		return nil
+	case inDoubt:
+		return nil
+	case record.State == auditsiftv1.DeliverySending:
+		// The earlier call came to nothing. Mutes and the cap decide whether to make another.
+		record.abandonCreate()
+		return w.save(ctx, stored)
+	}
+	return w.sendFirstNews(ctx, p, stored)
+}
+
+// findTicket returns the zero Receipt if the problem has no ticket, or the sink cannot search.
+func (w *worker) findTicket(ctx context.Context, p RoutedProblem) (notify.Receipt, error) {
+	if w.sink.Tracker == nil {
+		return notify.Receipt{}, nil
+	}
+	return w.sink.Tracker.Find(ctx, p.Problem)
+}
+
+func (w *worker) sendFirstNews(ctx context.Context, p RoutedProblem, stored row) error {
+	record := &stored.Value
+	news := lifecycle.First(lifecycle.Created, p.unmuted)
+	if record.Pending != nil && w.sink.DropsRepeats {
 		news.ID = record.Pending.ID
 	}
-	record.State, record.Pending, record.CreatedAt = auditsiftv1.DeliverySending, news, time.Now()
-	if q.Slack != nil {
-		record.Channel = q.Slack.Channel
-	}
-	record.Shown, record.ShownAt = showing(c.heard), time.Now()
-	stored, err := q.intend(ctx, stored)
+	record.State = auditsiftv1.DeliverySending
+	record.Pending = news
+	record.CreatedAt = time.Now()
+	record.Channel = w.sink.Channel
+	record.setShown(p.unmuted)
+	intent, err := w.storeIntent(ctx, stored)
 	if err != nil {
 		return err
 	}
-	call, cancel := q.withinIntent(ctx, stored, 1)
+
+	callCtx, cancel := w.intentContext(ctx, intent, callsPerCreate)
 	defer cancel()
-	receipt, err := q.Notifier.Create(call, Report{c.heard, *news, c.filings[q.Name]})
+	receipt, err := w.sink.Notifier.Create(callCtx, notify.Report{Problem: p.unmuted, News: *news, Filing: p.filings[w.sink.Name]})
 	if err == nil {
-		q.finish(ctx, c, stored, receipt, "delivered a problem")
+		w.markDelivered(ctx, p, intent, receipt, "delivered a problem")
 		return nil
 	}
-	q.conclude(ctx, stored, func(record *Record) {
-		record.failed(err)
-		if record.SentAt = time.Now(); !isUnsure(err) {
-			record.State, record.InFlight, record.CreatedAt = auditsiftv1.DeliveryFailed, false, time.Time{}
+	w.storeOutcome(ctx, intent, func(record *Record) {
+		record.setFailure(err)
+		record.SentAt = time.Now()
+		if !notify.FailureOf(err).Unsure {
+			record.abandonCreate()
 		}
 	})
 	return err
 }
 
-func (q *queue) finish(ctx context.Context, c Case, stored row, receipt Receipt, event string) {
-	q.log.Info(event, slog.String("problem", c.Id), slog.String("title", c.Title), slog.String("key", receipt.Key))
-	q.metrics.GetOrCreateCounter(q.metric("delivered_total")).Inc()
-	q.conclude(ctx, stored, func(record *Record) {
-		// Only a call that may have worked says what the ticket holds.
-		if record.State != auditsiftv1.DeliverySending {
+// markDelivered stores the receipt of a ticket or message that was created or found.
+func (w *worker) markDelivered(ctx context.Context, p RoutedProblem, stored row, receipt notify.Receipt, logMessage string) {
+	w.log.Info(logMessage, slog.String("problem", p.Id), slog.String("title", p.Title), slog.String("key", receipt.Key))
+	w.count("delivered_total")
+	w.storeOutcome(ctx, stored, func(record *Record) {
+		switch {
+		case record.State != auditsiftv1.DeliverySending:
+			// No call of ours can have made this ticket, so its content is unknown.
 			record.Pending = nil
-		} else if q.Jira != nil {
-			record.Sightings, record.LookedAt = lifecycle.Sightings{}.With(c.heard, nil), time.Now()
+		case w.sink.FilesTickets:
+			record.Clusters = lifecycle.ClusterStates{}.Updated(p.unmuted, nil)
+			record.CheckedAt = time.Now()
 		}
-		record.State, record.Key, record.URL = auditsiftv1.DeliveryDelivered, receipt.Key, receipt.URL
-		record.arrived(time.Now())
+		record.State = auditsiftv1.DeliveryDelivered
+		record.Key, record.URL = receipt.Key, receipt.URL
+		record.markArrived()
 	})
 }

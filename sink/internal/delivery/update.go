@@ -13,183 +13,186 @@ import (
 	"github.com/auditsift/auditsift/internal/finding/problem"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/sink/internal/lifecycle"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 )
 
-const (
-	// A ticket is looked at this often while its problem is active, or once a digest if that is sooner.
-	lookInterval = 10 * time.Minute
-	// callsPerUpdate is the most that one Update makes.
-	callsPerUpdate = 5
-)
+// checkInterval is how often the ticket of an active problem is read back. If the
+// config's notify.digest is shorter, that is used instead.
+const checkInterval = 10 * time.Minute
 
-func (q *queue) planUpdate(c Case, record Record, now time.Time) job {
-	_, isTracker := q.Notifier.(Tracker)
-	lookIsDue := now.Sub(record.LookedAt) >= min(lookInterval, q.notify.Digest)
+// planUpdate returns the job that is due for a problem that has been delivered.
+func (w *worker) planUpdate(p RoutedProblem, record Record, now time.Time) job {
+	checkIsDue := now.Sub(record.CheckedAt) >= min(checkInterval, w.settings.Digest)
 	switch {
-	case q.Slack != nil && record.Channel != q.Slack.Channel && (record.Remedy != "" || record.Key == "" && q.Slack.Token().IsSet()):
-		return job{do: q.startOver}
-	case record.Gone && !lookIsDue:
+	case w.isOutOfReach(record):
+		return job{w.startOver, noGather}
+	case record.TicketGone && !checkIsDue:
 		return job{}
 	case record.Pending != nil:
-		return job{do: q.update}
-	case c.Mute != nil && record.Told != nil:
+		return job{w.update, noGather}
+	case p.Mute != nil && record.Reported != nil:
 		return job{}
-	case q.editIsDue(c, record, now):
-		return job{q.edit, 1}
+	case w.editIsDue(p, record, now):
+		return job{w.edit, normalGather}
 	}
-	if news := q.news(c, record, now); news != nil && news.Kind == lifecycle.Withdrawn {
-		return job{q.update, withdrawalGather}
-	} else if news != nil {
-		return job{q.update, 1}
+	if news := w.dueNews(p, record, now); news != nil {
+		if news.Kind == lifecycle.Withdrawn {
+			return job{w.update, withdrawalGather}
+		}
+		return job{w.update, normalGather}
 	}
-	if isTracker && (record.Error != "" || lookIsDue && c.heard.State == auditsiftv1.StateActive ||
-		record.Closure != nil && !maps.Equal(record.Sightings, record.Sightings.With(c.heard, record.Closure))) {
-		return job{do: q.update}
+	if w.sink.Tracker == nil {
+		return job{}
+	}
+	// With no news to send, an update only reads the ticket back and stores what it learns.
+	changedSinceClosing := record.Closure != nil && !maps.Equal(record.Clusters, record.Clusters.Updated(p.unmuted, record.Closure))
+	if record.Error != "" || changedSinceClosing || checkIsDue && p.unmuted.State == auditsiftv1.StateActive {
+		return job{w.update, noGather}
 	}
 	return job{}
 }
 
-// news is what to say now, if anything.
-func (q *queue) news(c Case, record Record, now time.Time) *lifecycle.News {
+// isOutOfReach reports whether the first message is in a channel that the config no longer
+// names, and the sink cannot follow it up there. Either a call was refused, or the sink
+// now needs a receipt that the first message did not give.
+func (w *worker) isOutOfReach(record Record) bool {
+	channelChanged := w.sink.PostsToChannel && record.Channel != w.sink.Channel
+	return channelChanged && (record.Remedy != "" || w.sink.Threads && record.Key == "")
+}
+
+// startOver clears a problem's record, so that the problem is posted anew.
+func (w *worker) startOver(ctx context.Context, _ RoutedProblem, stored row) error {
+	stored.Value = Record{Sink: w.sink.Name, FileRequested: stored.Value.FileRequested}
+	return w.save(ctx, stored)
+}
+
+// dueNews returns the news to send now, or nil.
+func (w *worker) dueNews(p RoutedProblem, record Record, now time.Time) *lifecycle.News {
 	switch {
-	case record.Told == nil && len(c.Findings) == 0:
+	case record.Reported == nil && p.isWithdrawn():
 		return nil
 	case record.Closure != nil:
-		return lifecycle.Relapse(*record.Closure, record.Sightings, *cmp.Or(record.Told, new(lifecycle.Told)), record.ToldID, c.heard)
-	case record.Told == nil:
-		return lifecycle.First(lifecycle.Found, c.heard)
+		reported := cmp.Or(record.Reported, new(lifecycle.Summary))
+		return lifecycle.Relapse(*record.Closure, record.Clusters, *reported, record.ReportedID, p.unmuted)
+	case record.Reported == nil:
+		return lifecycle.First(lifecycle.Found, p.unmuted)
 	}
-	news := lifecycle.Since(*record.Told, record.ToldID, c.heard)
-	if news != nil && news.Kind.IsDigest() && now.Sub(record.ToldAt) < q.notify.Digest {
+	news := lifecycle.Since(*record.Reported, record.ReportedID, p.unmuted)
+	if news != nil && news.Kind.WaitsForDigest() && now.Sub(record.ReportedAt) < w.settings.Digest {
 		return nil
 	}
 	return news
 }
 
-// update looks at the ticket, if there is one, and sends whatever news is then due.
-func (q *queue) update(ctx context.Context, c Case, stored row) error {
+// update reads the ticket back, if the sink can, and sends whatever news is then due.
+func (w *worker) update(ctx context.Context, p RoutedProblem, stored row) error {
 	record := &stored.Value
-	if q.inDoubt(*record, callsPerUpdate, q.FindLag) {
+	if w.isInDoubt(*record, notify.CallsPerUpdate) {
 		return nil
 	}
-	err := q.look(ctx, c, record)
-	// The close worked though its answer was lost, or it was refused and is no longer wanted.
-	if err == nil && record.Closing != nil && (record.Closure != nil || c.heard.State == auditsiftv1.StateActive) {
-		if record.Closure != nil {
-			record.Closure.Unfixed = record.Closing.Unfixed && len(record.Closure.FixVersions) == 0
-		}
-		record.arrived(time.Now())
-	}
-	// News that has waited through an outage gives way to whoever closed the ticket meanwhile.
-	if record.Pending != nil && record.Closure != nil && (record.Closure.Declined || record.Pending.Kind != lifecycle.Returned) {
-		record.Pending = nil
-	}
-	if record.Pending == nil && err == nil {
-		record.Pending = q.news(c, *record, time.Now())
-	}
-	if record.Pending == nil || err != nil {
-		if record.succeeded(); err != nil {
-			record.failed(err)
-		}
-		_, unsaved := q.desk.Records.Swap(ctx, stored)
-		return cmp.Or(err, unsaved)
-	}
-
-	news := *record.Pending
-	if q.Jira != nil && q.Jira.Close && news.Kind == lifecycle.Stopped {
-		record.Closing = &lifecycle.Closure{At: time.Now(), Unfixed: !lifecycle.StoppedByUpgrade(c.heard, q.desk.View.Clusters())}
-	}
-	if stored, err = q.intend(ctx, stored); err != nil {
+	if err := w.readBack(ctx, p, record); err != nil {
+		record.dropOvertakenNews()
+		record.clearFailure()
+		record.setFailure(err)
+		_ = w.save(ctx, stored) // The failed call is the error to report.
 		return err
 	}
-	call, cancel := q.withinIntent(ctx, stored, callsPerUpdate)
-	defer cancel()
-	err = q.Notifier.Update(call, record.receipt(), Report{Problem: withTitle(c.heard, news.Told), News: news})
-	q.conclude(ctx, stored, func(record *Record) {
-		if err != nil {
-			record.failed(err)
-			record.SentAt, record.InFlight = time.Now(), isUnsure(err)
-			return
-		}
-		closing := record.Closing
-		record.arrived(time.Now())
-		if q.Jira != nil && news.Kind == lifecycle.Returned {
-			record.Closure, record.Sightings = nil, record.Sightings.With(c.heard, nil)
-		} else if closing != nil {
-			record.Closure = closing
-		}
-	})
-	if err == nil {
-		q.log.Info("sent an update", slog.String("problem", c.Id), slog.String("news", string(news.Kind)), slog.String("key", record.Key))
-		q.metrics.GetOrCreateCounter(q.metric("updates_total")).Inc()
+	record.settleClosing(p.unmuted)
+	record.dropOvertakenNews()
+	if record.Pending == nil {
+		record.Pending = w.dueNews(p, *record, time.Now())
 	}
-	return err
+	if record.Pending == nil {
+		record.clearFailure()
+		return w.save(ctx, stored)
+	}
+	return w.sendPendingNews(ctx, p, stored)
 }
 
-// startOver has a problem posted anew, as its message is out of the sink's reach now.
-func (q *queue) startOver(ctx context.Context, _ Case, stored row) error {
-	stored.Value = Record{Sink: q.Name, Ordered: stored.Value.Ordered}
-	_, err := q.desk.Records.Swap(ctx, stored)
-	return err
-}
-
-// look brings a record up to date with what people have done to its ticket.
-func (q *queue) look(ctx context.Context, c Case, record *Record) error {
-	tickets, isTracker := q.Notifier.(Tracker)
-	if !isTracker {
-		return nil
+func (w *worker) sendPendingNews(ctx context.Context, p RoutedProblem, stored row) error {
+	news := *stored.Value.Pending
+	update := notify.Report{
+		Problem: withLastTitle(p.unmuted, news.Summary),
+		News:    news,
+		Close:   w.sink.ClosesTickets && news.Kind == lifecycle.Stopped,
+		Reopen:  w.sink.FilesTickets && news.Kind == lifecycle.Returned,
 	}
-	ticket, err := tickets.Inspect(ctx, record.Key)
+	if update.Close {
+		wasUpgraded := lifecycle.StoppedByUpgrade(p.unmuted, w.dispatcher.View.Clusters())
+		stored.Value.Closing = &lifecycle.Closure{At: time.Now(), Unfixed: !wasUpgraded}
+	}
+	intent, err := w.storeIntent(ctx, stored)
 	if err != nil {
-		if errors.Is(err, ErrGone) {
-			record.LookedAt = time.Now()
-		}
 		return err
 	}
-	if known := record.Closure; known != nil && ticket.Closure != nil {
-		const sameClosing = 10 * time.Minute
-		ticket.Closure.Unfixed = known.Unfixed && len(ticket.Closure.FixVersions) == 0 && ticket.Closure.At.Sub(known.At).Abs() < sameClosing
-		// Not every workflow records when.
-		ticket.Closure.At = cmp.Or(ticket.Closure.At, known.At)
-	} else if ticket.Closure != nil {
-		ticket.Closure.At = cmp.Or(ticket.Closure.At, time.Now())
+
+	callCtx, cancel := w.intentContext(ctx, intent, notify.CallsPerUpdate)
+	defer cancel()
+	err = w.sink.Notifier.Update(callCtx, intent.Value.receipt(), update)
+	if err != nil {
+		w.storeOutcome(ctx, intent, func(record *Record) {
+			record.setFailure(err)
+			record.SentAt = time.Now()
+			record.InFlight = notify.FailureOf(err).Unsure
+		})
+		return err
 	}
-	record.Key, record.URL, record.Closure, record.LookedAt = ticket.Key, ticket.URL, ticket.Closure, time.Now()
-	record.Sightings = record.Sightings.With(c.heard, record.Closure)
+	w.storeOutcome(ctx, intent, func(record *Record) {
+		if update.Reopen {
+			record.Closure = nil
+			record.Clusters = record.Clusters.Updated(p.unmuted, nil)
+		} else if record.Closing != nil {
+			record.Closure = record.Closing
+		}
+		record.markArrived()
+	})
+	w.log.Info("sent an update", slog.String("problem", p.Id), slog.String("news", string(news.Kind)), slog.String("key", intent.Value.Key))
+	w.count("updates_total")
 	return nil
 }
 
-// withTitle gives a withdrawn problem the words that it was known by.
-func withTitle(p problem.Problem, told lifecycle.Told) problem.Problem {
+// readBack brings a record up to date with what people have done to its ticket.
+func (w *worker) readBack(ctx context.Context, p RoutedProblem, record *Record) error {
+	if w.sink.Tracker == nil {
+		return nil
+	}
+	ticket, err := w.sink.Tracker.Inspect(ctx, record.Key)
+	if errors.Is(err, notify.ErrGone) {
+		record.CheckedAt = time.Now()
+	}
+	if err != nil {
+		return err
+	}
+	record.Key, record.URL = ticket.Key, ticket.URL
+	record.Closure = mergeClosure(record.Closure, ticket.Closure)
+	record.Clusters = record.Clusters.Updated(p.unmuted, record.Closure)
+	record.CheckedAt = time.Now()
+	return nil
+}
+
+// mergeClosure completes a closure that was read from a ticket with what only auditsift
+// knows. Not every workflow records when a ticket was closed, and none records Unfixed.
+func mergeClosure(known, read *lifecycle.Closure) *lifecycle.Closure {
+	if read == nil {
+		return nil
+	}
+	merged := *read
+	if known == nil {
+		merged.At = cmp.Or(read.At, time.Now())
+		return &merged
+	}
+	const clockTolerance = 10 * time.Minute
+	isSameClosing := read.At.Sub(known.At).Abs() < clockTolerance
+	merged.Unfixed = known.Unfixed && isSameClosing && len(read.FixVersions) == 0
+	merged.At = cmp.Or(read.At, known.At)
+	return &merged
+}
+
+// withLastTitle gives a withdrawn problem the title and severity that were last reported.
+func withLastTitle(p problem.Problem, reported lifecycle.Summary) problem.Problem {
 	if len(p.Findings) == 0 {
 		p.Problem = proto.CloneOf(p.Problem)
-		p.Title, p.Severity = told.Title, told.Severity
+		p.Title, p.Severity = reported.Title, reported.Severity
 	}
 	return p
-}
-
-func (q *queue) editIsDue(c Case, record Record, now time.Time) bool {
-	if _, ok := q.Notifier.(Editor); !ok || record.Told == nil {
-		return false
-	}
-	// A withdrawal shows only once it has been announced.
-	if c.State == auditsiftv1.StateWithdrawn && record.Told.State != c.State {
-		return false
-	}
-	current := showing(c.heard)
-	return current.Standing != record.Shown.Standing ||
-		current.Figures != record.Shown.Figures && (record.ToldAt.After(record.ShownAt) && record.ToldAt.Sub(record.CreatedAt) > q.CallTimeout() || now.Sub(record.ShownAt) >= q.notify.Digest)
-}
-
-// edit needs no intent, since doing it twice does no harm.
-func (q *queue) edit(ctx context.Context, c Case, stored row) error {
-	record := &stored.Value
-	err := q.Notifier.(Editor).Edit(ctx, record.receipt(), withTitle(c.heard, *record.Told))
-	if record.succeeded(); err != nil {
-		record.failed(err)
-	} else {
-		record.Shown, record.ShownAt = showing(c.heard), time.Now()
-	}
-	_, unsaved := q.desk.Records.Swap(ctx, stored)
-	return cmp.Or(err, unsaved)
 }

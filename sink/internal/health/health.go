@@ -1,5 +1,6 @@
-// Package health says whether the pipeline is working, from the store alone. So
-// it also tells of a detector that is not running.
+// Package health says whether the pipeline is working, and removes what is stored
+// of a detector. It reads only the store, so it also reports on a detector that is not
+// running. Start reading at [Monitor.Status].
 package health
 
 import (
@@ -7,7 +8,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -26,24 +26,28 @@ import (
 	"github.com/auditsift/auditsift/sink/internal/tracker"
 )
 
-// Monitor reads the broker when asked, and at most once in freshFor.
+// Monitor reports the pipeline's status. It reads the broker only when asked, and at most once
+// in cacheLifetime.
 type Monitor struct {
-	Bus     *bus.Bus
-	Desk    *delivery.Desk
-	Metrics *metrics.Set
+	Bus        *bus.Bus
+	Dispatcher *delivery.Dispatcher
+	Metrics    *metrics.Set
 
-	mutex  sync.Mutex
-	read   *auditsiftv1.Status
-	readAt time.Time
+	// mutex guards the part of the status that was last read from the broker.
+	mutex    sync.Mutex
+	cached   *auditsiftv1.Status
+	cachedAt time.Time
 }
 
-const freshFor = time.Second
+const cacheLifetime = time.Second
 
-// Status is the sinks', the clusters' and the detectors'.
+// Status returns the state of the sinks, the clusters, the detectors and the store. If the
+// store cannot be read, the result says so in its Error.
 func (m *Monitor) Status(ctx context.Context) *auditsiftv1.Status {
-	status := m.Desk.Status()
-	status.SilentClusters, status.Dropped = m.Desk.SilentClusters(), map[string]int64{}
-	for _, cluster := range m.Desk.View.Clusters() {
+	status := m.Dispatcher.Status()
+	status.SilentClusters = m.Dispatcher.SilentClusters()
+	status.Dropped = map[string]int64{}
+	for _, cluster := range m.Dispatcher.View.Clusters() {
 		for reason, count := range cluster.Input.GetSkipped() {
 			status.Dropped[reason] += count
 		}
@@ -54,17 +58,18 @@ func (m *Monitor) Status(ctx context.Context) *auditsiftv1.Status {
 
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if time.Since(m.readAt) > freshFor {
-		m.read = new(auditsiftv1.Status)
-		if err := m.readStore(ctx, m.read); err != nil {
-			m.read = &auditsiftv1.Status{Error: "cannot read the store: " + err.Error()}
+	if time.Since(m.cachedAt) > cacheLifetime {
+		m.cached = new(auditsiftv1.Status)
+		if err := m.readStore(ctx, m.cached); err != nil {
+			m.cached = &auditsiftv1.Status{Error: "cannot read the store: " + err.Error()}
 		}
-		m.readAt = time.Now()
+		m.cachedAt = time.Now()
 	}
-	proto.Merge(status, m.read)
+	proto.Merge(status, m.cached)
 	return status
 }
 
+// readStore fills in the size of the store and the progress of each detector.
 func (m *Monitor) readStore(ctx context.Context, status *auditsiftv1.Status) error {
 	ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
 	defer cancel()
@@ -79,67 +84,63 @@ func (m *Monitor) readStore(ctx context.Context, status *auditsiftv1.Status) err
 	if err != nil {
 		return err
 	}
-	status.StoreBytes, status.StoreLimit = int64(stream.State.Bytes), max(0, stream.Config.MaxBytes)
+	status.StoreBytes = int64(stream.State.Bytes)
+	status.StoreLimit = max(0, stream.Config.MaxBytes)
+	status.Detectors, err = m.detectorStatuses(ctx, checkpoints, stream.State)
+	return err
+}
 
-	type place struct {
-		shard    int
-		position uint64
-	}
-	lags, byName := map[place]int64{}, map[string]*auditsiftv1.DetectorStatus{}
+// shardPosition is how far a detector has read in one shard of the events stream.
+type shardPosition struct {
+	shard    int
+	position uint64
+}
+
+// detectorStatuses returns each detector's status, sorted by name. A detector is as far
+// behind as its slowest shard.
+func (m *Monitor) detectorStatuses(
+	ctx context.Context, checkpoints map[string][]byte, events jetstream.StreamState,
+) ([]*auditsiftv1.DetectorStatus, error) {
+	// Detectors that share a process are at the same position, so few lags need a request.
+	lags := map[shardPosition]int64{}
+	byName := map[string]*auditsiftv1.DetectorStatus{}
 	for key, value := range checkpoints {
-		var progress bus.Progress
 		name, shardText, _ := strings.Cut(key, ".")
-		shard, err := strconv.Atoi(shardText)
-		if err != nil || json.Unmarshal(value, &progress) != nil {
+		shard, keyErr := strconv.Atoi(shardText)
+		var progress bus.Progress
+		valueErr := json.Unmarshal(value, &progress)
+		if keyErr != nil || valueErr != nil {
 			continue
 		}
-		// Detectors that share a process are at the same place, so this asks little.
-		at := place{shard, max(progress.Position, progress.Covered)}
-		if _, known := lags[at]; !known && at.position < stream.State.LastSeq {
-			next, err := m.Bus.Events.GetMsg(ctx, at.position+1, jetstream.WithGetMsgSubject(subject.Shard(shard)))
-			if lags[at] = 0; err == nil {
-				lags[at] = max(0, int64(time.Since(next.Time).Seconds()))
-			} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
-				return err
+		at := shardPosition{shard, max(progress.Position, progress.Covered)}
+		if _, known := lags[at]; !known && at.position < events.LastSeq {
+			lag, err := m.lagSeconds(ctx, at)
+			if err != nil {
+				return nil, err
 			}
+			lags[at] = lag
 		}
-		// A detector that is not running cannot count what expires meanwhile.
-		missed := progress.Missed + max(stream.State.FirstSeq, at.position+1) - (at.position + 1)
+		// A detector that is not running cannot count the batches that expire meanwhile.
+		next := at.position + 1
+		expiredUnread := max(events.FirstSeq, next) - next
+
 		detector := cmp.Or(byName[name], &auditsiftv1.DetectorStatus{Name: name})
-		detector.LagSeconds, detector.MissedBatches = max(detector.LagSeconds, lags[at]), max(detector.MissedBatches, int64(missed))
-		detector.MissedRecently = detector.MissedRecently || missed > progress.Missed || time.Since(progress.MissedAt) < 24*time.Hour
+		detector.LagSeconds = max(detector.LagSeconds, lags[at])
+		detector.MissedBatches = max(detector.MissedBatches, int64(progress.Missed+expiredUnread))
+		detector.MissedRecently = detector.MissedRecently || expiredUnread > 0 || time.Since(progress.MissedAt) < 24*time.Hour
 		byName[name] = detector
 	}
-	status.Detectors = slices.SortedFunc(maps.Values(byName), func(a, b *auditsiftv1.DetectorStatus) int { return strings.Compare(a.Name, b.Name) })
-	return nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b *auditsiftv1.DetectorStatus) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
-// Measure adds the status to the metrics, as of each scrape.
-func (m *Monitor) Measure() {
-	m.Metrics.RegisterMetricsWriter(func(w io.Writer) {
-		status := m.Status(context.Background())
-		gauge := func(name, label, value string, number float64) {
-			value = labelEscapes.Replace(value)
-			metrics.WriteGaugeFloat64(w, "auditsift_"+name+"{"+label+`="`+value+`"}`, number)
-		}
-		clusters := m.Desk.View.Clusters()
-		// These two name no cluster, so a scrape with no credential gets them too.
-		metrics.WriteGaugeFloat64(w, "auditsift_clusters", float64(len(clusters)))
-		metrics.WriteGaugeFloat64(w, "auditsift_clusters_silent", float64(len(status.SilentClusters)))
-		for _, cluster := range clusters {
-			_, isSilent := slices.BinarySearch(status.SilentClusters, cluster.Name)
-			gauge("cluster_silent", "cluster", cluster.Name, map[bool]float64{true: 1}[isSilent])
-			gauge("cluster_last_arrival_seconds", "cluster", cluster.Name, float64(cluster.LastArrival.GetSeconds()))
-		}
-		for _, detector := range status.Detectors {
-			gauge("detector_lag_seconds", "detector", detector.Name, float64(detector.LagSeconds))
-			gauge("detector_missed_batches", "detector", detector.Name, float64(detector.MissedBatches))
-		}
-		if status.StoreLimit > 0 {
-			metrics.WriteGaugeFloat64(w, "auditsift_store_used_ratio", float64(status.StoreBytes)/float64(status.StoreLimit))
-		}
-	})
+// lagSeconds returns the age of the shard's first batch after a position, or 0 if there is none.
+func (m *Monitor) lagSeconds(ctx context.Context, at shardPosition) (int64, error) {
+	next, err := m.Bus.Events.GetMsg(ctx, at.position+1, jetstream.WithGetMsgSubject(subject.Shard(at.shard)))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return max(0, int64(time.Since(next.Time).Seconds())), nil
 }
-
-// labelEscapes are all that the exposition format knows, unlike %q.
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

@@ -1,4 +1,5 @@
-// Package kv keeps key-value buckets in memory.
+// Package kv keeps a copy of a NATS key-value bucket in memory. [Watch] keeps the copy
+// current, and [Table] holds it as typed records.
 package kv
 
 import (
@@ -18,10 +19,13 @@ import (
 	"github.com/auditsift/auditsift/internal/service/retry"
 )
 
-// Watch calls apply for each entry of a bucket and each later change, with no
-// value for a deleted key, until the context ends or the broker fails. It calls
-// loaded once it has passed on all that was stored.
-func Watch(ctx context.Context, log *slog.Logger, bucket jetstream.KeyValue, apply func(key string, value []byte, revision uint64) error, loaded func()) error {
+// ApplyFunc takes one entry of a bucket. The value is empty for a deleted key. An error
+// means that the entry is damaged.
+type ApplyFunc func(key string, value []byte, revision uint64) error
+
+// Watch calls apply for each entry of a bucket and for each later change, until the context
+// ends or the broker fails. It calls loaded once it has passed on all that was stored.
+func Watch(ctx context.Context, log *slog.Logger, bucket jetstream.KeyValue, apply ApplyFunc, loaded func()) error {
 	watcher, err := bucket.WatchAll(ctx)
 	if err != nil {
 		return err
@@ -36,16 +40,19 @@ func Watch(ctx context.Context, log *slog.Logger, bucket jetstream.KeyValue, app
 			}
 			if entry == nil {
 				loaded()
-			} else if err := apply(entry.Key(), entry.Value(), entry.Revision()); err != nil {
-				log.Error("ignoring a damaged record", slog.String("bucket", bucket.Bucket()), slog.String("key", entry.Key()), slog.Any("cause", err))
+				continue
+			}
+			if err := apply(entry.Key(), entry.Value(), entry.Revision()); err != nil {
+				log.Error("ignoring a damaged record",
+					slog.String("bucket", bucket.Bucket()), slog.String("key", entry.Key()), slog.Any("cause", err))
 			}
 		}
 	}
 }
 
-// Table is JSON records that are read from memory and written through to a
-// bucket by compare-and-set. Until [Table.WriteTo] is called it lives in memory
-// alone. The zero Table is ready to use.
+// Table holds JSON records. It reads them from memory, and writes them through to a bucket by
+// compare-and-set. Until [Table.WriteTo] is called, the records are only in memory. The zero
+// Table is ready to use.
 type Table[T any] struct {
 	mutex   sync.Mutex
 	bucket  jetstream.KeyValue
@@ -53,7 +60,8 @@ type Table[T any] struct {
 	changes uint64
 }
 
-// Row is a record as of a revision. Its maps and slices are shared: copy them to change them.
+// Row is a record as of one revision. Its maps and slices are shared, so copy them before you
+// change them.
 type Row[T any] struct {
 	Key   string
 	Value T
@@ -69,7 +77,7 @@ func (t *Table[T]) WriteTo(bucket jetstream.KeyValue) {
 	t.bucket = bucket
 }
 
-// Apply takes an entry of the bucket.
+// Apply is the table's [ApplyFunc].
 func (t *Table[T]) Apply(key string, value []byte, revision uint64) (err error) {
 	row := Row[T]{Key: key, revision: revision}
 	if len(value) > 0 {
@@ -80,6 +88,7 @@ func (t *Table[T]) Apply(key string, value []byte, revision uint64) (err error) 
 	return err
 }
 
+// put keeps a row, unless the table already has that revision or a later one.
 func (t *Table[T]) put(row Row[T]) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -101,7 +110,7 @@ func (t *Table[T]) Get(key string) Row[T] {
 	return row
 }
 
-// All returns the rows that exist, by key.
+// All returns the rows that exist, sorted by key.
 func (t *Table[T]) All() []Row[T] {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -110,38 +119,43 @@ func (t *Table[T]) All() []Row[T] {
 	return rows
 }
 
-// Changes goes up whenever a row changes.
+// Changes returns a number that goes up whenever a row changes.
 func (t *Table[T]) Changes() uint64 {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return t.changes
 }
 
-// Swap writes a row that came from Get or Swap, or with Exists false empties it.
-// It fails with [bus.ErrChanged] if another writer came between.
+// Swap writes a row that came from Get or Swap, and returns the row at its new revision.
+// If the row's Exists is false, Swap empties the key. Swap fails with [bus.ErrChanged] if
+// another writer has changed the key since the row was read.
 func (t *Table[T]) Swap(ctx context.Context, row Row[T]) (_ Row[T], err error) {
-	t.mutex.Lock()
-	bucket, current := t.bucket, t.rows[row.Key].revision
-	t.mutex.Unlock()
 	var value []byte
 	if row.Exists {
 		value, err = json.Marshal(row.Value)
+		if err != nil {
+			return row, err
+		}
 	}
+	t.mutex.Lock()
+	bucket := t.bucket
+	current := t.rows[row.Key].revision
+	t.mutex.Unlock()
 	switch {
-	case err != nil:
 	case current != row.revision:
-		err = bus.ErrChanged
+		return row, bus.ErrChanged
 	case bucket == nil:
 		row.revision++
 	default:
 		ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
 		defer cancel()
 		row.revision, err = bus.Swap(ctx, bucket, row.Key, value, row.revision)
+		if err != nil {
+			return row, err
+		}
 	}
-	if err == nil {
-		t.put(row)
-	}
-	return row, err
+	t.put(row)
+	return row, nil
 }
 
 // Modify rewrites a row, starting again if another writer gets in first.
@@ -150,8 +164,11 @@ func (t *Table[T]) Modify(ctx context.Context, key string, change func(*Row[T]))
 		row := t.Get(key)
 		change(&row)
 		_, err := t.Swap(ctx, row)
+		if !errors.Is(err, bus.ErrChanged) {
+			return err
+		}
 		// The watch needs a moment to bring the other writer's row.
-		if !errors.Is(err, bus.ErrChanged) || !retry.Sleep(ctx, 20*time.Millisecond) {
+		if !retry.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// Anyone can publish a finding. docs/any-language.md gives them these limits.
+// Any program can publish a finding, so these limits are checked. They are documented
+// in docs/any-language.md.
 const (
 	// A component goes into the URL of the API's next page.
 	maxComponentBytes = 4096
@@ -26,8 +27,9 @@ const (
 	maxListItems = 1000
 )
 
-// parse trusts the subject, not the payload, for where a finding belongs. It
-// refuses wrong facts, and cuts down what only describes them.
+// parse decodes and checks a published finding. It takes the cluster and the detector from the
+// subject, never from the payload. It refuses a finding whose facts are wrong, but only
+// shortens a title or unit that is too long.
 func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) {
 	cluster, detector, err := subject.ParseFindings(messageSubject)
 	if err != nil {
@@ -43,11 +45,12 @@ func parse(messageSubject string, payload []byte) (*auditsiftv1.Finding, error) 
 		return withdrawal, checkIdentity(withdrawal)
 	}
 	finding.Identify(f, cluster, detector)
-	tidy(f)
+	normalize(f)
 	return f, cmp.Or(checkIdentity(f), checkVerdict(f), checkLists(f), checkFigures(f), checkTimes(f))
 }
 
-func tidy(f *auditsiftv1.Finding) {
+// normalize fills in the default state, shortens the title and unit, and drops invalid labels.
+func normalize(f *auditsiftv1.Finding) {
 	f.State = cmp.Or(f.State, auditsiftv1.StateActive)
 	f.Title = text.Clip(strings.TrimSpace(f.Title), maxTitleBytes)
 	f.Unit = text.Clip(f.Unit, maxUnitBytes)

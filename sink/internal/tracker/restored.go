@@ -11,28 +11,31 @@ import (
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// Restored turns a stored finding into one for a store whose positions start
-// again, where any new revision must replace it.
+// Restored prepares a finding from a backup for a store whose positions start again. It sets
+// the finding's revision and sequence to zero, so that any new revision replaces it.
 func Restored(id string, value []byte) ([]byte, error) {
 	known, err := decodeTracked(value)
 	if err != nil {
 		return nil, err
 	}
-	if finding.Identify(known.finding, known.finding.Cluster, known.finding.Detector); known.finding.Id != id {
+	finding.Identify(known.finding, known.finding.Cluster, known.finding.Detector)
+	if known.finding.Id != id {
 		return nil, errors.New("it is not the finding that its key names")
 	}
 	known.finding.Revision, known.sequence = 0, 0
 	return known.encode(), nil
 }
 
-// asOf ends a restored finding once its cluster has run for an hour without it,
-// since no detector remembers it to do so.
-func (t tracked) asOf(clusters map[string]*auditsiftv1.Cluster) *auditsiftv1.Finding {
+// current returns the finding as it stands now. No detector remembers a restored finding, so
+// none will end it. Such a finding is returned as ended once its cluster has run for an hour
+// without it.
+func (t tracked) current(clusters map[string]*auditsiftv1.Cluster) *auditsiftv1.Finding {
 	if t.sequence != 0 || t.finding.State != auditsiftv1.StateActive {
 		return t.finding
 	}
 	cluster := clusters[subject.Escape(t.finding.Cluster)]
-	if cluster.GetLastEvent().GetSeconds()-max(cluster.GetFirstEvent().GetSeconds(), t.finding.LastSeen.GetSeconds()) <= int64(time.Hour/time.Second) {
+	quietSince := max(cluster.GetFirstEvent().GetSeconds(), t.finding.LastSeen.GetSeconds())
+	if cluster.GetLastEvent().GetSeconds()-quietSince <= int64(time.Hour/time.Second) {
 		return t.finding
 	}
 	ended := proto.CloneOf(t.finding)

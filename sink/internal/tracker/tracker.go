@@ -1,5 +1,6 @@
 // Package tracker stores the latest revision of each finding, and groups the
-// fleet's findings into problems.
+// fleet's findings into problems. [Consume] moves findings from the stream to the store,
+// and [View] holds the store in memory.
 package tracker
 
 import (
@@ -21,25 +22,29 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// MalformedMetric counts the findings that were set aside.
+// MalformedMetric counts the findings that were set aside as malformed.
 const MalformedMetric = "auditsift_tracker_malformed_findings_total"
 
-// tracked is a finding and its place in the findings stream, which settles a
-// tie of revisions the same way however often either is delivered.
+// tracked is a finding and its position in the findings stream. The position settles a tie
+// between two equal revisions, the same way however often either is delivered.
 type tracked struct {
 	finding  *auditsiftv1.Finding
 	sequence uint64
-	// digest is a hash of its entry in the store, if it has one.
+	// digest is a hash of the finding's entry in the store, or 0 if there is no entry.
 	digest uint64
 }
 
+// storedFinding is an entry of the findings bucket.
 type storedFinding struct {
 	Sequence uint64          `json:"sequence"`
 	Finding  json.RawMessage `json:"finding"`
 }
 
 func (t tracked) supersedes(other tracked) bool {
-	return other.finding == nil || cmp.Or(cmp.Compare(t.finding.Revision, other.finding.Revision), cmp.Compare(t.sequence, other.sequence)) > 0
+	if other.finding == nil {
+		return true
+	}
+	return cmp.Or(cmp.Compare(t.finding.Revision, other.finding.Revision), cmp.Compare(t.sequence, other.sequence)) > 0
 }
 
 func (t tracked) encode() []byte {
@@ -83,6 +88,8 @@ func Consume(ctx context.Context, env service.Env, view *View) error {
 	}
 }
 
+// store keeps the finding in a message, unless a later revision is stored, and acknowledges
+// the message.
 func store(ctx context.Context, env service.Env, view *View, message jetstream.Msg) error {
 	metadata, err := message.Metadata()
 	if err != nil {
@@ -90,9 +97,9 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	}
 	setAside := func(cause error) error {
 		env.Metrics.GetOrCreateCounter(MalformedMetric).Inc()
-		const mostCauseBytes = 400 // A cause can quote any amount of the payload.
+		const maxCauseBytes = 400 // A cause can quote any amount of the payload.
 		env.Log.Warn("set aside a malformed finding; it stays in the stream", slog.String("subject", message.Subject()),
-			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", text.Clip(cause.Error(), mostCauseBytes)))
+			slog.Uint64("position", metadata.Sequence.Stream), slog.String("cause", text.Clip(cause.Error(), maxCauseBytes)))
 		return message.Term()
 	}
 	f, err := parse(message.Subject(), message.Data())
@@ -109,7 +116,8 @@ func store(ctx context.Context, env service.Env, view *View, message jetstream.M
 	ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
 	defer cancel()
 	err = bus.Modify(ctx, env.Bus.Tracked, f.Id, func(old []byte) []byte {
-		if known, _ := view.decode(f.Id, old); !next.supersedes(known) { // What is missing or damaged is replaced.
+		known, _ := view.decode(f.Id, old) // An entry that is missing or damaged is replaced.
+		if !next.supersedes(known) {
 			return nil
 		}
 		return value

@@ -17,51 +17,55 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// View is the fleet's findings and clusters in memory. What it returns is shared,
+// View holds the fleet's findings and clusters in memory. What its methods return is shared,
 // and must not be changed. The zero View is empty.
 type View struct {
+	// mutex guards the fields down to changes.
 	mutex    sync.Mutex
 	findings map[string]tracked
 	clusters map[string]*auditsiftv1.Cluster
-	// fleet is nil when it has to be worked out again.
+	// fleet is the current Fleet. It is nil when a change has made it stale.
 	fleet *Fleet
 	// changes counts the edits of findings and clusters.
 	changes uint64
 
-	// grouping is held while a fleet is worked out, and guards what follows.
+	// grouping is held while a Fleet is built, and guards the fields below.
 	grouping sync.Mutex
-	// latest has all the changes up to latestAt.
-	latest     *Fleet
-	latestAt   uint64
-	restsUntil time.Time
+	// latest is the last Fleet that was built. It has all the changes up to latestAt.
+	latest           *Fleet
+	latestAt         uint64
+	noGroupingBefore time.Time
 }
 
-// Fleet is a view at one moment.
+// Fleet is the content of a [View] at one moment.
 type Fleet struct {
-	// Findings are those that are shown, worst first.
+	// Findings are the visible findings, worst first.
 	Findings []*auditsiftv1.Finding
 	Problems []problem.Problem
-	// Clusters are by name.
+	// Clusters are sorted by name.
 	Clusters []*auditsiftv1.Cluster
-	// Retired are the problems that have findings, none of which stands on its own:
-	// each was withdrawn or is part of another problem.
-	Retired []problem.Problem
+	// Withdrawn are the problems that are no longer reported, because each of their
+	// findings was withdrawn or is part of another problem. Their Findings are empty.
+	Withdrawn []problem.Problem
 }
 
-// ViewOf holds the result of a scan.
+// ViewOf returns a view whose Fleet and Clusters are the result of a scan. Nothing may be
+// applied to it.
 func ViewOf(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *View {
 	return &View{fleet: newFleet(findings, clusters)}
 }
 
-// Fleet has every change from before the call. It returns the same value for as long as
-// nothing changes.
+// Fleet returns the findings grouped into problems. The result has every change from
+// before the call, and is the same pointer for as long as nothing changes.
 //
-// A large fleet never stops changing, and takes long to group. So that holds up no change,
-// callers who wait share the next result, and a rest keeps it to a third of a core.
+// A large fleet never stops changing, and takes long to group. So grouping blocks no
+// change, callers that wait share the next result, and a pause after each grouping keeps
+// the work to a third of a core.
 func (v *View) Fleet() *Fleet {
 	v.mutex.Lock()
 	fleet, wanted := v.fleet, v.changes
-	if v.mutex.Unlock(); fleet != nil {
+	v.mutex.Unlock()
+	if fleet != nil {
 		return fleet
 	}
 	v.grouping.Lock()
@@ -69,12 +73,13 @@ func (v *View) Fleet() *Fleet {
 	if v.latest != nil && v.latestAt >= wanted {
 		return v.latest
 	}
-	time.Sleep(time.Until(v.restsUntil))
+	time.Sleep(time.Until(v.noGroupingBefore))
 	started := time.Now()
-	findings, clusters, changes := v.contents()
-	v.latest, v.latestAt = newFleet(findings, clusters), changes
-	const longestRest = time.Second / 2
-	v.restsUntil = time.Now().Add(min(2*time.Since(started), longestRest))
+	findings, clusters, changes := v.snapshot()
+	v.latest = newFleet(findings, clusters)
+	v.latestAt = changes
+	const longestPause = time.Second / 2
+	v.noGroupingBefore = time.Now().Add(min(2*time.Since(started), longestPause))
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	if v.changes == changes {
@@ -83,16 +88,18 @@ func (v *View) Fleet() *Fleet {
 	return v.latest
 }
 
-func (v *View) contents() (findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster, changes uint64) {
+// snapshot returns every finding and cluster, and the number of changes that they include.
+func (v *View) snapshot() (findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster, changes uint64) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	for _, known := range v.findings {
-		findings = append(findings, known.asOf(v.clusters))
+		findings = append(findings, known.current(v.clusters))
 	}
 	return findings, v.clustersByName(), v.changes
 }
 
-// Clusters are the Fleet's, without the wait for its problems.
+// Clusters returns the same clusters as [View.Fleet], without waiting for problems to be
+// grouped.
 func (v *View) Clusters() []*auditsiftv1.Cluster {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
@@ -100,6 +107,15 @@ func (v *View) Clusters() []*auditsiftv1.Cluster {
 		return v.fleet.Clusters
 	}
 	return v.clustersByName()
+}
+
+// FindingsOf returns every finding of a detector that has not been withdrawn. Unlike
+// [Fleet.Findings], it includes the findings that are hidden because another explains them.
+func (v *View) FindingsOf(detector string) []*auditsiftv1.Finding {
+	all, _, _ := v.snapshot()
+	return slices.DeleteFunc(all, func(f *auditsiftv1.Finding) bool {
+		return f.Detector != detector || f.State == auditsiftv1.StateWithdrawn
+	})
 }
 
 func (v *View) clustersByName() []*auditsiftv1.Cluster {
@@ -116,15 +132,16 @@ func newFleet(all []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) *Flee
 	for _, f := range all {
 		if !seen[f.Fingerprint] {
 			seen[f.Fingerprint] = true
-			fleet.Retired = append(fleet.Retired, problem.Problem{Problem: &auditsiftv1.Problem{
-				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector, Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn,
+			fleet.Withdrawn = append(fleet.Withdrawn, problem.Problem{Problem: &auditsiftv1.Problem{
+				Id: f.Fingerprint, Fingerprint: f.Fingerprint, Detector: f.Detector,
+				Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn,
 			}})
 		}
 	}
 	return fleet
 }
 
-// ApplyFinding takes an entry of the findings bucket.
+// ApplyFinding takes an entry of the findings bucket. An empty value deletes the finding.
 func (v *View) ApplyFinding(id string, value []byte, _ uint64) error {
 	if len(value) == 0 {
 		v.change(func() { delete(v.findings, id) })
@@ -137,11 +154,13 @@ func (v *View) ApplyFinding(id string, value []byte, _ uint64) error {
 	return err
 }
 
-// decode spares the work for an entry that the view has, as it does each that this process wrote.
+// decode reads an entry of the findings bucket. It skips the parsing if the view already has
+// that entry, as it has every entry that this process wrote.
 func (v *View) decode(id string, value []byte) (tracked, error) {
 	v.mutex.Lock()
 	known := v.findings[id]
-	if v.mutex.Unlock(); known.finding != nil && known.digest == xxh3.Hash(value) {
+	v.mutex.Unlock()
+	if known.finding != nil && known.digest == xxh3.Hash(value) {
 		return known, nil
 	}
 	return decodeTracked(value)
@@ -155,7 +174,7 @@ func (v *View) putFinding(next tracked) {
 	})
 }
 
-// ApplyCluster takes an entry of the clusters bucket.
+// ApplyCluster takes an entry of the clusters bucket. An empty value deletes the cluster.
 func (v *View) ApplyCluster(key string, value []byte, _ uint64) error {
 	if len(value) == 0 {
 		v.change(func() { delete(v.clusters, key) })
@@ -168,26 +187,31 @@ func (v *View) ApplyCluster(key string, value []byte, _ uint64) error {
 	return err
 }
 
+// change runs an edit under the lock, and marks the Fleet as stale.
 func (v *View) change(edit func()) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	if v.findings == nil {
-		v.findings, v.clusters = map[string]tracked{}, map[string]*auditsiftv1.Cluster{}
+		v.findings = map[string]tracked{}
+		v.clusters = map[string]*auditsiftv1.Cluster{}
 	}
 	edit()
-	v.fleet, v.changes = nil, v.changes+1
+	v.fleet = nil
+	v.changes++
 }
 
-// Peek adds the findings stream to the view, and stores and acknowledges nothing.
-// It calls caughtUp whenever it has read all that there is.
+// Peek adds the findings stream to the view until the context ends. Unlike [Consume], it
+// stores and acknowledges nothing. It calls caughtUp whenever it has read the whole stream.
 func (v *View) Peek(ctx context.Context, findings jetstream.Stream, caughtUp func()) error {
 	consumer, err := findings.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
 	if err != nil {
 		return err
 	}
-	if info, err := findings.Info(ctx); err != nil {
+	info, err := findings.Info(ctx)
+	if err != nil {
 		return err
-	} else if info.State.Msgs == 0 {
+	}
+	if info.State.Msgs == 0 {
 		caughtUp()
 	}
 	reading, err := consumer.Consume(func(message jetstream.Msg) {

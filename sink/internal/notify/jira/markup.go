@@ -7,17 +7,18 @@ import (
 
 	"github.com/auditsift/auditsift/internal/report"
 	"github.com/auditsift/auditsift/internal/text"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 )
 
-// maxDescriptionBytes is held against the JSON, the strictest reading of Jira's
-// limit of 32,767 characters.
+// maxDescriptionBytes is the most JSON that a description or comment may take. Counting the
+// JSON's bytes is the strictest reading of Jira's limit of 32,767 characters.
 const maxDescriptionBytes = 32_000
 
-// Limits are those of a ticket that fits as it is.
+// Limits are the limits of a ticket that does not have to be shortened.
 var Limits = report.Limits{Rows: 25, QuoteBytes: 1500, TextBytes: 4000, CommandBytes: 20_000}
 
-// abridgements are tried in turn until the description fits. The last fits even
+// abridgements are tried in turn until the description fits. The last of them fits even
 // if every byte takes six to escape.
 var abridgements = []report.Limits{
 	Limits,
@@ -26,11 +27,12 @@ var abridgements = []report.Limits{
 	{Rows: 2, QuoteBytes: 60, TextBytes: 300},
 }
 
-// render makes the longest form of a document that fits.
-func render(cloud bool, within func(report.Limits) report.Document) (summary string, body json.RawMessage) {
+// render returns the longest form of a report that fits, in the markup of the site's edition.
+func render(r notify.Report, isCloud bool) (summary string, body json.RawMessage) {
 	for _, limits := range abridgements {
-		document := within(limits)
-		if summary = document.Title; cloud {
+		document := r.Document(limits)
+		summary = document.Title
+		if isCloud {
 			body = remote.JSON(adf(document))
 		} else {
 			body = remote.JSON(wiki(document))
@@ -56,6 +58,7 @@ type attrs struct {
 	Language string `json:"language,omitempty"`
 }
 
+// adf renders a document in the Atlassian Document Format, for Jira Cloud.
 func adf(document report.Document) node {
 	root := node{Type: "doc", Version: 1}
 	// Jira refuses an empty text node.
@@ -78,13 +81,15 @@ func adf(document report.Document) node {
 
 var noformatTag = regexp.MustCompile(`(?i)\{(noformat)`)
 
-// wiki puts everything but the headings in {noformat}: wiki markup has no escape
-// that holds everywhere, and every sentence has a name from the cluster in it.
+// wiki renders a document in wiki markup, for Data Center. Everything but the headings goes in
+// {noformat}, because wiki markup has no escape that holds everywhere, and every sentence has
+// a name from the cluster in it.
 func wiki(document report.Document) string {
 	var markup strings.Builder
 	literal := func(lines ...string) {
-		if phrase := strings.Join(lines, "\n"); phrase != "" {
-			markup.WriteString("{noformat}\n" + noformatTag.ReplaceAllString(phrase, "{ $1") + "\n{noformat}\n")
+		content := strings.Join(lines, "\n")
+		if content != "" {
+			markup.WriteString("{noformat}\n" + noformatTag.ReplaceAllString(content, "{ $1") + "\n{noformat}\n")
 		}
 	}
 	const width = 100

@@ -1,5 +1,5 @@
-// Package remote makes the notifiers' HTTP calls, and tells a call that surely
-// did nothing from one that may have taken effect.
+// Package remote makes the integrations' HTTP calls. It tells a call that surely did
+// nothing from a call that may have taken effect. Start reading at [Client.Send].
 package remote
 
 import (
@@ -17,70 +17,67 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/internal/config"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 )
 
-// Failure is a call that did not succeed. Any other error from a notifier means
-// that nothing was sent.
-type Failure struct {
-	Cause error
-	// Unsure is set if the other side may have acted on the call all the same.
-	Unsure bool
-	// RetryAfter is how long the other side asked to be left alone.
-	RetryAfter time.Duration
-	// Remedy is set for a refusal that will stand until someone acts.
-	Remedy string
-	// Status is that of the answer, if there was one.
-	Status int
+// Client makes one sink's calls.
+type Client struct {
+	http    *http.Client
+	timeout time.Duration
 }
 
-func (f *Failure) Error() string { return f.Cause.Error() }
-func (f *Failure) Unwrap() error { return f.Cause }
+// NewClient returns a client with the sink's timeout. The client follows no redirect,
+// because a redirect would turn a POST into a GET, usually of a login page.
+func NewClient(options notify.Options) Client {
+	stopAtRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return Client{&http.Client{Transport: options.Transport, CheckRedirect: stopAtRedirect}, options.Sink.CallTimeout()}
+}
 
-// Answer is a response that has been read.
+// Request is a call with a JSON body, or with no body.
+type Request struct {
+	Method, URL string
+	Header      map[string]string
+	Body        []byte
+}
+
+// Answer is a response whose body has been read.
 type Answer struct {
 	Status int
 	Header http.Header
 	Body   []byte
 }
 
-// A redirect would turn the POST into a GET, usually of a login page.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
-// Request is a call with a JSON body, or none.
-type Request struct {
-	Method, URL string
-	Header      map[string]string
-	Body        []byte
-	Timeout     time.Duration
-}
-
-// JSON encodes a body. It panics on a type that JSON cannot hold.
-func JSON[T any](payload T) []byte {
-	body, err := json.Marshal(payload)
-	if err != nil {
-		panic(err)
-	}
-	return body
-}
-
-// Secret reads a credential, and words a failure as one that someone must mend.
-func Secret(place config.Secret) (string, error) {
-	secret, err := place.Read()
-	if err != nil {
-		return "", &Failure{Cause: err, Remedy: "Put the secret where the config says it is."}
-	}
-	return secret, nil
-}
-
-// Send makes the call. Its errors leave out the address, which for a webhook is the secret.
-func (r Request) Send(ctx context.Context) (Answer, error) {
-	var connected atomic.Bool
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+// Send makes a call, and returns the answer whatever its status. Its errors leave out
+// the address, because a webhook's address is a secret.
+func (c Client) Send(ctx context.Context, r Request) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
+	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := r.toHTTP(ctx)
+	if err != nil {
+		return Answer{}, err
+	}
+	response, err := c.http.Do(request)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return Answer{}, &notify.Failure{Cause: urlErr.Err, Unsure: connected.Load()}
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	defer response.Body.Close()
+	const maxAnswerBytes = 8 << 20
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return Answer{}, &notify.Failure{Cause: fmt.Errorf("reading the answer: %w", err), Unsure: true}
+	}
+	return Answer{Status: response.StatusCode, Header: response.Header, Body: body}, nil
+}
+
+func (r Request) toHTTP(ctx context.Context) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
-		return Answer{}, &Failure{Cause: errors.New("the address is not a URL"), Remedy: "Correct the address."}
+		return nil, &notify.Failure{Cause: errors.New("the address is not a URL"), Remedy: "Correct the address."}
 	}
 	// A kept connection that the server has since dropped would fail in a way that
 	// cannot be told from a lost answer.
@@ -93,32 +90,52 @@ func (r Request) Send(ctx context.Context) (Answer, error) {
 	for name, value := range r.Header {
 		request.Header.Set(name, value)
 	}
-	response, err := client.Do(request)
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return Answer{}, &Failure{Cause: urlErr.Err, Unsure: connected.Load()}
-	}
-	if err != nil {
-		return Answer{}, err
-	}
-	defer response.Body.Close()
-	const longestAnswer = 8 << 20
-	answer := Answer{Status: response.StatusCode, Header: response.Header}
-	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, longestAnswer)); err != nil {
-		return Answer{}, &Failure{Cause: fmt.Errorf("reading the answer: %w", err), Unsure: true}
-	}
-	return answer, nil
+	return request, nil
 }
 
-// Failure is the answer as an error. A 503 turns a request away; any other 5xx,
-// or a 2xx that makes no sense, can come after the work was done.
-func (a Answer) Failure(cause error, remedy string) *Failure {
-	const longestPause = time.Hour
-	failure := &Failure{Cause: cause, Remedy: remedy, Status: a.Status, Unsure: a.Status/100 == 2 || a.Status/100 == 5 && a.Status != http.StatusServiceUnavailable}
-	after := a.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseInt(after, 10, 32); err == nil {
-		failure.RetryAfter = min(time.Duration(seconds)*time.Second, longestPause)
-	} else if date, err := http.ParseTime(after); err == nil {
-		failure.RetryAfter = min(time.Until(date), longestPause)
+// IsSuccess reports whether the status is 2xx.
+func (a Answer) IsSuccess() bool { return a.Status/100 == 2 }
+
+// IsRedirect reports whether the status is 3xx.
+func (a Answer) IsRedirect() bool { return a.Status/100 == 3 }
+
+// Failure returns the answer as an error. Pass a remedy only if a person must act.
+//
+// A 503 turns a request away. Any other 5xx, or a 2xx that makes no sense, can come
+// after the work was done, so such a failure is unsure.
+func (a Answer) Failure(cause error, remedy string) *notify.Failure {
+	unsure := a.IsSuccess() || a.Status/100 == 5 && a.Status != http.StatusServiceUnavailable
+	return &notify.Failure{Cause: cause, Remedy: remedy, Status: a.Status, Unsure: unsure, RetryAfter: a.retryAfter()}
+}
+
+// retryAfter reads the Retry-After header, which holds either seconds or a date.
+func (a Answer) retryAfter() time.Duration {
+	const longest = time.Hour
+	header := a.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, longest)
 	}
-	return failure
+	if date, err := http.ParseTime(header); err == nil {
+		return min(time.Until(date), longest)
+	}
+	return 0
+}
+
+// JSON encodes a body. It panics on a type that JSON cannot hold.
+func JSON[T any](payload T) []byte {
+	body, err := json.Marshal(payload)
+	if err != nil {
+		panic(err)
+	}
+	return body
+}
+
+// Secret reads a credential. If that fails, the error carries a remedy, since a person must
+// act.
+func Secret(place config.Secret) (string, error) {
+	secret, err := place.Read()
+	if err != nil {
+		return "", &notify.Failure{Cause: err, Remedy: "Put the secret where the config says it is."}
+	}
+	return secret, nil
 }

@@ -15,11 +15,12 @@ import (
 	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 )
 
+// message is the body of a post.
 type message struct {
 	Channel   string `json:"channel,omitempty"`
 	Thread    string `json:"thread_ts,omitempty"`
 	Broadcast bool   `json:"reply_broadcast,omitempty"`
-	// Text is the notification.
+	// Text is what a notification shows. The channel shows Blocks.
 	Text        string  `json:"text"`
 	Blocks      []block `json:"blocks"`
 	Mrkdwn      bool    `json:"mrkdwn"`
@@ -27,7 +28,7 @@ type message struct {
 	UnfurlMedia bool    `json:"unfurl_media"`
 }
 
-// edit has the blocks too, since Slack erases them otherwise.
+// edit is the body of a chat.update. It repeats the blocks, since Slack erases them otherwise.
 type edit struct {
 	Channel string  `json:"channel"`
 	TS      string  `json:"ts"`
@@ -48,18 +49,21 @@ type textObject struct {
 	Verbatim bool   `json:"verbatim,omitempty"`
 }
 
-// These keep each block within Slack's limit, and all of them together within
-// the 13,000 or so characters that it takes.
+// These sizes keep each block within Slack's limit, and all of them together within
+// the 13,000 or so characters that Slack takes.
 const (
 	headerBytes  = 150
 	sectionBytes = 2000
 	fieldBytes   = 600
 )
 
-// compose puts all that comes from a cluster in plain_text, where Slack finds no
-// mentions, links or formatting.
-func compose(p problem.Problem) message {
-	title := map[string]string{auditsiftv1.StateEnded: "Stopped: ", auditsiftv1.StateWithdrawn: "Withdrawn: "}[p.State] + p.Title
+// titlePrefixes mark the title of a problem that is over, by the problem's state.
+var titlePrefixes = map[string]string{auditsiftv1.StateEnded: "Stopped: ", auditsiftv1.StateWithdrawn: "Withdrawn: "}
+
+// problemMessage lays out the first message about a problem. All text that comes from a
+// cluster goes in plain_text, where Slack finds no mentions, links or formatting.
+func problemMessage(p problem.Problem) message {
+	title := titlePrefixes[p.State] + p.Title
 	post := message{Text: escape(fmt.Sprintf("[%s] %s", p.Severity, title), fieldBytes)}
 	add := func(b block) { post.Blocks = append(post.Blocks, b) }
 	section := func(heading, body string) {
@@ -92,18 +96,18 @@ func compose(p problem.Problem) message {
 	return post
 }
 
-// note is a message of plain words.
-func note(words string) message {
-	return message{Text: escape(words, fieldBytes), Blocks: []block{{Type: "section", Text: plain(words, sectionBytes)}}}
+// textMessage returns a message that is one paragraph of plain text.
+func textMessage(content string) message {
+	return message{Text: escape(content, fieldBytes), Blocks: []block{{Type: "section", Text: plain(content, sectionBytes)}}}
 }
 
-// Preview is a problem's message as it would be posted.
-func Preview(p problem.Problem) json.RawMessage { return remote.JSON(compose(p)) }
+// Preview returns a problem's message as the JSON that would be posted.
+func Preview(p problem.Problem) json.RawMessage { return remote.JSON(problemMessage(p)) }
 
-// Words is a problem's message as Slack would show it.
-func Words(p problem.Problem) string {
+// plainText returns a problem's message as Slack would show it.
+func plainText(p problem.Problem) string {
 	var lines []string
-	for _, b := range compose(p).Blocks {
+	for _, b := range problemMessage(p).Blocks {
 		for _, part := range slices.Concat([]textObject{b.Text}, b.Fields, b.Elements) {
 			if part.Text != "" {
 				lines = append(lines, html.UnescapeString(part.Text))
@@ -122,6 +126,8 @@ var (
 	cutEntity = regexp.MustCompile(`&[a-z]*…$`)
 )
 
+// escape makes content literal and cuts it to limit bytes, without leaving half an entity at
+// the end.
 func escape(content string, limit int) string {
 	escaped := escaper.Replace(strings.Join(text.Lines(content), "\n"))
 	return cutEntity.ReplaceAllString(text.Clip(escaped, limit), "…")

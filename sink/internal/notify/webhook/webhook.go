@@ -1,4 +1,5 @@
-// Package webhook posts news as JSON, signed as Standard Webhooks describes.
+// Package webhook posts news as JSON, signed as Standard Webhooks describes. Start
+// reading at [New].
 package webhook
 
 import (
@@ -16,17 +17,24 @@ import (
 
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/wire"
-	"github.com/auditsift/auditsift/sink/internal/delivery"
+	"github.com/auditsift/auditsift/sink/internal/notify"
 	"github.com/auditsift/auditsift/sink/internal/notify/remote"
 )
 
-// Sink returns a sink that posts to one address.
-func Sink(settings config.Sink) delivery.Sink {
-	return delivery.Sink{Sink: settings, Notifier: endpoint{settings}}
+// New returns a sink that posts to one address. The receiver is a program, so the sink
+// has no hourly cap, and the receiver can drop a repeat by its id.
+func New(options notify.Options) notify.Sink {
+	e := endpoint{settings: options.Sink.Webhook, client: remote.NewClient(options)}
+	return notify.Sink{Notifier: e, Announcer: e, DropsRepeats: true, Uncapped: true}
 }
 
-type endpoint struct{ config.Sink }
+// endpoint is the address that a sink posts to.
+type endpoint struct {
+	settings *config.Webhook
+	client   remote.Client
+}
 
+// event is the body of a post.
 type event struct {
 	ID       string          `json:"id"`
 	Type     string          `json:"type"`
@@ -35,16 +43,22 @@ type event struct {
 	Findings json.RawMessage `json:"findings,omitempty"`
 }
 
-// mostFindings keeps a post small in a large fleet. The problem names every cluster.
-const mostFindings = 10
+// maxFindings keeps a post small in a large fleet. The problem still names every cluster.
+const maxFindings = 10
 
-func (e endpoint) Create(ctx context.Context, r delivery.Report) (delivery.Receipt, error) {
-	return delivery.Receipt{}, e.Update(ctx, delivery.Receipt{}, r)
+func (e endpoint) Create(ctx context.Context, r notify.Report) (notify.Receipt, error) {
+	return notify.Receipt{}, e.Update(ctx, notify.Receipt{}, r)
 }
 
-func (e endpoint) Update(ctx context.Context, _ delivery.Receipt, r delivery.Report) error {
-	findings := r.Problem.Findings[:min(len(r.Problem.Findings), mostFindings)]
-	return e.post(ctx, event{r.News.ID, "problem." + string(r.News.Kind), r.News.Text, wire.MarshalJSON(r.Problem.Problem), wire.MarshalJSONList(findings)})
+func (e endpoint) Update(ctx context.Context, _ notify.Receipt, r notify.Report) error {
+	findings := r.Problem.Findings[:min(len(r.Problem.Findings), maxFindings)]
+	return e.post(ctx, event{
+		ID:       r.News.ID,
+		Type:     "problem." + string(r.News.Kind),
+		Text:     r.News.Text,
+		Problem:  wire.MarshalJSON(r.Problem.Problem),
+		Findings: wire.MarshalJSONList(findings),
+	})
 }
 
 func (e endpoint) Announce(ctx context.Context, id, kind, text string) error {
@@ -52,35 +66,52 @@ func (e endpoint) Announce(ctx context.Context, id, kind, text string) error {
 }
 
 func (e endpoint) Check(ctx context.Context) error {
-	return e.post(ctx, event{ID: fmt.Sprint("auditsift-ping-", time.Now().UnixNano()), Type: "ping", Text: "auditsift is checking its config."})
+	id := fmt.Sprint("auditsift-ping-", time.Now().UnixNano())
+	return e.post(ctx, event{ID: id, Type: "ping", Text: "auditsift is checking its config."})
 }
 
 func (e endpoint) post(ctx context.Context, content event) error {
-	secret, err := remote.Secret(e.Webhook.Secret())
+	key, err := e.signingKey()
 	if err != nil {
 		return err
 	}
-	key := []byte(secret)
-	if encoded, ok := strings.CutPrefix(secret, "whsec_"); ok {
-		if key, err = base64.StdEncoding.DecodeString(encoded); err != nil {
-			return &remote.Failure{Cause: errors.New("the secret starts with whsec_, but the rest is not base64"), Remedy: "Copy the secret again."}
-		}
-	}
-	body, stamp := remote.JSON(content), strconv.FormatInt(time.Now().Unix(), 10)
+	body := remote.JSON(content)
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	signature := hmac.New(sha256.New, key)
-	fmt.Fprintf(signature, "%s.%s.%s", content.ID, stamp, body)
-	answer, err := remote.Request{Method: http.MethodPost, URL: e.Webhook.URL, Body: body, Timeout: e.CallTimeout(), Header: map[string]string{
-		"Webhook-Id": content.ID, "Webhook-Timestamp": stamp, "Webhook-Signature": "v1," + base64.StdEncoding.EncodeToString(signature.Sum(nil)),
-	}}.Send(ctx)
+	fmt.Fprintf(signature, "%s.%s.%s", content.ID, timestamp, body)
+	header := map[string]string{
+		"Webhook-Id":        content.ID,
+		"Webhook-Timestamp": timestamp,
+		"Webhook-Signature": "v1," + base64.StdEncoding.EncodeToString(signature.Sum(nil)),
+	}
+	answer, err := e.client.Send(ctx, remote.Request{Method: http.MethodPost, URL: e.settings.URL, Header: header, Body: body})
 	if err != nil {
 		return fmt.Errorf("calling the webhook: %w", err)
 	}
-	remedy := ""
-	switch status := answer.Status; {
-	case status/100 == 2:
+	if answer.IsSuccess() {
 		return nil
-	case status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout:
+	}
+	status, remedy := answer.Status, ""
+	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		remedy = "Check the sink's url, and that the receiver has the same secret."
 	}
-	return answer.Failure(fmt.Errorf("the answer from the webhook is %d %s", answer.Status, http.StatusText(answer.Status)), remedy)
+	return answer.Failure(fmt.Errorf("the answer from the webhook is %d %s", status, http.StatusText(status)), remedy)
+}
+
+// signingKey returns the secret's bytes or, if it starts with whsec_, what the rest encodes.
+func (e endpoint) signingKey() ([]byte, error) {
+	secret, err := remote.Secret(e.settings.Secret())
+	if err != nil {
+		return nil, err
+	}
+	encoded, isEncoded := strings.CutPrefix(secret, "whsec_")
+	if !isEncoded {
+		return []byte(secret), nil
+	}
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		cause := errors.New("the secret starts with whsec_, but the rest is not base64")
+		return nil, &notify.Failure{Cause: cause, Remedy: "Copy the secret again."}
+	}
+	return key, nil
 }

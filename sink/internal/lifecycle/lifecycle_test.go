@@ -50,11 +50,11 @@ func TestWhatReopensATicket(t *testing.T) {
 		"closed only because it had stopped":    {"4.13.8", lifecycle.Closure{Unfixed: true}, later{{on("a", "4.13.8", active, 9)}}, true},
 	} {
 		c.closure.At = closedAt
-		sightings := lifecycle.Sightings{}.With(of(on("a", c.was, active, -1)), nil)
+		states := lifecycle.ClusterStates{}.Updated(of(on("a", c.was, active, -1)), nil)
 		var news *lifecycle.News
 		for _, findings := range c.later {
-			sightings = sightings.With(of(findings...), &c.closure)
-			news = lifecycle.Relapse(c.closure, sightings, lifecycle.Told{}, "", of(findings...))
+			states = states.Updated(of(findings...), &c.closure)
+			news = lifecycle.Relapse(c.closure, states, lifecycle.Summary{}, "", of(findings...))
 		}
 		expect.Equal(t, name, news != nil, c.reopens)
 	}
@@ -81,7 +81,7 @@ func TestWhatIsNews(t *testing.T) {
 		"all have stopped":  {of(on("a", "", "ended", 0)), lifecycle.Stopped},
 		"one has stopped":   {of(on("a", "", "ended", 0), on("b", "", "active", 0)), lifecycle.Spread},
 	} {
-		expect.Equal(t, name, cmp.Or(lifecycle.Since(first.Told, first.ID, c.now), new(lifecycle.News)).Kind, c.want)
+		expect.Equal(t, name, cmp.Or(lifecycle.Since(first.Summary, first.ID, c.now), new(lifecycle.News)).Kind, c.want)
 	}
 }
 
@@ -89,6 +89,6 @@ func TestWithNoHistoryOnlyAFixVersionReopens(t *testing.T) {
 	p := of(on("a", "4.15.3", "active", 9))
 	for fix, reopens := range map[string]bool{"4.13.20": true, "4.16": false, "1.2": false, "next": false} {
 		closure := lifecycle.Closure{At: closedAt, FixVersions: []string{fix}}
-		expect.Equal(t, fix, lifecycle.Relapse(closure, lifecycle.Sightings(nil).With(p, &closure), lifecycle.Told{}, "", p) != nil, reopens)
+		expect.Equal(t, fix, lifecycle.Relapse(closure, lifecycle.ClusterStates(nil).Updated(p, &closure), lifecycle.Summary{}, "", p) != nil, reopens)
 	}
 }
