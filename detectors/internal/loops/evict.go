@@ -3,26 +3,31 @@ package loops
 import (
 	"cmp"
 	"maps"
-	"math/bits"
 	"slices"
 )
 
 const (
 	maxLoops             = 4096
 	maxLoopsPerComponent = 2048
-	maxRecentBreaks      = 1024
-	// A small table of failures forgets nothing, as there is nothing to gain.
-	forgetAbove   = 256
+	// maxRecentBreaks bounds the groups in [Table.RecentBreaks].
+	maxRecentBreaks = 1024
+	// sweepInterval is how often, by the cluster's clock, a table forgets its idle loops.
 	sweepInterval = 10 * minuteMicros
+	// smallTable is the number of loops up to which a table forgets nothing, because there
+	// is little to gain. It does not apply if [Limits.ForgetAfter] is 0.
+	smallTable = 256
 )
 
-// makeRoom is called before each new loop.
+// makeRoom is called before each new loop. It forgets idle loops if that is due, and
+// evicts others if the component or the table is at its limit.
 func (t *Table) makeRoom(component string, clock Clock) {
-	if t.notice(clock); clock.Now >= t.SweptAt+sweepInterval && (len(t.Loops) > forgetAbove || t.limits.ForgetAfter == 0) {
+	t.setClock(clock)
+	worthSweeping := len(t.Loops) > smallTable || t.limits.ForgetAfter == 0
+	if worthSweeping && clock.Now >= t.SweptAt+sweepInterval {
 		t.SweptAt = clock.Now
 		t.forgetIdle(clock)
 	}
-	if t.byComponent[component] >= maxLoopsPerComponent {
+	if t.loopsByComponent[component] >= maxLoopsPerComponent {
 		t.evictQuarter(clock, func(loop *Loop) bool { return loop.Component() == component })
 	}
 	if len(t.Loops) >= maxLoops {
@@ -30,11 +35,14 @@ func (t *Table) makeRoom(component string, clock Clock) {
 	}
 }
 
-// endedBefore is the time before which a last request can have no sequel.
+// endedBefore returns a time such that a loop whose last request is earlier has ended.
+// Not even a late request can continue such a loop.
 func (t *Table) endedBefore(clock Clock) int64 {
 	return clock.Now - t.limits.MaxPause.Microseconds() - unsettledMinutes*minuteMicros
 }
 
+// forgetIdle removes the loops that ended long enough ago and are no faults. A loop that
+// excuses others stays for as long as any of those others does.
 func (t *Table) forgetIdle(clock Clock) {
 	idleSince := min(t.endedBefore(clock), clock.Now-t.limits.ForgetAfter.Microseconds())
 	var idle []*Loop
@@ -49,43 +57,24 @@ func (t *Table) forgetIdle(clock Clock) {
 		}
 	}
 	t.remove(idle)
-	if t.Ghosts.Latest < idleSince {
-		t.Ghosts = ghosts{}
+	if t.EvictedKeys.Latest < idleSince {
+		t.EvictedKeys = evictedKeys{}
 	}
 }
 
+// evictQuarter evicts the quarter of the eligible loops that are least worth keeping.
 func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
-	type ranked struct {
-		*Loop
-		worth int
-		pace  int64
-	}
-	var candidates []ranked
-	for _, g := range t.groups {
-		faults, first, best := t.faultsOf(g, clock), len(candidates), 0
-		for _, loop := range g.loops {
-			worth := t.worth(loop, faults[loop] != "", clock)
-			if best = max(best, worth); eligible(loop) {
-				candidates = append(candidates, ranked{loop, worth, loop.pace()})
-			}
-		}
-		for i := range candidates[first:] {
-			if candidate := &candidates[first+i]; candidate.Excuses && candidate.Count > 1 {
-				candidate.worth = best
-			}
-		}
-	}
-	slices.SortFunc(candidates, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.worth, b.worth), cmp.Compare(a.pace, b.pace), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.Key, b.Key))
-	})
-	victims, unexcused := map[*Loop]bool{}, map[*group]bool{}
+	candidates := t.rankForEviction(clock, eligible)
+	victims := map[*Loop]bool{}
+	lostAnExcuse := map[*group]bool{}
 	for _, victim := range candidates[:len(candidates)/4] {
-		// One request excuses next to nothing, and a flood of those must not cost a fault.
-		if victims[victim.Loop] = true; victim.Excuses && victim.Count > 1 {
-			unexcused[victim.group] = true
+		victims[victim.Loop] = true
+		if victim.isRealExcuse() {
+			lostAnExcuse[victim.group] = true
 		}
 	}
-	for g := range unexcused {
+	// Without its excuse a group could be judged wrongly, so its unproved loops go too.
+	for g := range lostAnExcuse {
 		for _, loop := range g.loops {
 			if loop.Notes().Proved == "" {
 				victims[loop] = true
@@ -94,19 +83,66 @@ func (t *Table) evictQuarter(clock Clock, eligible func(*Loop) bool) {
 	}
 	evicted := slices.SortedFunc(maps.Keys(victims), func(a, b *Loop) int { return cmp.Compare(a.Key, b.Key) })
 	for _, loop := range evicted {
-		t.Ghosts.remember(loop.Key, loop.minutesSeen(), clock.Now)
+		t.EvictedKeys.remember(loop.Key, loop.minutesSeen(), clock.Now)
 	}
 	t.Evicted += int64(len(evicted))
 	t.remove(evicted)
 }
 
-// steadyMinutes is as many as it takes to tell a steady loop from a passing name.
+// candidate is a loop that could be evicted, with the figures that it is ranked by.
+type candidate struct {
+	*Loop
+	priority          int
+	requestsPerBucket int64
+}
+
+// rankForEviction returns the eligible loops, with those to evict first at the front.
+func (t *Table) rankForEviction(clock Clock, eligible func(*Loop) bool) []candidate {
+	var candidates []candidate
+	for _, g := range t.groups {
+		faults := t.faultsOf(g, clock)
+		groupStart := len(candidates)
+		highest := 0
+		for _, loop := range g.loops {
+			priority := t.priority(loop, faults[loop] != "", clock)
+			highest = max(highest, priority)
+			if eligible(loop) {
+				candidates = append(candidates, candidate{loop, priority, loop.requestsPerBucket()})
+			}
+		}
+		// An excuse is worth as much as the best loop that it excuses.
+		for i := groupStart; i < len(candidates); i++ {
+			if candidates[i].isRealExcuse() {
+				candidates[i].priority = highest
+			}
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(
+			cmp.Compare(a.priority, b.priority),
+			cmp.Compare(a.requestsPerBucket, b.requestsPerBucket),
+			cmp.Compare(a.Last(), b.Last()),
+			cmp.Compare(a.Key, b.Key),
+		)
+	})
+	return candidates
+}
+
+// isRealExcuse leaves out an excusing loop of one request. That excuses next to nothing,
+// and a flood of such loops must not cause a fault to be evicted.
+func (l *Loop) isRealExcuse() bool { return l.Excuses && l.Count > 1 }
+
+// steadyMinutes is how many minutes with requests it takes to tell a steady loop from a
+// name that is only passing.
 const steadyMinutes = 6
 
-func (l *Loop) minutesSeen() int { return min(int(l.earlier)+int(l.minutes.count), steadyMinutes) }
+// minutesSeen counts the minutes in which the loop's key has had requests, across
+// evictions, up to steadyMinutes.
+func (l *Loop) minutesSeen() int {
+	return min(int(l.minutesBeforeEviction)+int(l.minutes.count), steadyMinutes)
+}
 
-// pace is the requests in an average bucket.
-func (l *Loop) pace() int64 {
+func (l *Loop) requestsPerBucket() int64 {
 	var buckets int64
 	for range l.buckets {
 		buckets++
@@ -114,99 +150,41 @@ func (l *Loop) pace() int64 {
 	return l.Count / buckets
 }
 
-// worth ranks a loop by how likely it is to be a fault, or to become one.
-func (t *Table) worth(loop *Loop, isFault bool, clock Clock) int {
+// A loop's priority says how likely it is to be a fault, or to become one. Loops of
+// the lowest priority are evicted first.
+const (
+	priorityEnded      = 0
+	priorityOneRequest = 1
+	// priorityOneMinute is for several requests in one minute, or for a fault of one
+	// request. Each further minute seen adds 1.
+	priorityOneMinute = 2
+	priorityFault     = priorityOneMinute + steadyMinutes
+)
+
+func (t *Table) priority(loop *Loop, isFault bool, clock Clock) int {
 	switch {
 	case isFault && loop.Count > 1:
-		return steadyMinutes + 2
+		return priorityFault
 	case !isFault && loop.Last() < t.endedBefore(clock):
-		return 0
+		return priorityEnded
 	case loop.minutesSeen() > 1:
-		return 1 + loop.minutesSeen()
+		return priorityOneMinute + loop.minutesSeen() - 1
 	case loop.Count > 1, isFault:
-		return 2
+		return priorityOneMinute
 	}
-	return 1
+	return priorityOneRequest
 }
 
+// trimRecentBreaks drops the older half of [Table.RecentBreaks] if that map is full.
 func (t *Table) trimRecentBreaks() {
 	if len(t.RecentBreaks) < maxRecentBreaks {
 		return
 	}
 	oldestFirst := slices.SortedFunc(maps.Keys(t.RecentBreaks), func(a, b uint64) int {
-		return cmp.Or(cmp.Compare(slices.Max(t.RecentBreaks[a]), slices.Max(t.RecentBreaks[b])), cmp.Compare(a, b))
+		latestA, latestB := slices.Max(t.RecentBreaks[a]), slices.Max(t.RecentBreaks[b])
+		return cmp.Or(cmp.Compare(latestA, latestB), cmp.Compare(a, b))
 	})
-	for _, object := range oldestFirst[:maxRecentBreaks/2] {
-		delete(t.RecentBreaks, object)
+	for _, groupKey := range oldestFirst[:maxRecentBreaks/2] {
+		delete(t.RecentBreaks, groupKey)
 	}
-}
-
-// ghosts remembers evicted keys in two generations of Bloom filter. In a flood
-// of names, a slow loop is evicted between its requests like any key seen once;
-// being found here, with more minutes each time, is what saves it.
-type ghosts struct {
-	Current  []byte `json:"current"`
-	Previous []byte `json:"previous"`
-	Added    int    `json:"added"`
-	// Rotated is set once a generation has been discarded.
-	Rotated bool  `json:"rotated"`
-	Latest  int64 `json:"latest"`
-}
-
-// About one false match in a thousand.
-const (
-	ghostsPerGeneration = 1 << 17
-	ghostBits           = 16 * ghostsPerGeneration
-	ghostProbes         = 8
-)
-
-func ghostBit(key uint64, probe int) (index uint64, mask byte) {
-	bit := (key + uint64(probe)*(key>>32|1)) % ghostBits
-	return bit / 8, 1 << (bit % 8)
-}
-
-// remember adds a key once as it is, and once more under its number of minutes.
-func (g *ghosts) remember(key uint64, minutes int, now int64) {
-	if g.add(key, now); minutes > 1 {
-		g.add(levelKey(key, minutes), now)
-	}
-}
-
-// minutes is 0 for a key that is not remembered.
-func (g *ghosts) minutes(key uint64) int {
-	if !g.has(key) {
-		return 0
-	}
-	for minutes := steadyMinutes; minutes > 1; minutes-- {
-		if g.has(levelKey(key, minutes)) {
-			return minutes
-		}
-	}
-	return 1
-}
-
-func levelKey(key uint64, minutes int) uint64 {
-	return bits.RotateLeft64(key, 7*minutes) ^ uint64(minutes)
-}
-
-func (g *ghosts) add(key uint64, now int64) {
-	if g.Current == nil || g.Added == ghostsPerGeneration {
-		*g = ghosts{Current: make([]byte, ghostBits/8), Previous: g.Current, Rotated: g.Previous != nil}
-	}
-	for probe := range ghostProbes {
-		index, mask := ghostBit(key, probe)
-		g.Current[index] |= mask
-	}
-	g.Added, g.Latest = g.Added+1, now
-}
-
-func (g *ghosts) has(key uint64) bool { return inFilter(g.Current, key) || inFilter(g.Previous, key) }
-
-func inFilter(filter []byte, key uint64) bool {
-	for probe := range ghostProbes {
-		if index, mask := ghostBit(key, probe); filter == nil || filter[index]&mask == 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -1,5 +1,3 @@
-// Package loops counts repeated requests in time buckets that give the same
-// result in any order of arrival, within a fixed amount of memory.
 package loops
 
 import (
@@ -12,19 +10,32 @@ import (
 
 const minuteMicros = int64(time.Minute / time.Microsecond)
 
-// Bucket is the requests in one period. Its times are those of the first and
-// last of them, in microseconds.
+// Bucket counts the requests in one period. First and Last are the times of the first
+// and last of those requests, not the period's bounds.
 type Bucket struct {
 	First int64 `json:"first"`
 	Last  int64 `json:"last"`
 	Count int64 `json:"count"`
 }
 
-// insert merges more into the bucket of its period, keeping buckets in order.
-func insert(buckets []Bucket, width int64, more Bucket) []Bucket {
-	if last := len(buckets) - 1; last < 0 || buckets[last].First < more.First-more.First%width {
+func bucketOfOne(at int64) Bucket { return Bucket{First: at, Last: at, Count: 1} }
+
+func (b *Bucket) merge(more Bucket) {
+	b.First = min(b.First, more.First)
+	b.Last = max(b.Last, more.Last)
+	b.Count += more.Count
+}
+
+// addBucket merges more into the bucket of its period, or inserts it in order if that
+// period has none. Periods are width long.
+func addBucket(buckets []Bucket, width int64, more Bucket) []Bucket {
+	// Requests mostly come in order, and so belong in the last bucket or after it.
+	last := len(buckets) - 1
+	periodStart := more.First - more.First%width
+	if last < 0 || buckets[last].First < periodStart {
 		return append(buckets, more)
-	} else if buckets[last].First <= more.First {
+	}
+	if buckets[last].First <= more.First {
 		buckets[last].merge(more)
 		return buckets
 	}
@@ -38,35 +49,37 @@ func insert(buckets []Bucket, width int64, more Bucket) []Bucket {
 	return buckets
 }
 
-func (b *Bucket) merge(more Bucket) {
-	b.First, b.Last, b.Count = min(b.First, more.First), max(b.Last, more.Last), b.Count+more.Count
-}
-
-// CountByMinute adds one request to buckets of a minute each.
+// CountByMinute adds one request to buckets of a minute each, which are in order of time.
 func CountByMinute(buckets []Bucket, at int64) []Bucket {
-	return insert(buckets, minuteMicros, Bucket{at, at, 1})
+	return addBucket(buckets, minuteMicros, bucketOfOne(at))
 }
 
-// Each width in minutes divides the next, so that buckets merge without splitting.
-var widths = []int64{1, 5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60, 28 * 24 * 60}
+// levelMinutes holds the width of a histogram's buckets at each level. Beyond the last,
+// each level doubles the width. Each width divides the next, so that buckets merge
+// without being split.
+var levelMinutes = []int64{1, 5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60, 28 * 24 * 60}
 
 const maxHistogramBuckets = 48
 
-// Histogram holds any span of time in a few buckets, by widening them.
+// Histogram counts requests over any span of time in a few buckets, by widening the
+// buckets whenever there are too many. The zero value is empty.
 type Histogram struct {
-	Level   int      `json:"level,omitempty"`
+	// Level is how many times the buckets have been widened from one minute.
+	Level int `json:"level,omitempty"`
+	// Buckets are the periods that had requests, in order of time.
 	Buckets []Bucket `json:"buckets,omitempty"`
 }
 
-// Width is each bucket's period, in microseconds.
+// Width returns the length of each bucket's period, in microseconds.
 func (h *Histogram) Width() int64 {
-	last := len(widths) - 1
-	return widths[min(h.Level, last)] * minuteMicros << max(0, h.Level-last)
+	listed := min(h.Level, len(levelMinutes)-1)
+	doublings := h.Level - listed
+	return (levelMinutes[listed] * minuteMicros) << doublings
 }
 
-// Add takes a bucket that is no wider than the histogram's own.
+// Add adds a bucket's requests. The bucket must be no wider than the histogram's own.
 func (h *Histogram) Add(b Bucket) {
-	h.Buckets = insert(h.Buckets, h.Width(), b)
+	h.Buckets = addBucket(h.Buckets, h.Width(), b)
 	for len(h.Buckets) > maxHistogramBuckets {
 		h.widen()
 	}
@@ -74,24 +87,38 @@ func (h *Histogram) Add(b Bucket) {
 
 // AddSeries adds every request of a series.
 func (h *Histogram) AddSeries(s *Series) {
-	for h.Level < s.older.level() {
-		h.widen()
-	}
+	h.widenTo(s.older.level())
 	for b := range s.buckets {
 		h.Add(b)
 	}
 }
 
-func (h *Histogram) widen() {
-	narrow := h.Buckets
-	h.Level, h.Buckets = h.Level+1, narrow[:0]
-	for _, b := range narrow {
-		h.Buckets = insert(h.Buckets, h.Width(), b)
+// AddHistogram adds every request of another histogram.
+func (h *Histogram) AddHistogram(other *Histogram) {
+	h.widenTo(other.Level)
+	for _, b := range other.Buckets {
+		h.Add(b)
 	}
 }
 
-// Between estimates the requests from one time to another, taking those of a
-// bucket to be evenly spread.
+func (h *Histogram) widenTo(level int) {
+	for h.Level < level {
+		h.widen()
+	}
+}
+
+// widen goes up one level, and merges the buckets in place.
+func (h *Histogram) widen() {
+	narrow := h.Buckets
+	h.Level++
+	h.Buckets = narrow[:0]
+	for _, b := range narrow {
+		h.Buckets = addBucket(h.Buckets, h.Width(), b)
+	}
+}
+
+// Between estimates the requests from one time to another, inclusive. It takes each
+// bucket's requests to be evenly spread.
 func (h *Histogram) Between(from, to int64) (count float64) {
 	for _, b := range h.Buckets {
 		if overlap := min(b.Last, to) - max(b.First, from) + 1; overlap > 0 {
@@ -101,18 +128,22 @@ func (h *Histogram) Between(from, to int64) (count float64) {
 	return count
 }
 
-// WithoutStrays leaves out a lone request at either end that lies months from
-// the rest: a wrong clock is a likelier cause than a fault that old.
+// WithoutStrays returns the buckets, without those at either end that hold a request or
+// two and lie months from the rest. A wrong clock is a likelier cause of such a bucket
+// than a fault that old.
 func (h *Histogram) WithoutStrays() []Bucket {
 	const (
-		gap    = 90 * 24 * 60 * minuteMicros
-		fewest = 3
+		strayDistance = 90 * 24 * 60 * minuteMicros
+		maxStrayCount = 2
 	)
-	buckets, total := h.Buckets, int64(0)
-	for _, b := range buckets {
+	var total int64
+	for _, b := range h.Buckets {
 		total += b.Count
 	}
-	isStray := func(b Bucket, distance int64) bool { return distance > gap && b.Count < fewest && 2*b.Count < total }
+	isStray := func(b Bucket, distance int64) bool {
+		return distance > strayDistance && b.Count <= maxStrayCount && 2*b.Count < total
+	}
+	buckets := h.Buckets
 	for len(buckets) > 1 && isStray(buckets[0], buckets[1].First-buckets[0].Last) {
 		buckets = buckets[1:]
 	}
@@ -122,37 +153,51 @@ func (h *Histogram) WithoutStrays() []Bucket {
 	return buckets
 }
 
-// packedHistogram is a Histogram's level, and each bucket's times as steps from the one
-// before. It is empty if there are no buckets.
+// packedHistogram is a Histogram as numbers written by [pack.Uint]: the level, and then for
+// each bucket the time from the previous bucket's Last to its First, the time from its
+// First to its Last, and its Count. It is empty if there are no buckets.
 type packedHistogram string
 
 func (h *Histogram) pack() packedHistogram {
 	if len(h.Buckets) == 0 {
 		return ""
 	}
-	var room [1024]byte
-	out, at := pack.Uint(room[:0], uint64(h.Level)), int64(0)
+	var buffer [1024]byte
+	out := pack.Uint(buffer[:0], uint64(h.Level))
+	var previousLast int64
 	for _, b := range h.Buckets {
-		out, at = pack.Uint(pack.Uint(pack.Uint(out, uint64(b.First-at)), uint64(b.Last-b.First)), uint64(b.Count)), b.Last
+		out = pack.Uint(out, uint64(b.First-previousLast))
+		out = pack.Uint(out, uint64(b.Last-b.First))
+		out = pack.Uint(out, uint64(b.Count))
+		previousLast = b.Last
 	}
 	return packedHistogram(out)
 }
 
-func (p packedHistogram) unpack(room []Bucket) Histogram {
+// unpack returns the histogram, with its buckets appended to an empty buffer.
+func (p packedHistogram) unpack(buffer []Bucket) Histogram {
 	from := pack.Reader[string]{Rest: string(p)}
-	h := Histogram{int(from.Uint()), room}
-	for at := int64(0); from.Rest != ""; {
-		first := at + int64(from.Uint())
-		at = first + int64(from.Uint())
-		h.Buckets = append(h.Buckets, Bucket{first, at, int64(from.Uint())})
+	h := Histogram{Level: int(from.Uint()), Buckets: buffer}
+	var previousLast int64
+	for from.Rest != "" {
+		var b Bucket
+		b.First = previousLast + int64(from.Uint())
+		b.Last = b.First + int64(from.Uint())
+		b.Count = int64(from.Uint())
+		h.Buckets = append(h.Buckets, b)
+		previousLast = b.Last
 	}
 	return h
 }
 
-func (p packedHistogram) level() int { return int((&pack.Reader[string]{Rest: string(p)}).Uint()) }
+func (p packedHistogram) level() int {
+	from := pack.Reader[string]{Rest: string(p)}
+	return int(from.Uint())
+}
 
+// first returns the time of the first request.
 func (p packedHistogram) first() int64 {
 	from := pack.Reader[string]{Rest: string(p)}
-	from.Uint()
+	from.Uint() // Skip the level.
 	return int64(from.Uint())
 }

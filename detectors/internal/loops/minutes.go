@@ -11,20 +11,23 @@ import (
 // Minute is a bucket of one minute, with who sent its requests and what they said.
 type Minute struct {
 	Bucket
-	// Content holds hashes of what every request said, or 0 where they differ.
+	// Content holds two hashes of what the requests said. A hash is 0 unless all the
+	// minute's requests agree on it.
 	Content [2]uint32
 
-	// senders is a Sketch of so many.
+	// senders[:senderCount] is a Sketch of the instances that sent the requests.
 	senders     [minuteSketchSize]uint32
 	senderCount int
 }
 
+// number counts minutes from 1970.
 func (m *Minute) number() int64 { return m.First / minuteMicros }
 
-// InstancesOr is how many sent its requests, or many if they are too many to tell.
-func (m *Minute) InstancesOr(many int) int {
+// InstancesOr returns how many instances sent the minute's requests. If there were too
+// many for the minute to count, it returns the caller's estimate.
+func (m *Minute) InstancesOr(estimate int) int {
 	if m.senderCount == minuteSketchSize {
-		return max(many, minuteSketchSize)
+		return max(estimate, minuteSketchSize)
 	}
 	return m.senderCount
 }
@@ -32,7 +35,9 @@ func (m *Minute) InstancesOr(many int) int {
 func (m *Minute) merge(more *Minute) {
 	m.Bucket.merge(more.Bucket)
 	for _, hash := range more.senders[:more.senderCount] {
-		m.senderCount = len(Sketch(m.senders[:m.senderCount]).with(hash, minuteSketchSize))
+		// The sketch never outgrows the array, so this changes m.senders in place.
+		senders := Sketch(m.senders[:m.senderCount]).withHash(hash, minuteSketchSize)
+		m.senderCount = len(senders)
 	}
 	for i, hash := range more.Content {
 		if m.Content[i] != hash {
@@ -41,133 +46,160 @@ func (m *Minute) merge(more *Minute) {
 	}
 }
 
-func findMinute(minutes []Minute, number int64) (int, bool) {
-	if last := len(minutes) - 1; last < 0 || minutes[last].number() < number {
+// findMinute returns where a minute is, or would be inserted, among minutes in order.
+func findMinute(minutes []Minute, number int64) (index int, found bool) {
+	if len(minutes) == 0 || minutes[len(minutes)-1].number() < number {
 		return len(minutes), false
 	}
 	return slices.BinarySearchFunc(minutes, number, func(m Minute, number int64) int { return cmp.Compare(m.number(), number) })
 }
 
-// minutes are Minutes in order, in about 14 bytes each and with no pointers. They are
-// most of what a fleet's detectors hold.
+// packedMinutes holds Minutes in order of time, in about 14 bytes each and with no
+// pointers. These bytes are most of what a fleet's detectors hold. Each minute is:
 //
-// Each is its first time in 8 bytes, a byte of flags, what the flags announce, and a byte
-// with its own length, by which they can be searched from the newest.
-type minutes struct {
+//	First              8 bytes
+//	flags              1 byte
+//	Count, Last-First  2 varints, only with flagHasCount
+//	senders            4 bytes each, as many as flagsSenderCount says
+//	Content            4 bytes for each hash that is not 0, as flagHasContent says
+//	length             1 byte, the size of all of this
+//
+// The length comes last so that the minutes can be searched from the newest.
+type packedMinutes struct {
 	packed []byte
 	count  int32
-	// usual is the first sender, who is mostly the only one.
-	usual uint32
+	// usualSender is the sender of the loop's first request, which is mostly the only sender.
+	usualSender uint32
 }
 
 const (
-	// listedSenders masks their number. With none, it was the usual one.
-	listedSenders = 0x0f
-	// hasMore announces a count, and the time from the first request to the last.
-	hasMore = 0x10
-	// hasContent announces the first hash of Content, and the next bit the second.
-	hasContent = 0x20
+	// flagsSenderCount masks the number of senders listed. 0 means usualSender alone.
+	flagsSenderCount = 0x0f
+	// flagHasCount is set for a minute of more than one request.
+	flagHasCount = 0x10
+	// flagHasContent is for the first hash of Content, and the next bit is for the second.
+	flagHasContent = 0x20
 
-	timeBytes, hashBytes = 8, 4
-	maxMinuteBytes       = timeBytes + 2 + 2*binary.MaxVarintLen64 + (minuteSketchSize+2)*hashBytes
+	timeBytes      = 8
+	hashBytes      = 4
+	flagsOffset    = timeBytes
+	maxMinuteBytes = timeBytes + 2 + 2*binary.MaxVarintLen64 + (minuteSketchSize+2)*hashBytes
 )
 
-func (ms *minutes) pack(out []byte, m *Minute) []byte {
-	out = append(binary.LittleEndian.AppendUint64(out, uint64(m.First)), 0)
+// pack writes one minute into an empty buffer.
+func (p *packedMinutes) pack(out []byte, m *Minute) []byte {
+	out = binary.LittleEndian.AppendUint64(out, uint64(m.First))
+	out = append(out, 0) // The flags are set below.
 	if m.Count > 1 {
-		out[timeBytes] |= hasMore
-		out = pack.Uint(pack.Uint(out, uint64(m.Count)), uint64(m.Last-m.First))
+		out[flagsOffset] |= flagHasCount
+		out = pack.Uint(out, uint64(m.Count))
+		out = pack.Uint(out, uint64(m.Last-m.First))
 	}
-	if m.senderCount != 1 || m.senders[0] != ms.usual {
-		out[timeBytes] |= byte(m.senderCount)
+	if m.senderCount != 1 || m.senders[0] != p.usualSender {
+		out[flagsOffset] |= byte(m.senderCount)
 		for _, hash := range m.senders[:m.senderCount] {
 			out = binary.LittleEndian.AppendUint32(out, hash)
 		}
 	}
 	for i, hash := range m.Content {
 		if hash != 0 {
-			out[timeBytes] |= hasContent << i
+			out[flagsOffset] |= flagHasContent << i
 			out = binary.LittleEndian.AppendUint32(out, hash)
 		}
 	}
 	return append(out, byte(len(out)+1))
 }
 
-// unpack reads the minute that starts at an offset, and returns that of the next.
-func (ms *minutes) unpack(at int, m *Minute) (next int) {
-	first, flags, from := ms.firstAt(at), ms.packed[at+timeBytes], pack.Reader[[]byte]{Rest: ms.packed[at+timeBytes+1:]}
-	m.Bucket, m.senders[0], m.senderCount = Bucket{first, first, 1}, ms.usual, max(1, int(flags&listedSenders))
-	if flags&hasMore != 0 {
-		m.Count, m.Last = int64(from.Uint()), first+int64(from.Uint())
+// unpack reads the minute that starts at an offset into m, and returns the next minute's offset.
+func (p *packedMinutes) unpack(offset int, m *Minute) (next int) {
+	flags := p.packed[offset+flagsOffset]
+	from := pack.Reader[[]byte]{Rest: p.packed[offset+flagsOffset+1:]}
+	m.Bucket = bucketOfOne(p.timeAt(offset))
+	if flags&flagHasCount != 0 {
+		m.Count = int64(from.Uint())
+		m.Last = m.First + int64(from.Uint())
 	}
-	for i := range flags & listedSenders {
+	listedSenders := int(flags & flagsSenderCount)
+	m.senders[0] = p.usualSender
+	m.senderCount = max(1, listedSenders)
+	for i := range listedSenders {
 		m.senders[i] = binary.LittleEndian.Uint32(from.Take(hashBytes))
 	}
 	for i := range m.Content {
-		if m.Content[i] = 0; flags&(hasContent<<i) != 0 {
+		m.Content[i] = 0
+		if flags&(flagHasContent<<i) != 0 {
 			m.Content[i] = binary.LittleEndian.Uint32(from.Take(hashBytes))
 		}
 	}
-	return len(ms.packed) - len(from.Rest) + 1
+	lengthOffset := len(p.packed) - len(from.Rest)
+	return lengthOffset + 1
 }
 
-func (ms *minutes) firstAt(offset int) int64 {
-	return int64(binary.LittleEndian.Uint64(ms.packed[offset:]))
+// timeAt returns the First of the minute that starts at an offset.
+func (p *packedMinutes) timeAt(offset int) int64 {
+	return int64(binary.LittleEndian.Uint64(p.packed[offset:]))
 }
 
-// before is the offset of the minute that ends at another.
-func (ms *minutes) before(offset int) int { return offset - int(ms.packed[offset-1]) }
+// previous returns the offset at which a minute starts, given the offset at which it ends.
+func (p *packedMinutes) previous(end int) int { return end - int(p.packed[end-1]) }
 
-// add merges a minute into its own, and returns how many requests that now has.
-func (ms *minutes) add(more *Minute) int64 {
-	if ms.count == 0 {
-		ms.usual = more.senders[0]
+// add merges more into the minute of the same number, or inserts it in order. It returns
+// how many requests that minute now has.
+func (p *packedMinutes) add(more *Minute) int64 {
+	if p.count == 0 {
+		p.usualSender = more.senders[0]
 	}
-	opens := more.number() * minuteMicros
-	end := len(ms.packed)
-	for end > 0 && ms.firstAt(ms.before(end)) >= opens+minuteMicros {
-		end = ms.before(end)
+	minuteStart := more.number() * minuteMicros
+	// Step back over the later minutes. There are usually none.
+	end := len(p.packed)
+	for end > 0 && p.timeAt(p.previous(end)) >= minuteStart+minuteMicros {
+		end = p.previous(end)
 	}
-	start, sum := end, *more
-	if end > 0 && ms.firstAt(ms.before(end)) >= opens {
-		start = ms.before(end)
-		ms.unpack(start, &sum)
-		sum.merge(more)
+	start := end
+	merged := *more
+	if end > 0 && p.timeAt(p.previous(end)) >= minuteStart {
+		start = p.previous(end)
+		p.unpack(start, &merged)
+		merged.merge(more)
 	} else {
-		ms.count++
+		p.count++
 	}
-	var room [maxMinuteBytes]byte
-	ms.packed = splice(ms.packed, start, end, ms.pack(room[:0], &sum))
-	return sum.Count
+	var buffer [maxMinuteBytes]byte
+	p.packed = splice(p.packed, start, end, p.pack(buffer[:0], &merged))
+	return merged.Count
 }
 
-// splice is slices.Replace, but leaves less room unused.
-func splice(in []byte, start, end int, with []byte) []byte {
-	length := len(in) - (end - start) + len(with)
+// splice replaces in[start:end], as slices.Replace does. When it must grow the slice it
+// adds only a quarter, so that less memory lies unused.
+func splice(in []byte, start, end int, replacement []byte) []byte {
+	length := len(in) - (end - start) + len(replacement)
 	out := in
 	if length > cap(in) {
-		out = append(slices.Grow([]byte(nil), length+length/4), in[:start]...)
+		out = slices.Grow([]byte(nil), length+length/4)
+		out = append(out, in[:start]...)
 	}
 	out = out[:length]
-	copy(out[start+len(with):], in[end:])
-	copy(out[start:], with)
+	copy(out[start+len(replacement):], in[end:])
+	copy(out[start:], replacement)
 	return out
 }
 
-// newest returns the number of the minute that has so many after it.
-func (ms *minutes) newest(after int) int64 {
-	at := len(ms.packed)
-	for range after + 1 {
-		at = ms.before(at)
+// numberFromEnd skips the newest minutes, and returns the number of the minute before
+// them. There must be more minutes than are skipped.
+func (p *packedMinutes) numberFromEnd(skipped int) int64 {
+	offset := len(p.packed)
+	for range skipped + 1 {
+		offset = p.previous(offset)
 	}
-	return ms.firstAt(at) / minuteMicros
+	return p.timeAt(offset) / minuteMicros
 }
 
-// addTo adds to a sum the minutes up to one, which is counted from 1970.
-func (ms *minutes) addTo(sum []Minute, until int64) []Minute {
+// addTo does the work of [Series.AddMinutes].
+func (p *packedMinutes) addTo(sum []Minute, until int64) []Minute {
 	var m Minute
-	for at := 0; at < len(ms.packed); {
-		if at = ms.unpack(at, &m); m.number() > until {
+	for offset := 0; offset < len(p.packed); {
+		offset = p.unpack(offset, &m)
+		if m.number() > until {
 			break
 		}
 		if index, found := findMinute(sum, m.number()); found {
@@ -179,13 +211,14 @@ func (ms *minutes) addTo(sum []Minute, until int64) []Minute {
 	return sum
 }
 
-// moveOldest takes so many out, and gives them to a histogram.
-func (ms *minutes) moveOldest(count int32, to *Histogram) {
+// moveOldest removes the oldest minutes, and adds them to a histogram.
+func (p *packedMinutes) moveOldest(count int32, to *Histogram) {
 	var m Minute
-	at := 0
+	offset := 0
 	for range count {
-		at = ms.unpack(at, &m)
+		offset = p.unpack(offset, &m)
 		to.Add(m.Bucket)
 	}
-	ms.packed, ms.count = slices.Delete(ms.packed, 0, at), ms.count-count
+	p.packed = slices.Delete(p.packed, 0, offset)
+	p.count -= count
 }

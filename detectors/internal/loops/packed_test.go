@@ -97,7 +97,8 @@ func TestPackedLoopHoldsWhatASimpleOneWould(t *testing.T) {
 		for _, each := range all {
 			samples = append(samples, sampleOf(each.event))
 		}
-		if slices.SortFunc(samples, CompareSamples); len(samples) > 4 {
+		slices.SortFunc(samples, CompareSamples)
+		if len(samples) > 4 {
 			samples = slices.Delete(samples, 2, len(samples)-2)
 		}
 		if diff := cmp.Diff(samples, loop.Samples()); diff != "" {
@@ -114,14 +115,16 @@ func TestAgedLoopKeepsItsCountsAndIsStoredWhole(t *testing.T) {
 		for _, m := range minutes {
 			want.Add(m.Bucket)
 		}
-		if got.AddSeries(&loop.Series); !cmp.Equal(got, want) || loop.First() != minutes[0].First || loop.Last() != minutes[len(minutes)-1].Last {
+		got.AddSeries(&loop.Series)
+		if !cmp.Equal(got, want) || loop.First() != minutes[0].First || loop.Last() != minutes[len(minutes)-1].Last {
 			t.Fatalf("got %v, want %v", got, want)
 		}
-		if table.Break(loop.Group, start, true); rapid.Bool().Draw(t, "notes") {
+		table.Break(loop.Group, start, true)
+		if rapid.Bool().Draw(t, "notes") {
 			loop.AddCaller("caller")
 			loop.AddVariant("variant")
 			loop.AddDetail(start, "detail")
-			loop.notes.Proved, loop.Lossy, loop.earlier, loop.Excuses = "blamed", true, 3, true
+			loop.notes.Proved, loop.Lossy, loop.minutesBeforeEviction, loop.Excuses = "blamed", true, 3, true
 		}
 		stored, err := json.Marshal(table)
 		loaded := newTable(1)
@@ -134,7 +137,7 @@ func TestAgedLoopKeepsItsCountsAndIsStoredWhole(t *testing.T) {
 	})
 }
 
-func TestSpelledLoopIsReadWhole(t *testing.T) {
+func TestLegacyLoopIsReadWhole(t *testing.T) {
 	const loop = `"group":2,"pattern":3,"component":"c","kind":1,"values":["get",""],"excuses":true,"count":9,"instances":[5,6],"variants":[7],` +
 		`"minutes":[{"first":120000001,"last":120000009,"count":3,"by":[5,6],"said":[0,8]},{"first":180000000,"last":180000000,"count":1,"by":[6]}],` +
 		`"older":{"level":1,"buckets":[{"first":5,"last":50,"count":5}]},"breaks":[77],"details":[{"time":4,"text":"d"}],"callers":["x"],"blamed":"b","earlier":2,"lossy":true,` +
@@ -144,7 +147,7 @@ func TestSpelledLoopIsReadWhole(t *testing.T) {
 		expect.OK(t, json.Unmarshal([]byte(stored), table))
 		l := table.Find(1)
 		expect.Equal(t, "names", append(l.Values(), l.Component()), []string{"get", "", "c"})
-		expect.Equal(t, "numbers", []int64{int64(l.Group), int64(l.Pattern), int64(l.Kind), int64(l.earlier), l.Count, l.Peak, l.First(), l.Last(), l.Since(0), int64(l.older.level()), l.Breaks[0]},
+		expect.Equal(t, "numbers", []int64{int64(l.Group), int64(l.Pattern), int64(l.Kind), int64(l.minutesBeforeEviction), l.Count, l.Peak, l.First(), l.Last(), l.Since(0), int64(l.older.level()), l.Breaks[0]},
 			[]int64{2, 3, 1, 2, 9, 3, 5, 180000000, 9, 1, 77})
 		expect.Equal(t, "flags", l.Excuses && l.Lossy, true)
 		expect.Equal(t, "instances", l.Instances, Sketch{5, 6})

@@ -15,28 +15,35 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// loopsByKey is stored as base64 of S2 of packedForm and then each loop. What a loop
-// keeps packed is stored as it is, so a change to any of that takes a new form.
+// loopsByKey is a table's loops. In JSON it is one string: storedFormat and then each loop
+// in order of key, compressed with S2 and encoded as base64.
 type loopsByKey map[uint64]*Loop
 
-const packedForm = 1
+// storedFormat is the version of those bytes. What a loop keeps packed in memory is stored
+// as it is, so a change to any packed layout needs a new version.
+const storedFormat = 1
 
-var packingRoom = sync.Pool{New: func() any { return new([2][]byte) }}
+// marshalBuffers are the working memory of MarshalText.
+type marshalBuffers struct{ packed, compressed []byte }
 
+var marshalBufferPool = sync.Pool{New: func() any { return new(marshalBuffers) }}
+
+// MarshalText returns the content of the JSON string.
 func (l loopsByKey) MarshalText() ([]byte, error) {
-	room, _ := packingRoom.Get().(*[2][]byte)
-	defer packingRoom.Put(room)
-	room[0] = pack.Uint(room[0][:0], packedForm)
+	buffers, _ := marshalBufferPool.Get().(*marshalBuffers)
+	defer marshalBufferPool.Put(buffers)
+	buffers.packed = pack.Uint(buffers.packed[:0], storedFormat)
 	for _, key := range slices.Sorted(maps.Keys(l)) {
-		room[0] = l[key].append(room[0])
+		buffers.packed = appendLoop(buffers.packed, l[key])
 	}
-	room[1] = s2.Encode(room[1], room[0])
-	return base64.StdEncoding.AppendEncode(nil, room[1]), nil
+	buffers.compressed = s2.Encode(buffers.compressed, buffers.packed)
+	return base64.StdEncoding.AppendEncode(nil, buffers.compressed), nil
 }
 
+// UnmarshalJSON reads that string, or the plain JSON that older stores hold.
 func (l *loopsByKey) UnmarshalJSON(data []byte) error {
 	if data[0] != '"' {
-		return l.unmarshalSpelled(data)
+		return l.unmarshalLegacy(data)
 	}
 	var compressed []byte
 	if err := json.Unmarshal(data, &compressed); err != nil {
@@ -47,8 +54,8 @@ func (l *loopsByKey) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	from := reader{Rest: packed}
-	if form := from.Uint(); form != packedForm {
-		return fmt.Errorf("its loops have form %d, and this release reads %d; upgrade auditsift", form, packedForm)
+	if format := from.Uint(); format != storedFormat {
+		return fmt.Errorf("its loops have form %d, and this release reads %d; upgrade auditsift", format, storedFormat)
 	}
 	for len(from.Rest) > 0 {
 		loop := readLoop(&from)
@@ -62,48 +69,95 @@ func (l *loopsByKey) UnmarshalJSON(data []byte) error {
 
 type reader = pack.Reader[[]byte]
 
-func appendList[T any](out []byte, list []T, appendOne func([]byte, T) []byte) []byte {
+// appendLoop writes a loop. readLoop must read the same fields in the same order.
+func appendLoop(out []byte, l *Loop) []byte {
+	out = pack.Uint(out, l.Key)
+	out = pack.Uint(out, l.Group)
+	out = pack.Text(out, l.names)
+	out = pack.Int(out, int64(l.Kind))
+	out = pack.Int(out, int64(l.Pattern))
+	out = pack.Int(out, int64(l.minutesBeforeEviction))
+	out = pack.Int(out, l.Count)
+	out = pack.Int(out, l.Peak)
+	out = pack.Int(out, l.last)
+	out = pack.Int(out, int64(l.minutes.count))
+	out = pack.Int(out, int64(l.minutes.usualSender))
+	out = pack.Text(out, l.minutes.packed)
+	out = pack.Text(out, string(l.older))
+	out = pack.Text(out, []byte(l.samples))
+	out = appendList(out, l.Breaks, pack.Int)
+	out = appendList(out, l.Instances, appendHash)
+	out = pack.Bool(out, l.Excuses)
+	out = pack.Bool(out, l.Lossy)
+	out = pack.Bool(out, l.notes != nil)
+	if l.notes == nil {
+		return out
+	}
+	out = pack.Text(out, l.notes.Proved)
+	out = appendList(out, l.notes.Variants, appendHash)
+	out = appendList(out, l.notes.Callers, pack.Text)
+	return appendList(out, l.notes.Details, appendDetail)
+}
+
+func readLoop(from *reader) *Loop {
+	l := new(Loop)
+	l.Key = from.Uint()
+	l.Group = from.Uint()
+	l.names = readString(from)
+	l.Kind = auditsiftv1.ComponentKind(from.Int())
+	l.Pattern = uint16(from.Int())
+	l.minutesBeforeEviction = uint8(from.Int())
+	l.Count = from.Int()
+	l.Peak = from.Int()
+	l.last = from.Int()
+	l.minutes.count = int32(from.Int())
+	l.minutes.usualSender = uint32(from.Int())
+	l.minutes.packed = slices.Clone(from.Text())
+	l.older = packedHistogram(from.Text())
+	l.samples = slices.Clone(from.Text())
+	l.Breaks = readList(from, (*reader).Int)
+	l.Instances = readList(from, readHash)
+	l.Excuses = from.Bool()
+	l.Lossy = from.Bool()
+	hasNotes := from.Bool()
+	if !hasNotes {
+		return l
+	}
+	l.notes = new(Notes)
+	l.notes.Proved = readString(from)
+	l.notes.Variants = readList(from, readHash)
+	l.notes.Callers = readList(from, readString)
+	l.notes.Details = readList(from, readDetail)
+	return l
+}
+
+// appendList writes a list's length, and then its items.
+func appendList[T any](out []byte, list []T, appendItem func([]byte, T) []byte) []byte {
 	out = pack.Uint(out, uint64(len(list)))
-	for _, each := range list {
-		out = appendOne(out, each)
+	for _, item := range list {
+		out = appendItem(out, item)
 	}
 	return out
 }
 
-func readList[T any](from *reader, readOne func(*reader) T) (list []T) {
+func readList[T any](from *reader, readItem func(*reader) T) (list []T) {
 	for left := from.Uint(); left > 0 && !from.Short; left-- {
-		list = append(list, readOne(from))
+		list = append(list, readItem(from))
 	}
 	return list
+}
+
+func appendDetail(out []byte, d Detail) []byte {
+	out = pack.Int(out, d.Time)
+	return pack.Text(out, d.Text)
+}
+
+func readDetail(from *reader) (d Detail) {
+	d.Time = from.Int()
+	d.Text = readString(from)
+	return d
 }
 
 func appendHash(out []byte, hash uint32) []byte { return pack.Uint(out, uint64(hash)) }
 func readHash(from *reader) uint32              { return uint32(from.Uint()) }
 func readString(from *reader) string            { return string(from.Text()) }
-
-func (l *Loop) append(out []byte) []byte {
-	out = pack.Text(pack.Uint(pack.Uint(out, l.Key), l.Group), l.names)
-	for _, number := range [...]int64{int64(l.Kind), int64(l.Pattern), int64(l.earlier), l.Count, l.Peak, l.last, int64(l.minutes.count), int64(l.minutes.usual)} {
-		out = pack.Int(out, number)
-	}
-	out = pack.Text(pack.Text(pack.Text(out, l.minutes.packed), string(l.older)), []byte(l.samples))
-	out = appendList(appendList(out, l.Breaks, pack.Int), l.Instances, appendHash)
-	if out = pack.Bool(pack.Bool(pack.Bool(out, l.Excuses), l.Lossy), l.notes != nil); l.notes == nil {
-		return out
-	}
-	out = appendList(appendList(pack.Text(out, l.notes.Proved), l.notes.Variants, appendHash), l.notes.Callers, pack.Text)
-	return appendList(out, l.notes.Details, func(out []byte, d Detail) []byte { return pack.Text(pack.Int(out, d.Time), d.Text) })
-}
-
-func readLoop(from *reader) *Loop {
-	l := &Loop{Subject: Subject{Key: from.Uint(), Group: from.Uint(), names: readString(from)}}
-	l.Kind, l.Pattern, l.earlier = auditsiftv1.ComponentKind(from.Int()), uint16(from.Int()), uint8(from.Int())
-	l.Count, l.Peak, l.last, l.minutes.count, l.minutes.usual = from.Int(), from.Int(), from.Int(), int32(from.Int()), uint32(from.Int())
-	l.minutes.packed, l.older, l.samples = slices.Clone(from.Text()), packedHistogram(from.Text()), slices.Clone(from.Text())
-	l.Breaks, l.Instances = readList(from, (*reader).Int), readList(from, readHash)
-	if l.Excuses, l.Lossy = from.Bool(), from.Bool(); from.Bool() {
-		l.notes = &Notes{Proved: readString(from), Variants: readList(from, readHash), Callers: readList(from, readString)}
-		l.notes.Details = readList(from, func(from *reader) Detail { return Detail{from.Int(), readString(from)} })
-	}
-	return l
-}

@@ -9,55 +9,72 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Limits say how long a table remembers.
+// Limits say how much a table remembers.
 type Limits struct {
-	// Minutes is how many a judge needs to see of each loop.
+	// Minutes is how many of each loop's latest minutes the judge needs to see.
 	Minutes int
-	// MaxPause is the longest silence within a loop.
+	// MaxPause is the longest silence within a loop. After a longer one, the loop has ended.
 	MaxPause time.Duration
-	// ForgetAfter keeps an ended loop that is no fault, in case it resumes.
+	// ForgetAfter is how long an ended loop that is no fault is kept, in case it resumes.
+	// With 0, it is forgotten as soon as it has ended.
 	ForgetAfter time.Duration
 }
 
 // Table is one detector's loops in one cluster. Its exported fields are stored.
+//
+// To count a request, call [Table.Find], then [Table.Admit], then [Table.Open] if the
+// loop is new, and then [Table.Add].
 type Table struct {
 	Loops loopsByKey `json:"loops,omitempty"`
-	// Evicted counts the loops that a cap pushed out.
+	// Evicted counts the loops that were pushed out because the table was full.
 	Evicted int64 `json:"evicted,omitempty"`
-	// RecentBreaks are when a group's object changed, kept for loops whose first
-	// request arrives later.
+	// RecentBreaks holds the latest breaks by group key. A loop whose first request
+	// arrives after a break gets the break from here.
 	RecentBreaks map[uint64][]int64 `json:"recentBreaks,omitempty"`
-	Ghosts       ghosts             `json:"ghosts,omitzero"`
-	SweptAt      int64              `json:"sweptAt,omitempty"`
-	Counted      audit.RecentRing   `json:"counted"`
+	EvictedKeys  evictedKeys        `json:"ghosts,omitzero"`
+	// SweptAt is when the table last looked for idle loops to forget.
+	SweptAt int64 `json:"sweptAt,omitempty"`
+	// Counted holds the identities of recent requests, by which a resent one is recognised.
+	Counted audit.RecentRing `json:"counted"`
 
-	limits      Limits
-	judge       Judge
-	groups      map[uint64]*group
-	byComponent map[string]int
-	// pending are the groups whose verdict is stale, or can change with the clock. Most of
-	// a cluster's are neither at any moment.
+	limits           Limits
+	judge            Judge
+	groups           map[uint64]*group
+	loopsByComponent map[string]int
+	// pending are the groups whose verdict is stale, or can change with the clock. At any
+	// moment, most of a cluster's groups are neither.
 	pending []*group
-	// faults holds whom each group's faults are put down to, if it has any.
+	// faults caches the verdict of each group that has a fault: the component blamed for each faulty loop.
 	faults map[*group]map[*Loop]string
-	// clock is the last one that groups were judged by.
-	clock Clock
+	// lastClock is the clock that groups were last judged by.
+	lastClock Clock
 }
 
 // NewTable returns an empty table.
 func NewTable(limits Limits, judge Judge) *Table {
 	return &Table{
-		limits: limits, judge: judge, Loops: map[uint64]*Loop{}, groups: map[uint64]*group{},
-		faults: map[*group]map[*Loop]string{}, byComponent: map[string]int{}, RecentBreaks: map[uint64][]int64{},
+		Loops:            loopsByKey{},
+		RecentBreaks:     map[uint64][]int64{},
+		limits:           limits,
+		judge:            judge,
+		groups:           map[uint64]*group{},
+		loopsByComponent: map[string]int{},
+		faults:           map[*group]map[*Loop]string{},
 	}
 }
 
+// minutesKept is how many minutes a loop keeps: those that the judge needs, and those
+// that late requests can still change.
 func (t *Table) minutesKept() int { return t.limits.Minutes + unsettledMinutes }
 
-// Admit reports false for a request that its loop, which can be nil, has counted
-// before, and that has been sent again in another batch.
+// Find returns the loop with a key, or nil if there is none.
+func (t *Table) Find(key uint64) *Loop { return t.Loops[key] }
+
+// Admit reports whether a request should be counted. It reports false for a request that
+// has been counted before, and has been sent again in another batch. loop is the request's
+// loop, or nil if it has none yet.
 func (t *Table) Admit(loop *Loop, identity uint64, at int64) bool {
-	// Nearly every request is its loop's latest, which spares the search.
+	// Nearly every request is later than its loop's last, and so needs no search.
 	if loop != nil && at <= loop.Last() && t.Counted.Has(identity, at) {
 		return false
 	}
@@ -65,54 +82,63 @@ func (t *Table) Admit(loop *Loop, identity uint64, at int64) bool {
 	return true
 }
 
-// Find returns nil for a key that is new.
-func (t *Table) Find(key uint64) *Loop { return t.Loops[key] }
-
-// Open starts a loop. [Table.Add] must be the table's next call.
+// Open starts a loop, and may evict others to make room. The table's next call must be
+// [Table.Add] for the new loop, because a loop with no request cannot be judged.
 func (t *Table) Open(subject Subject, clock Clock) *Loop {
-	loop := &Loop{Subject: subject, earlier: uint8(t.Ghosts.minutes(subject.Key))}
-	loop.Lossy = loop.earlier > 0 || t.Ghosts.Rotated
+	loop := &Loop{Subject: subject, minutesBeforeEviction: uint8(t.EvictedKeys.minutesSeen(subject.Key))}
+	loop.Lossy = loop.minutesBeforeEviction > 0 || t.EvictedKeys.Rotated
 	loop.Breaks = slices.Clone(t.RecentBreaks[loop.Group])
 	t.makeRoom(loop.Component(), clock)
 	t.insert(loop)
 	return loop
 }
 
-// Add counts a request. sender and content are hashes of who made it, and of what it says.
+// Add counts a request in a loop. sender is a hash of the instance that made the
+// request, and content holds hashes of what the request says.
 func (t *Table) Add(loop *Loop, event *auditsiftv1.Event, sender uint32, content [2]uint64, clock Clock) {
-	// An excuse is never a fault, and so needs no evidence.
+	// A loop that excuses others is never a fault, and so needs no evidence.
 	if !loop.Excuses {
 		loop.addSample(event)
 	}
-	if loop.Count == 0 || sender != loop.minutes.usual {
-		loop.Instances = loop.Instances.with(sender, sketchSize)
+	if loop.Count == 0 || sender != loop.minutes.usualSender {
+		loop.Instances = loop.Instances.withHash(sender, sketchSize)
 	}
-	at := event.TimeMicros
-	loop.add(&Minute{Bucket{at, at, 1}, [2]uint32{uint32(content[0]), uint32(content[1])}, [minuteSketchSize]uint32{sender}, 1})
-	// Every steady loop ages, healthy or not, and judging it each minute would cost more than counting it.
-	const agedAtOnce = 8
-	if t.touch(loop.group); int(loop.minutes.count) >= t.minutesKept()+agedAtOnce {
-		t.prove(loop, clock)
-		loop.age(agedAtOnce)
+	loop.add(&Minute{
+		Bucket:      bucketOfOne(event.TimeMicros),
+		Content:     [2]uint32{uint32(content[0]), uint32(content[1])},
+		senders:     [minuteSketchSize]uint32{sender},
+		senderCount: 1,
+	})
+	t.markStale(loop.group)
+
+	// Minutes are archived several at a time, because the group must be judged first. Every
+	// steady loop gets here, healthy or not, and judging it each minute would cost more
+	// than counting it.
+	const archivedAtOnce = 8
+	if int(loop.minutes.count) >= t.minutesKept()+archivedAtOnce {
+		t.proveFaults(loop, clock)
+		loop.archiveOldest(archivedAtOnce)
 	}
 }
 
-// Break notes that a group's requests were not in vain at this time. With
-// remember, that also holds for loops that are opened soon.
-func (t *Table) Break(key uint64, at int64, remember bool) {
-	if g := t.groups[key]; g != nil {
-		t.touch(g)
+// Break notes that a group's requests achieved something at a time. With remember, the
+// break also applies to loops that join the group soon afterwards.
+func (t *Table) Break(groupKey uint64, at int64, remember bool) {
+	if g := t.groups[groupKey]; g != nil {
+		t.markStale(g)
 		for _, loop := range g.loops {
 			loop.addBreak(at, t.minutesKept())
 		}
 	}
-	if remember {
-		known := t.RecentBreaks[key]
-		if known == nil {
-			t.trimRecentBreaks()
-		}
-		t.RecentBreaks[key] = withBreak(known[max(0, len(known)-unsettledMinutes):], at)
+	if !remember {
+		return
 	}
+	known := t.RecentBreaks[groupKey]
+	if known == nil {
+		t.trimRecentBreaks()
+	}
+	latest := known[max(0, len(known)-unsettledMinutes):]
+	t.RecentBreaks[groupKey] = withBreak(latest, at)
 }
 
 func (t *Table) insert(loop *Loop) {
@@ -121,23 +147,27 @@ func (t *Table) insert(loop *Loop) {
 	}
 	loop.group = t.groups[loop.Group]
 	loop.group.loops = append(loop.group.loops, loop)
-	t.touch(loop.group)
+	t.markStale(loop.group)
 	t.Loops[loop.Key] = loop
-	t.byComponent[loop.Component()]++
+	t.loopsByComponent[loop.Component()]++
 }
 
+// remove takes loops out of the table, and drops the groups that this leaves empty.
 func (t *Table) remove(loops []*Loop) {
-	touched := map[uint64]*group{}
+	affected := map[uint64]*group{}
 	for _, loop := range loops {
 		delete(t.Loops, loop.Key)
-		touched[loop.Group] = loop.group
-		if t.byComponent[loop.Component()]--; t.byComponent[loop.Component()] == 0 {
-			delete(t.byComponent, loop.Component())
+		affected[loop.Group] = loop.group
+		component := loop.Component()
+		t.loopsByComponent[component]--
+		if t.loopsByComponent[component] == 0 {
+			delete(t.loopsByComponent, component)
 		}
 	}
-	for key, g := range touched {
-		if g.loops = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.Loops[loop.Key] == nil }); len(g.loops) > 0 {
-			t.touch(g)
+	for key, g := range affected {
+		g.loops = slices.DeleteFunc(g.loops, func(loop *Loop) bool { return t.Loops[loop.Key] == nil })
+		if len(g.loops) > 0 {
+			t.markStale(g)
 			continue
 		}
 		delete(t.groups, key)
@@ -146,11 +176,11 @@ func (t *Table) remove(loops []*Loop) {
 	t.pending = slices.DeleteFunc(t.pending, func(g *group) bool { return len(g.loops) == 0 })
 }
 
-// UnmarshalJSON loads into a table from [NewTable]. There is no MarshalJSON to
-// match, as encoding/json would read all that it wrote a second time.
+// UnmarshalJSON loads a stored table into one from [NewTable], and rebuilds its groups.
+// There is no matching MarshalJSON, because encoding/json would parse all its output again.
 func (t *Table) UnmarshalJSON(data []byte) error {
-	type stored Table
-	if err := json.Unmarshal(data, (*stored)(t)); err != nil {
+	type withoutMethods Table
+	if err := json.Unmarshal(data, (*withoutMethods)(t)); err != nil {
 		return err
 	}
 	for _, loop := range t.Loops {

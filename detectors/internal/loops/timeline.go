@@ -8,7 +8,9 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Timestamp is nil for an event that has no time.
+const secondMicros = int64(time.Second / time.Microsecond)
+
+// Timestamp converts a time in microseconds. It returns nil for 0, which an event with no time has.
 func Timestamp(micros int64) *timestamppb.Timestamp {
 	if micros == 0 {
 		return nil
@@ -16,26 +18,21 @@ func Timestamp(micros int64) *timestamppb.Timestamp {
 	return timestamppb.New(time.UnixMicro(micros))
 }
 
-// SetTimes fills in a finding's timeline, first seen and last seen, and returns the last two exactly.
+// SetTimes fills in a finding's Timeline, FirstSeen and LastSeen from a histogram of its
+// requests. The finding gets whole seconds, and the exact times are returned.
 func SetTimes(finding *auditsiftv1.Finding, all *Histogram) (first, last int64) {
-	buckets, width := all.WithoutStrays(), all.Width()
+	buckets := all.WithoutStrays()
 	if len(buckets) == 0 {
 		return 0, 0
 	}
+	width := all.Width()
 	for _, b := range buckets {
-		finding.Timeline = append(finding.Timeline, &auditsiftv1.Period{Start: Timestamp(b.First - b.First%width), Seconds: width / 1e6, Count: b.Count})
+		period := &auditsiftv1.Period{Start: Timestamp(b.First - b.First%width), Seconds: width / secondMicros, Count: b.Count}
+		finding.Timeline = append(finding.Timeline, period)
 	}
-	first, last = buckets[0].First, buckets[len(buckets)-1].Last
-	finding.FirstSeen, finding.LastSeen = Timestamp(first-first%1e6), Timestamp(last-last%1e6)
+	first = buckets[0].First
+	last = buckets[len(buckets)-1].Last
+	finding.FirstSeen = Timestamp(first - first%secondMicros)
+	finding.LastSeen = Timestamp(last - last%secondMicros)
 	return first, last
-}
-
-// AddHistogram adds all that another histogram holds.
-func (h *Histogram) AddHistogram(other *Histogram) {
-	for h.Level < other.Level {
-		h.widen()
-	}
-	for _, b := range other.Buckets {
-		h.Add(b)
-	}
 }
