@@ -17,9 +17,11 @@ import (
 	"github.com/auditsift/auditsift/internal/finding"
 )
 
+// checkReproduce runs a finding's reproduce command on the logs, and compares the
+// number of lines that it prints with the finding's count. A finding need not have a command.
 func checkReproduce(t testing.TB, f *detectors.Finding, logs fs.FS) {
 	t.Helper()
-	if finding.RestsOnManifests(f) {
+	if f.Reproduce == "" || finding.RestsOnManifests(f) {
 		return
 	}
 	if _, err := exec.LookPath("jq"); err != nil {
@@ -36,9 +38,11 @@ func checkReproduce(t testing.TB, f *detectors.Finding, logs fs.FS) {
 		input = auditRecords(t, input)
 	}
 	command := exec.CommandContext(t.Context(), "sh", "-c", script)
-	command.Stdin, command.Stderr = input, &complaints
+	command.Stdin = input
+	command.Stderr = &complaints
 	output, err := command.Output()
-	if lines := int64(bytes.Count(output, []byte("\n"))); err != nil || lines != f.Count || complaints.Len() > 0 {
+	lines := int64(bytes.Count(output, []byte("\n")))
+	if err != nil || lines != f.Count || complaints.Len() > 0 {
 		t.Errorf("the finding counts %d, but its command prints %d lines (%v; %s):\n%s", f.Count, lines, err, &complaints, f.Reproduce)
 	}
 }
@@ -51,14 +55,17 @@ func auditRecords(t testing.TB, logs io.Reader) io.Reader {
 		NeedsWhole: true,
 		Keep:       func(*detectors.Event, []byte) bool { return true },
 		Visit: func(_ *detectors.Event, whole []byte) error {
-			defer records.WriteByte('\n')
-			return json.Compact(&records, whole)
+			if err := json.Compact(&records, whole); err != nil {
+				return err
+			}
+			return records.WriteByte('\n')
 		},
 	})
 	must(t, err)
 	return &records
 }
 
+// concatenate returns the content of all the files, unzipped, with a line break after each.
 func concatenate(t testing.TB, logs fs.FS) io.Reader {
 	t.Helper()
 	var parts []io.Reader
