@@ -25,9 +25,9 @@ func heapBytes() uint64 {
 }
 
 // The flood and the loops come from one component, so only the ranking of keys
-// can save the loops.
+// can save the loops. The limit of 25 MiB is the one that docs/detectors.md promises.
 func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
-	const minutes, perMinute, most = 22, 50_000, 64 << 20
+	const minutes, perMinute, most = 22, 50_000, 25 << 20
 	kinds := []struct {
 		verb string
 		code int32
@@ -51,14 +51,15 @@ func TestMillionNamesNeitherGrowMemoryNorHideASlowLoop(t *testing.T) {
 				Counted: true, Component: "a/b", Verb: kind.verb, Resource: "secrets", Name: name, Code: kind.code, ResourceVersion: "7",
 			}})
 		}
-		if scanner.Add("c", batch); minute == minutes/2 {
+		scanner.Add("c", batch)
+		if minute == minutes/2 {
 			half = heapBytes() - before
 		}
 	}
-	if held := heapBytes() - before; held > most || held > half*3/2 {
-		t.Errorf("all detectors hold %d MiB, and held %d MiB half way; the cap is %d MiB", held>>20, half>>20, most>>20)
-	} else {
-		t.Logf("all detectors hold %d MiB", held>>20)
+	held := heapBytes() - before
+	t.Logf("all detectors hold %d MiB, and held %d MiB half way", held>>20, half>>20)
+	if held > most || held > half*3/2 {
+		t.Errorf("memory grows, or is over the cap of %d MiB", most>>20)
 	}
 
 	result, steady := scanner.Finish(), map[string]string{}
