@@ -73,7 +73,7 @@ func TestMalformedFindingsAreCountedAndStopNothing(t *testing.T) {
 func TestOddFindingsAreShownAndFiled(t *testing.T) {
 	eachEdition(t, func(t *testing.T, jira *fake.Jira) {
 		slack := fake.NewSlack(t)
-		f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "chat", Slack: slack.Bot})
+		f := start(t, bugs(jira), config.Sink{Name: "chat", Slack: slack.Bot})
 		huge, controls := `"`+strings.Repeat("é", 70_000)+`"`, `"a\u0000\u001b[2J\r\n\u009b\u202e"`
 		everywhere := func(text string) string {
 			return fmt.Sprintf(`"title":%[1]s,"unit":%[1]s,"actual":%[1]s,"reproduce":%[1]s,"labels":{"ok":"kept","no key":"v","big":%[1]s},"evidence":[{"text":%[1]s}]}`, text)

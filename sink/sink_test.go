@@ -3,7 +3,6 @@ package sink_test
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,16 +11,17 @@ import (
 	"github.com/auditsift/auditsift/internal/testkit/brokertest"
 	"github.com/auditsift/auditsift/internal/testkit/expect"
 	"github.com/auditsift/auditsift/internal/testkit/fake"
-	"github.com/auditsift/auditsift/internal/wire"
 	"github.com/auditsift/auditsift/internal/wire/client"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 	"github.com/auditsift/auditsift/proto/subject"
 	"github.com/auditsift/auditsift/sink"
 )
 
+// fleet runs the stage end to end, on the embedded broker and the wall clock. A test that
+// depends on timing belongs in a simulation instead.
 type fleet struct {
+	stage
 	brokertest.Running
-	t        *testing.T
 	broker   *brokertest.Broker
 	settings config.Config
 }
@@ -35,50 +35,25 @@ func startWith(t *testing.T, settings config.Config) *fleet {
 	t.Helper()
 	t.Parallel()
 	settings.Notify.Gather = 100 * time.Millisecond
-	f := &fleet{t: t, broker: brokertest.Start(t), settings: settings}
+	f := &fleet{broker: brokertest.Start(t), settings: settings}
+	f.stage = stage{t: t, publishRaw: f.publishToStream, problems: f.fetchProblems}
 	f.Running = f.another()
 	return f
 }
 
 func (f *fleet) another() brokertest.Running { return f.broker.Run(f.settings, sink.Service) }
 
-func (f *fleet) publishRaw(cluster, detector, payload string) {
+func (f *fleet) publishToStream(cluster, detector, payload string) {
 	f.t.Helper()
 	_, err := f.broker.Bus.JetStream.Publish(f.t.Context(), subject.Findings(cluster, detector), []byte(payload))
 	expect.OK(f.t, err)
 }
 
-func (f *fleet) publish(cluster string, finding *auditsiftv1.Finding) {
-	f.t.Helper()
-	f.publishRaw(cluster, "loop", string(wire.MarshalJSON(finding)))
-}
-
-func (f *fleet) problems() []*auditsiftv1.Problem {
+func (f *fleet) fetchProblems() []*auditsiftv1.Problem {
 	f.t.Helper()
 	problems, err := client.Server(f.URL).Problems(f.t.Context(), client.Filter{})
 	expect.OK(f.t, err)
 	return problems
-}
-
-func (f *fleet) awaitDelivered(want int) {
-	f.t.Helper()
-	expect.Eventually(f.t, fmt.Sprint(want, " deliveries are done"), func() bool {
-		return strings.Count(string(wire.MarshalJSONList(f.problems())), `"state":"delivered"`) == want
-	})
-}
-
-func (f *fleet) awaitMention(text string) {
-	f.t.Helper()
-	expect.Eventually(f.t, "the problems mention "+text, func() bool { return strings.Contains(string(wire.MarshalJSONList(f.problems())), text) })
-}
-
-func loop(component string) *auditsiftv1.Finding {
-	return &auditsiftv1.Finding{
-		Component: component, Severity: "warning", Title: component + " loops", Count: 1200, Labels: map[string]string{"platform": "aws"},
-		Actual: "It asks in vain.", Expected: "It asks once.", Fix: "Use a cache.", Reproduce: "grep 404 |\n  jq .",
-		Targets:  []*auditsiftv1.Target{{Verb: "get", Resource: "pods", Name: "p", Code: 404, Count: 1200}},
-		Evidence: []*auditsiftv1.Evidence{{Source: "audit.log", Line: 7, Text: "get p -> 404"}},
-	}
 }
 
 func eachEdition(t *testing.T, test func(*testing.T, *fake.Jira)) {
@@ -91,7 +66,7 @@ func eachEdition(t *testing.T, test func(*testing.T, *fake.Jira)) {
 func TestOneTicketAndOneMessage(t *testing.T) {
 	eachEdition(t, func(t *testing.T, jira *fake.Jira) {
 		bot, hook := fake.NewSlack(t), fake.NewSlack(t)
-		f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "bot", Slack: bot.Bot}, config.Sink{Name: "hook", Slack: hook.Webhook})
+		f := start(t, bugs(jira), config.Sink{Name: "bot", Slack: bot.Bot}, config.Sink{Name: "hook", Slack: hook.Webhook})
 		f.another()
 		minor := loop("ops/minor")
 		minor.Severity = "info"
@@ -114,10 +89,25 @@ func TestOneTicketAndOneMessage(t *testing.T) {
 	})
 }
 
+func TestAStopIsCommentedOnAndClosed(t *testing.T) {
+	eachEdition(t, func(t *testing.T, jira *fake.Jira) {
+		jira.Config.Close = true
+		chat := fake.NewSlack(t)
+		f := start(t, bugs(jira), config.Sink{Name: "chat", Slack: chat.Bot})
+		f.publish("a", loopOn("4.13.8", "active"))
+		f.awaitDelivered(2)
+		f.publish("a", loopOn("4.13.8", "ended"))
+		f.awaitMention(`"ticketState":"closed"`)
+		expectComments(t, jira, "stopped in every cluster")
+		expect.Eventually(t, "the message has a reply", func() bool { return len(chat.Posts()) == 2 })
+		expect.Contains(t, chat.Messages(), "Stopped: ")
+	})
+}
+
 func TestHostileAndHugeTextStillFiles(t *testing.T) {
 	eachEdition(t, func(t *testing.T, jira *fake.Jira) {
 		slack := fake.NewSlack(t)
-		f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "chat", Slack: slack.Bot})
+		f := start(t, bugs(jira), config.Sink{Name: "chat", Slack: slack.Bot})
 		hostile := "<!channel> {NoFormat}[~admin]{noformat:x} \"><script>\n\x1b[2J $(x) " + strings.Repeat("<&é", 800)
 		finding := &auditsiftv1.Finding{Component: hostile, Severity: "critical", Title: hostile, Actual: hostile, Expected: hostile, Fix: hostile, Reproduce: hostile}
 		for range 40 {
@@ -131,85 +121,9 @@ func TestHostileAndHugeTextStillFiles(t *testing.T) {
 	})
 }
 
-func TestOutageLosesNothingAndDelaysNoOtherSink(t *testing.T) {
-	jira, down, up := fake.NewJira(t, config.JiraCloud, 0), fake.NewSlack(t), fake.NewSlack(t)
-	jira.SetOutage(fake.Refuse(503, "maintenance"))
-	down.SetOutage(fake.Refuse(500, "cannot reach "+fake.SlackWebhookPath))
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "down", Slack: down.Webhook}, config.Sink{Name: "up", Slack: up.Bot})
-	f.publish("a", loop("one"))
-	f.publish("a", loop("two"))
-	f.awaitDelivered(2)
-	f.awaitMention("503 Service Unavailable")
-	f.awaitMention("500 Internal Server Error")
-	expect.Lacks(t, f.problems(), "secret")
-
-	expect.OK(t, f.Stop())
-	jira.SetOutage(nil)
-	down.SetOutage(nil)
-	f.Running = f.another()
-	f.awaitDelivered(6)
-	expect.Equal(t, "tickets and messages", []int{len(jira.Tickets()), len(down.Messages()), len(up.Messages())}, []int{2, 2, 2})
-}
-
-func TestLostAnswerIsLookedUpDespiteSearchLag(t *testing.T) {
-	jira := fake.NewJira(t, config.JiraCloud, 3*time.Second)
-	jira.Next("issue", fake.HangUp, func(w http.ResponseWriter, serve func()) {
-		serve()
-		w.WriteHeader(http.StatusBadGateway)
-	})
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
-	f.publish("a", loop("one"))
-	f.publish("a", loop("two"))
-	f.awaitDelivered(2)
-	expect.Equal(t, "tickets", len(jira.Tickets()), 2)
-}
-
-func TestCreateThatNeverHappenedIsRepeatedAfterTheLag(t *testing.T) {
-	jira := fake.NewJira(t, config.JiraDataCenter, 0)
-	jira.Config.SearchLag = time.Second
-	jira.Next("issue", fake.Refuse(500, ""))
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
-	f.publish("a", loop("one"))
-	f.awaitDelivered(1)
-	expect.Equal(t, "tickets", len(jira.Tickets()), 1)
-}
-
-func TestRetryAfterIsHonoured(t *testing.T) {
-	jira := fake.NewJira(t, config.JiraCloud, 0)
-	var refusedAt time.Time
-	jira.Next("issue", func(w http.ResponseWriter, _ func()) {
-		refusedAt = time.Now()
-		fake.Refuse(429, "", "Retry-After", "3")(w, nil)
-	}, func(w http.ResponseWriter, _ func()) {
-		if time.Since(refusedAt) < 3*time.Second {
-			t.Error("it came back before Retry-After")
-		}
-		fake.Refuse(400, `{"errors":{"components":"Component is required."}}`)(w, nil)
-	})
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
-	f.publish("a", loop("one"))
-	f.awaitMention("components: Component is required.")
-	f.awaitDelivered(1)
-}
-
-func TestExpiredTokensAreNamedAndCanBeReplaced(t *testing.T) {
-	jira, slack := fake.NewJira(t, config.JiraCloud, 0), fake.NewSlack(t)
-	setTokens := func(forJira, forSlack string) {
-		expect.OK(t, os.WriteFile(jira.Config.TokenFile, []byte(forJira), 0o600))
-		expect.OK(t, os.WriteFile(slack.Bot.TokenFile, []byte(forSlack), 0o600))
-	}
-	setTokens("stale", "stale")
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config}, config.Sink{Name: "chat", Slack: slack.Bot})
-	f.publish("a", loop("one"))
-	f.awaitMention("replace the token if it has expired")
-	f.awaitMention(`invalid_auth","remedy":"Replace the token.`)
-	setTokens(fake.JiraToken, fake.SlackToken)
-	f.awaitDelivered(2)
-}
-
 func TestLostStoreFindsItsTicketsAgain(t *testing.T) {
 	jira := fake.NewJira(t, config.JiraCloud, 0)
-	f := start(t, config.Sink{Name: "bugs", Jira: jira.Config})
+	f := start(t, bugs(jira))
 	for range 2 {
 		f.publish("a", loop("one"))
 		f.awaitDelivered(1)

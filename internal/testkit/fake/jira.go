@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ var jiraProjects = []string{"OPS", "NET"}
 // Jira is Jira Cloud or Data Center with the projects OPS and NET.
 type Jira struct {
 	server
-	// Config is a sink that files in OPS.
+	// Config is the block of a sink that files in OPS.
 	Config    *config.Jira
 	searchLag time.Duration
 	tickets   []*Ticket
@@ -37,11 +38,11 @@ type Jira struct {
 type Ticket struct {
 	Key, Summary string
 	Labels       []string
-	// Fields are those of the create, as JSON.
+	// Fields holds the JSON of each field that the ticket was created with.
 	Fields map[string]string
 	Body
 	Comments []Body
-	// Resolution is empty while it is open.
+	// Resolution is empty while the ticket is open.
 	Resolution  string
 	FixVersions []string
 
@@ -49,14 +50,18 @@ type Ticket struct {
 	deleted           bool
 }
 
-// NewJira returns a server whose search misses a ticket for searchLag.
+// NewJira returns a server on a loopback port. Its search misses a new ticket for searchLag.
 func NewJira(t testing.TB, edition string, searchLag time.Duration) *Jira {
+	return newJira(t, httptest.NewServer, edition, searchLag)
+}
+
+func newJira(t testing.TB, launch launcher, edition string, searchLag time.Duration) *Jira {
 	j := &Jira{searchLag: searchLag}
 	root, search := "/rest/api/2", "/search"
 	if edition == config.JiraCloud {
 		root, search = "/rest/api/3", "/search/jql"
 	}
-	j.start(t, map[string]http.HandlerFunc{
+	j.start(t, launch, map[string]http.HandlerFunc{
 		"POST " + root + search:                     j.search,
 		"GET " + root + "/myself":                   j.signedIn(func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, struct{}{}) }),
 		"GET " + root + "/project/{key}":            j.signedIn(j.project),
@@ -94,7 +99,8 @@ func (j *Jira) Resolve(key, resolution string, fixVersions ...string) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	ticket := j.find(key)
-	ticket.Resolution, ticket.FixVersions, ticket.resolved = resolution, fixVersions, time.Now()
+	ticket.Resolution, ticket.FixVersions = resolution, fixVersions
+	ticket.resolved = time.Now()
 }
 
 // Delete removes a ticket from the API.
@@ -104,7 +110,7 @@ func (j *Jira) Delete(key string) {
 	j.find(key).deleted = true
 }
 
-// Require refuses creates without a field, until it is called with "".
+// Require makes the server refuse a new ticket that lacks a field. Require("") ends that.
 func (j *Jira) Require(field string) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -112,7 +118,8 @@ func (j *Jira) Require(field string) {
 }
 
 func (j *Jira) add(project string, ticket *Ticket) string {
-	ticket.Key, ticket.created = fmt.Sprintf("%s-%d", project, len(j.tickets)+1), time.Now()
+	ticket.Key = fmt.Sprintf("%s-%d", project, len(j.tickets)+1)
+	ticket.created = time.Now()
 	j.tickets = append(j.tickets, ticket)
 	return ticket.Key
 }
@@ -175,7 +182,8 @@ func (j *Jira) create(w http.ResponseWriter, r *http.Request) {
 		case "issuetype":
 			err = errors.Join(err, json.Unmarshal(value, &issueType))
 		case "assignee":
-			if err = errors.Join(err, json.Unmarshal(value, &assignee)); (assignee.AccountID != "") != j.isCloud() {
+			err = errors.Join(err, json.Unmarshal(value, &assignee))
+			if (assignee.AccountID != "") != j.isCloud() {
 				err = errors.New("an assignee is known to Cloud by accountId, and to Data Center by name")
 			}
 		}
@@ -220,12 +228,14 @@ func (j *Jira) search(w http.ResponseWriter, r *http.Request) {
 	case j.authenticated(r):
 		for _, ticket := range j.tickets {
 			if slices.Contains(ticket.Labels, query[1]) && time.Since(ticket.created) >= j.searchLag && !ticket.deleted {
-				if issues = append(issues, ticket.json(request.Fields)); j.isCloud() && len(request.Fields) == 0 {
-					issues[len(issues)-1].Key = ""
+				issue := ticket.json(request.Fields)
+				if j.isCloud() && len(request.Fields) == 0 {
+					issue.Key = ""
 				}
+				issues = append(issues, issue)
 			}
 		}
-	case j.isCloud():
+	case j.isCloud(): // Cloud answers a bad token as it would a stranger: with 200 and no issues.
 		w.Header().Set("X-Seraph-LoginReason", "AUTHENTICATED_FAILED")
 	default:
 		w.WriteHeader(http.StatusUnauthorized)

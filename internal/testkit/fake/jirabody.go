@@ -12,23 +12,24 @@ import (
 
 // Body is a description or a comment.
 type Body struct {
-	// Text is its literal text, and Code its code blocks.
+	// Text is all of the body's literal text, and Code is its code blocks.
 	Text string
 	Code []string
 	raw  json.RawMessage
 }
 
-func (t *Body) read(body []byte, isCloud bool) error {
-	switch t.raw = body; {
+func (b *Body) read(body []byte, isCloud bool) error {
+	b.raw = body
+	switch {
 	case utf8.RuneCount(body) > 32_767:
 		return errors.New("the body is too long")
 	case isCloud:
-		return t.readADF(body)
+		return b.readADF(body)
 	}
-	return t.readWiki(body)
+	return b.readWiki(body)
 }
 
-func (t *Body) readADF(body []byte) error {
+func (b *Body) readADF(body []byte) error {
 	type node struct {
 		Type, Text string
 		Version    int
@@ -46,8 +47,9 @@ func (t *Body) readADF(body []byte) error {
 			if inline.Type != "text" || inline.Text == "" || block.Type != "codeBlock" && strings.Contains(inline.Text, "\n") {
 				return errors.New("an ADF text node is empty, or breaks a line outside a code block")
 			}
-			if t.Text += inline.Text + "\n"; block.Type == "codeBlock" {
-				t.Code = append(t.Code, inline.Text)
+			b.Text += inline.Text + "\n"
+			if block.Type == "codeBlock" {
+				b.Code = append(b.Code, inline.Text)
 			}
 		}
 	}
@@ -55,20 +57,22 @@ func (t *Body) readADF(body []byte) error {
 }
 
 var (
-	noformat = regexp.MustCompile(`(?i)\{noformat[^}]*\}`)
-	onlyOurs = regexp.MustCompile(`^(\s|h3\. [A-Za-z ]+\n)*$`)
+	noformat     = regexp.MustCompile(`(?i)\{noformat[^}]*\}`)
+	onlyHeadings = regexp.MustCompile(`^(\s|h3\. [A-Za-z ]+\n)*$`)
 )
 
-func (t *Body) readWiki(body []byte) error {
+func (b *Body) readWiki(body []byte) error {
 	var markup string
 	if err := json.Unmarshal(body, &markup); err != nil {
 		return errors.New("the body is not a string")
 	}
 	parts := noformat.Split(markup, -1)
 	for i, part := range parts {
-		if t.Text += part; i%2 == 1 {
-			t.Code = append(t.Code, strings.Trim(part, "\n"))
-		} else if !onlyOurs.MatchString(part) {
+		b.Text += part
+		// The tags alternate, so every second part is inside a block.
+		if i%2 == 1 {
+			b.Code = append(b.Code, strings.Trim(part, "\n"))
+		} else if !onlyHeadings.MatchString(part) {
 			return fmt.Errorf("text outside {noformat} is live markup: %q", part)
 		}
 	}

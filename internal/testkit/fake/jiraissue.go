@@ -20,7 +20,7 @@ func statusJSON(name, category string) string {
 	return fmt.Sprintf(`{"name":%q,"statusCategory":{"key":%q}}`, name, category)
 }
 
-// json has only the fields that were asked for.
+// json returns the ticket as the API shows it, with only the fields that were asked for.
 func (t *Ticket) json(wanted []string) issueJSON {
 	labels, _ := json.Marshal(t.Labels) // Strings always encode.
 	var versions []string
@@ -28,10 +28,14 @@ func (t *Ticket) json(wanted []string) issueJSON {
 		versions = append(versions, fmt.Sprintf(`{"name":%q}`, version))
 	}
 	all := map[string]string{
-		"status": statusJSON("To Do", "new"), "labels": string(labels), "description": string(t.raw), "fixVersions": "[" + strings.Join(versions, ",") + "]",
+		"status":      statusJSON("To Do", "new"),
+		"labels":      string(labels),
+		"description": string(t.raw),
+		"fixVersions": "[" + strings.Join(versions, ",") + "]",
 	}
 	if t.Resolution != "" {
-		all["status"], all["resolution"] = statusJSON("Closed", "done"), fmt.Sprintf(`{"name":%q}`, t.Resolution)
+		all["status"] = statusJSON("Closed", "done")
+		all["resolution"] = fmt.Sprintf(`{"name":%q}`, t.Resolution)
 		all["resolutiondate"] = t.resolved.In(time.FixedZone("", -5*3600)).Format(`"2006-01-02T15:04:05.000-0700"`)
 	}
 	issue := issueJSON{t.Key, map[string]json.RawMessage{}}
@@ -55,7 +59,8 @@ func (j *Jira) get(w http.ResponseWriter, r *http.Request, ticket *Ticket) {
 	answer(w, http.StatusOK, ticket.json(strings.Split(r.URL.Query().Get("fields"), ",")))
 }
 
-// addLabel refuses any other edit, as that could overwrite a person's.
+// addLabel handles an edit. It refuses any edit but adding a label, since that could overwrite
+// what a person wrote.
 func (j *Jira) addLabel(w http.ResponseWriter, r *http.Request, ticket *Ticket) {
 	var request struct {
 		Update struct{ Labels []struct{ Add string } }
@@ -112,6 +117,7 @@ func (j *Jira) transition(w http.ResponseWriter, r *http.Request, ticket *Ticket
 		j.violation(w, http.StatusBadRequest, fmt.Sprint("no such transition: ", err))
 		return
 	}
-	ticket.Resolution, ticket.resolved = ticket.offered()[index].resolution, time.Now()
+	ticket.Resolution = ticket.offered()[index].resolution
+	ticket.resolved = time.Now()
 	w.WriteHeader(http.StatusNoContent)
 }

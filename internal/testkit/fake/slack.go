@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,7 +27,7 @@ const slackChannel = "#operators"
 // Slack is one channel, reached by bot token or by webhook.
 type Slack struct {
 	server
-	// Bot and Webhook are sinks that post here.
+	// Bot and Webhook are the blocks of two sinks that post here.
 	Bot, Webhook *config.Slack
 	posts        []Post
 	lastPost     time.Time
@@ -35,20 +36,23 @@ type Slack struct {
 // Post is a message's text, as it was last sent.
 type Post struct {
 	Text string
-	// Thread is the index of the message that it replies to, or -1.
+	// Thread is the index of the message that this post replies to, or -1.
 	Thread int
 	Edits  int
 }
 
 const slackChannelID, slackEpoch = "C1", "1760000000."
 
-// NewSlack returns a server that takes about one post a second.
-func NewSlack(t testing.TB) *Slack {
+// NewSlack returns a server on a loopback port. It takes about one post a second.
+func NewSlack(t testing.TB) *Slack { return newSlack(t, httptest.NewServer) }
+
+func newSlack(t testing.TB, launch launcher) *Slack {
 	s := new(Slack)
-	s.start(t, map[string]http.HandlerFunc{
-		"POST /api/chat.postMessage": s.method(s.postMessage), "POST /api/chat.update": s.method(s.update),
-		"POST /api/auth.test":      s.method(func(http.ResponseWriter, *http.Request) bool { return true }),
-		"POST " + SlackWebhookPath: s.webhook,
+	s.start(t, launch, map[string]http.HandlerFunc{
+		"POST /api/chat.postMessage": s.method(s.postMessage),
+		"POST /api/chat.update":      s.method(s.update),
+		"POST /api/auth.test":        s.method(func(http.ResponseWriter, *http.Request) bool { return true }),
+		"POST " + SlackWebhookPath:   s.webhook,
 	})
 	s.Bot = &config.Slack{Channel: slackChannel, TokenFile: s.secretFile(SlackToken), APIURL: s.URL + "/api/"}
 	s.Webhook = &config.Slack{WebhookURLFile: s.secretFile(s.URL + SlackWebhookPath)}
@@ -92,7 +96,8 @@ type slackPost struct {
 	}
 }
 
-// method answers for act, unless that has refused the request.
+// method makes a handler for a method of the Web API. It checks the token, calls act, and
+// answers with success. If act returns false, act has already refused the request.
 func (s *Slack) method(act func(http.ResponseWriter, *http.Request) bool) http.HandlerFunc {
 	type result struct {
 		OK      bool   `json:"ok"`
@@ -103,7 +108,10 @@ func (s *Slack) method(act func(http.ResponseWriter, *http.Request) bool) http.H
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+SlackToken {
 			answer(w, http.StatusOK, result{Error: "invalid_auth"})
-		} else if act(w, r) {
+			return
+		}
+		accepted := act(w, r)
+		if accepted {
 			answer(w, http.StatusOK, result{OK: true, Channel: slackChannelID, TS: fmt.Sprintf("%s%06d", slackEpoch, len(s.posts))})
 		}
 	}
@@ -116,12 +124,15 @@ func (s *Slack) postMessage(w http.ResponseWriter, r *http.Request) bool {
 func (s *Slack) webhook(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength == int64(len("{}")) {
 		http.Error(w, "invalid_payload", http.StatusBadRequest)
-	} else if s.accept(w, r, "") {
+		return
+	}
+	accepted := s.accept(w, r, "")
+	if accepted {
 		fmt.Fprint(w, "ok")
 	}
 }
 
-// index is -1 for a ts that names no first message.
+// index returns the index of the first message that a timestamp names, or -1.
 func (s *Slack) index(ts string) int {
 	number, _ := strconv.Atoi(strings.TrimPrefix(ts, slackEpoch))
 	if number < 1 || number > len(s.posts) || s.posts[number-1].Thread >= 0 {
@@ -139,11 +150,13 @@ func (s *Slack) accept(w http.ResponseWriter, r *http.Request, channels ...strin
 	err := decodeStrictly(r, &post)
 	text, invalid := post.read()
 	unfurls := post.UnfurlLinks == nil || *post.UnfurlLinks || post.UnfurlMedia == nil || *post.UnfurlMedia
-	if err := errors.Join(err, invalid); err != nil || unfurls || !slices.Contains(channels, post.Channel) || post.Thread != "" && s.index(post.Thread) < 0 {
+	unknownThread := post.Thread != "" && s.index(post.Thread) < 0
+	if err := errors.Join(err, invalid); err != nil || unfurls || unknownThread || !slices.Contains(channels, post.Channel) {
 		s.violation(w, http.StatusBadRequest, fmt.Sprintf("invalid post to %q: %v", post.Channel, err))
 		return false
 	}
-	s.posts, s.lastPost = append(s.posts, Post{Text: text, Thread: s.index(post.Thread)}), time.Now()
+	s.posts = append(s.posts, Post{Text: text, Thread: s.index(post.Thread)})
+	s.lastPost = time.Now()
 	return true
 }
 
@@ -151,24 +164,30 @@ func (s *Slack) update(w http.ResponseWriter, r *http.Request) bool {
 	var post slackPost
 	err := decodeStrictly(r, &post)
 	text, invalid := post.read()
-	// It takes the channel's id, not its name, and text without blocks would erase them.
+	// chat.update takes the channel's id, not its name, and text without blocks would erase them.
 	if err := errors.Join(err, invalid); err != nil || post.Channel != slackChannelID || s.index(post.TS) < 0 || len(post.Blocks) == 0 {
 		s.violation(w, http.StatusBadRequest, fmt.Sprintf("invalid update in %q: %v", post.Channel, err))
 		return false
 	}
 	edited := &s.posts[s.index(post.TS)]
-	edited.Text, edited.Edits = text, edited.Edits+1
+	edited.Text = text
+	edited.Edits++
 	return true
 }
 
-// slackEscapes are all that may hold & < >: entities, and a link to a ticket.
+// slackEscapes matches the only text in which & < > may occur: entities, and a link to a ticket.
 var slackEscapes = regexp.MustCompile(`&(amp|lt|gt);|<https?://[^<>|]+/browse/[A-Z]+-\d+\|[A-Z]+-\d+>`)
 
+// blockTextLimits is the most characters that the text of each type of block can have.
+var blockTextLimits = map[string]int{"header": 150, "section": 3000}
+
+// read returns all of a post's text, and an error if Slack would refuse or interpret any of it.
 func (p slackPost) read() (string, error) {
 	var all []string
 	var faults []error
 	check := func(text slackText, limit int) {
-		if all = append(all, text.Text); text.Text == "" || utf8.RuneCountInString(text.Text) > limit {
+		all = append(all, text.Text)
+		if text.Text == "" || utf8.RuneCountInString(text.Text) > limit {
 			faults = append(faults, fmt.Errorf("a text is empty or over %d characters", limit))
 		}
 		if strings.ContainsAny(slackEscapes.ReplaceAllString(text.Text, ""), "&<>") || text.Type != "plain_text" && !text.Verbatim {
@@ -177,8 +196,8 @@ func (p slackPost) read() (string, error) {
 	}
 	check(slackText{Type: "plain_text", Text: p.Text}, 4000)
 	for _, block := range p.Blocks {
-		if limit := map[string]int{"header": 150, "section": 3000}[block.Type]; block.Text != nil {
-			check(*block.Text, limit)
+		if block.Text != nil {
+			check(*block.Text, blockTextLimits[block.Type])
 		}
 		parts := slices.Concat(block.Fields, block.Elements)
 		for _, part := range parts {
