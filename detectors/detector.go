@@ -5,10 +5,13 @@
 // wall clock: a driver (scan, the detect service or package detectortest) makes
 // a [State] for each cluster, feeds it events and asks for its findings.
 //
-// Most faults are one request repeated in vain, and such a detector is a
-// [Pattern] given to [CountLoops]. One that weighs several kinds of request
-// against one another is a [Tally] with a Judge. A fault that is a sequence of different
-// records is kept in a [Journal].
+// Choose a starting point by the kind of fault:
+//
+//   - For one request that is repeated in vain, give a [Pattern] to [CountLoops].
+//   - To weigh several kinds of request against one another, use a [Tally] with a Judge.
+//   - For a sequence of different records, write a [State] that keeps a [Journal].
+//
+// docs/go-detectors.md in the repository walks through a whole detector.
 package detectors
 
 import (
@@ -33,38 +36,40 @@ type (
 
 // Detector describes one kind of fault.
 type Detector struct {
-	// Name is a-z, 0-9 and "-". It is part of every fingerprint, so it can never change.
+	// Name identifies the detector, and consists of a-z, 0-9 and "-". The name is part
+	// of every fingerprint, so it must never change.
 	Name string
 	// Doc is what `auditsift explain` prints: a one-line summary, then the rule,
-	// what it stays quiet on and the remedy.
+	// what the detector stays quiet on, and the remedy.
 	Doc string
 	// Severity is given to findings that set none. The default is warning.
 	Severity string
-	// Need is what the input must hold for silence to mean health.
+	// Need is what the input must hold before the absence of findings means health.
 	Need Need
-	// Thresholds can be set in the config file.
+	// Thresholds are the values that users can set in the config file.
 	Thresholds []Threshold
-	// StateVersion must go up when a stored State would no longer mean the same.
-	// The service then judges the retained events afresh.
+	// StateVersion numbers the meaning of the stored State. Raise it when a State that
+	// an earlier build stored would no longer mean the same: the service then drops that
+	// State and judges the retained events afresh. detectortest.CheckStateVersion tells you when.
 	StateVersion int
-	// Definition is for a detector that is made from data, such as a rule file: a
-	// digest of all that a stored State depends on. When it differs from the one
-	// stored, the service judges the retained events afresh.
+	// Definition is for a detector that is made from data, such as a rule file. It is a
+	// digest of all the data that a stored State depends on. When it differs from the
+	// stored digest, the service judges the retained events afresh.
 	Definition string
 	// NewState returns the state for a cluster that has sent nothing yet.
 	NewState func(Settings) State
 }
 
-// State is all that one detector remembers of one cluster. It is saved with
-// encoding/json and loaded into a fresh NewState, so it must be a pointer, keep
-// its memory in exported fields, and bound it.
+// State is all that one detector remembers of one cluster. The service saves a State
+// with encoding/json and loads it into a fresh NewState. A State must therefore be a
+// pointer and keep its memory in exported fields. It must also bound that memory.
 type State interface {
-	// Observe sees each event of each batch once. Events can be up to [Disorder]
-	// out of order, and a shipper can send one again in another batch; neither
-	// should change what Report says. [Tally] and [Journal] see to both.
+	// Observe is called once for each event of each batch. Events can be up to [Disorder]
+	// out of order, and a shipper can send an event again in another batch. Neither
+	// may change what Report says. [Tally] and [Journal] take care of both.
 	Observe(*Pass, *Event)
-	// Report calls Pass.Report for every finding that stands, old ones included,
-	// with at most one for each component and template. One that is no longer
+	// Report calls Pass.Report for every finding that still holds, old findings included,
+	// with at most one for each component and template. A finding that is no longer
 	// reported is withdrawn. Report can be called at any time, and must change nothing.
 	Report(*Pass)
 }
@@ -72,7 +77,8 @@ type State interface {
 // Disorder is how late an event can be without changing a finding.
 const Disorder = 15 * time.Minute
 
-// Pass is what a driver tells a State, and takes from it.
+// Pass is the link between a driver and a State. It tells the State the cluster's
+// time, and has the functions through which the State reports.
 type Pass struct {
 	// Now is the cluster's own clock, which a stray timestamp does not move.
 	Now time.Time
@@ -84,11 +90,11 @@ type Pass struct {
 	// Report takes a finding. The driver fills in its id, fingerprint, revision,
 	// detector, state, cluster and labels. It is nil during Observe.
 	Report func(*Finding)
-	// Overflowed takes how many keys or records memory caps have cost so far, for
-	// the driver to show as a blind spot. It is nil during Observe.
+	// Overflowed takes the number of keys or records that the State has dropped so far to
+	// bound its memory. The driver shows any but 0 as a blind spot. It is nil during Observe.
 	Overflowed func(dropped int64)
 	// Exempt, if set, reports whether the user has excused a component's requests on
-	// a target. A [Tally] leaves those out of its findings.
+	// a target. A [Tally] leaves such requests out of its findings.
 	Exempt func(component string, target *Target) bool
 	// BlindSpot, if set, takes a reason why the State may have missed a fault, and advice
 	// on what to do about it. Drivers set it for Report. It is nil during Observe.
@@ -99,39 +105,40 @@ type Pass struct {
 	Facts *shape.Cursor
 }
 
-// Need describes the input that a detector works from. The driver reports a
-// blind spot while no event meets it, or once any event misses it. The zero
-// Need is always met.
+// Need describes the input that a detector works from. The driver reports a blind
+// spot until some event has met the need, and for good once any event has missed it.
+// The zero Need is always met.
 type Need struct {
-	// What completes "it needs …".
+	// What names the input. It completes the sentence "it needs …".
 	What string
-	// Advice says how to supply it.
+	// Advice tells the user how to supply the input.
 	Advice string
-	// Distribution, if set, is the only one that has the fault. A cluster whose
-	// label says that it is of another has no blind spot.
+	// Distribution, if set, is the only distribution that can have the fault. A cluster
+	// whose distribution label names another has no blind spot.
 	Distribution string
-	// Met reports whether an event is such input.
+	// Met reports whether an event is the input that the detector needs.
 	Met func(*Event) bool
-	// Missed, if set, reports whether an event would have been, had it been
+	// Missed, if set, reports whether an event would have met the need if it had been
 	// logged in more detail.
 	Missed func(*Event) bool
 	// Omitted, if set, is a part of the input that some distributions never log.
 	Omitted *Omission
 }
 
-// Omission is a kind of request that some distributions leave out of their audit log. On
-// a cluster of theirs the driver reports a blind spot, until a request shows otherwise.
+// Omission is a kind of request that some distributions leave out of their audit log. On a
+// cluster of such a distribution the driver reports a blind spot, until it sees such a request.
 type Omission struct {
-	// What completes "it cannot see …".
-	What   string
+	// What names the requests. It completes the sentence "it cannot see …".
+	What string
+	// Advice tells the user what to do about the omission.
 	Advice string
-	// Distributions are values of the label distribution.
+	// Distributions are the values of the distribution label whose clusters omit the requests.
 	Distributions []string
-	// Shows reports whether a request is of that kind.
+	// Shows reports whether a request is of the omitted kind.
 	Shows func(*Request) bool
 }
 
-// NeedAuditLog is met by an audit log at any level.
+// NeedAuditLog returns the Need that an audit log at any level meets.
 func NeedAuditLog() Need {
 	return Need{
 		What:   "audit events, at level Metadata or above",

@@ -37,9 +37,9 @@ func observeAll(t *testing.T, events []*detectors.Event, states ...detectors.Sta
 	var running sync.WaitGroup
 	for i, detector := range configured.Detectors {
 		running.Go(func() {
-			unit := detector.NewUnit("test")
-			unit.Observe(batch)
-			verdicts[i] = unit.Judge()
+			state := detector.NewDetectorState("test")
+			state.Observe(batch)
+			verdicts[i] = state.Judge()
 		})
 	}
 	running.Wait()

@@ -3,49 +3,55 @@ package detectors
 // Pattern is a kind of request to count. Each verb on each object by each
 // component is counted on its own, as one [Loop].
 type Pattern struct {
-	// Match selects the requests.
+	// Match selects the requests to count.
 	Match Selector
-	// Object lists the fields that make two of them about the same thing.
+	// Object lists the fields that identify what a request is about. Two requests
+	// are about the same object if all these fields are equal.
 	Object []Field
-	// Unless selects requests which show that the requests of their group were not
-	// in vain after all. A loop does not run across one.
+	// Unless selects requests which show that the counted requests of the same group were
+	// not in vain after all, such as the create that ends a wait. Such a request breaks
+	// a loop: what came before it and what came after are judged apart.
 	Unless Selector
 
-	// The rest is for a [Tally] with a Judge of its own.
+	// The remaining fields are for a [Tally] with a Judge of its own.
 
-	// Group lists the fields whose values put loops in one [Group], whichever
-	// pattern they are of. By default a group is one pattern's loops on one object.
+	// Group lists the fields whose values put loops in one [Group], whichever pattern
+	// counted the loops. By default a group is one pattern's loops on one object.
 	Group []Field
-	// Callers, if set, limits the pattern to some components.
+	// Callers, if set, limits the pattern to the components for which it returns true.
 	Callers func(component string) bool
-	// Blame, if set, names the component at fault in place of the caller.
+	// Blame, if set, is the field that names the component at fault. The default is the caller.
 	Blame Field
-	// Opening counts a long-running request when it starts, not when it ends.
+	// Opening counts a long-running request, such as a watch, when it starts. By
+	// default a request is counted when it ends.
 	Opening bool
-	// Also leaves the request to later patterns too. Otherwise only the first
-	// pattern that matches counts it.
+	// Also lets later patterns count a request that this pattern has counted. By
+	// default only the first pattern that matches counts a request.
 	Also bool
-	// Excuses marks loops that speak for the others of their group, as deletes do
-	// for creates. Those are never kept without them. A Judge must not return
-	// such a loop, and it has no Latest or Target.
+	// Excuses marks the pattern's loops as excuses for the other loops of their group, as
+	// deletes excuse creates. When memory is short, the other loops are never kept without
+	// their excuses. A Judge must not return an excusing loop, which has no Latest or Target.
 	Excuses bool
-	// Variant, if set, is what [Loop.Variants] counts the different values of.
+	// Variant, if set, reads the value of a request whose different values [Loop.Variants] counts.
 	Variant func(*Request) string
-	// Content, if set, reads what a request says, in up to two ways, for
-	// [Minute.Repeats]. A reading of 0 is unknown.
+	// Content, if set, returns up to two hashes of what a request says, which
+	// [Minute.Repeats] compares. A hash of 0 means unknown.
 	Content func(*Request) [2]uint64
-	// Detail, if set, gives [Loop.Details]. It can be costly: it is called about
-	// once a minute, and only for a loop that is not alone in its group.
+	// Detail, if set, returns a text for [Loop.Details]. It can be costly: it is called
+	// about once a minute, and only for a loop that is not alone in its group.
 	Detail func(*Request) string
 }
 
-func (p *Pattern) takes(request *Request) bool {
-	return p.Match.Matches(request) && p.takesCaller(request.Component)
+func (p *Pattern) matches(request *Request) bool {
+	return p.Match.Matches(request) && p.matchesCaller(request.Component)
 }
 
-func (p *Pattern) takesCaller(component string) bool { return p.Callers == nil || p.Callers(component) }
+func (p *Pattern) matchesCaller(component string) bool {
+	return p.Callers == nil || p.Callers(component)
+}
 
-func (p *Pattern) blamesOther() bool { return p.Blame.fieldSpec != nil }
+// hasBlame reports whether the pattern blames another component than the caller.
+func (p *Pattern) hasBlame() bool { return p.Blame.fieldSpec != nil }
 
-// fields are those whose values a loop keeps.
-func (p *Pattern) fields() []Field { return append([]Field{Verb}, p.Object...) }
+// storedFields returns the fields whose values a loop keeps, in the order that it keeps them.
+func (p *Pattern) storedFields() []Field { return append([]Field{Verb}, p.Object...) }

@@ -8,15 +8,15 @@ import (
 	"github.com/auditsift/auditsift/detectors/internal/loops"
 )
 
-// Persistence says when repetition is a fault. Requests are one if they reach
-// MinRequests, MinDuration and MinMinutes within the window, or if they keep on
-// for SlowMinutes at any pace.
+// Persistence says when repetition is a fault. Requests are a fault if they reach
+// MinRequests, MinDuration and MinMinutes within the window. They are also a fault if
+// they reach MinRequests and MinDuration over SlowMinutes minutes, at any pace.
 type Persistence struct {
 	// MinRequests is the fewest requests that make a loop.
 	MinRequests int
-	// MinDuration is the least time from the first of them to the last.
+	// MinDuration is the least time from the first request to the last.
 	MinDuration time.Duration
-	// MinMinutes is how many different minutes they fall in, which tells a rhythm
+	// MinMinutes is how many different minutes the requests must fall in, which tells a rhythm
 	// from two bursts. The default is 1.
 	MinMinutes int
 	// SlowMinutes is how many different minutes make a loop, however far apart.
@@ -33,18 +33,20 @@ type Persistence struct {
 	PerMinute int
 	// EachInstance makes PerMinute a pace for each pod or address.
 	EachInstance bool
-	// Window is at least 15 minutes, 1.5 times MinDuration, and MinMinutes.
+	// Window is the time within which the minimums must be reached. Whatever is set here,
+	// the window is at least 15 minutes, 1.5 times MinDuration, and MinMinutes minutes.
 	Window time.Duration
 }
 
 const (
 	defaultMaxPause       = 20 * time.Minute
 	defaultMinPerInstance = 3
-	farAbove              = 5
+	// doubleWeightFactor times PerMinute is the number of requests that makes a minute count twice.
+	doubleWeightFactor = 5
 )
 
-// Thresholds makes these values the defaults of settings, which
-// [Settings.Persistence] reads.
+// Thresholds declares thresholds for a [Detector], with these values as their defaults.
+// [Settings.Persistence] reads them back. EachInstance and Window are not carried over.
 func (p Persistence) Thresholds() []Threshold {
 	thresholds := []Threshold{
 		CountThreshold("minRequests", p.MinRequests, "requests within 15 minutes (or 1.5 times minDuration)"),
@@ -52,14 +54,17 @@ func (p Persistence) Thresholds() []Threshold {
 		CountThreshold("minMinutes", max(1, p.MinMinutes), "different minutes that they fall in"),
 	}
 	if p.PerMinute > 0 {
-		thresholds = append(thresholds, CountThreshold("perMinute", p.PerMinute, "requests that make a minute count; five times as many make it count twice"))
+		const doc = "requests that make a minute count; five times as many make it count twice"
+		thresholds = append(thresholds, CountThreshold("perMinute", p.PerMinute, doc))
 	}
 	if p.SlowMinutes > 0 {
-		thresholds = append(thresholds, CountThreshold("slowMinutes", p.SlowMinutes, "different minutes after which a slower loop is reported"))
+		const doc = "different minutes after which a slower loop is reported"
+		thresholds = append(thresholds, CountThreshold("slowMinutes", p.SlowMinutes, doc))
 	}
 	thresholds = append(thresholds, DurationThreshold("maxPause", p.maxPause(), "a longer silence ends a loop"))
 	if p.MinPerInstance != 1 {
-		thresholds = append(thresholds, CountThreshold("minPerInstance", p.minPerInstance(), "requests for each pod or address, on average; fewer is once per start"))
+		const doc = "requests for each pod or address, on average; fewer is once per start"
+		thresholds = append(thresholds, CountThreshold("minPerInstance", p.minPerInstance(), doc))
 	}
 	return thresholds
 }
@@ -67,14 +72,22 @@ func (p Persistence) Thresholds() []Threshold {
 // Persistence reads the thresholds that [Persistence.Thresholds] declared.
 func (s Settings) Persistence() Persistence {
 	return Persistence{
-		MinRequests: s.Count("minRequests"), MinDuration: s.Duration("minDuration"), MinMinutes: s.Count("minMinutes"), MaxPause: s.Duration("maxPause"),
-		PerMinute: int(s.values["perMinute"]), SlowMinutes: int(s.values["slowMinutes"]), MinPerInstance: max(1, int(s.values["minPerInstance"])),
+		MinRequests: s.Count("minRequests"),
+		MinDuration: s.Duration("minDuration"),
+		MinMinutes:  s.Count("minMinutes"),
+		MaxPause:    s.Duration("maxPause"),
+		// These three need not be declared.
+		PerMinute:      int(s.values["perMinute"]),
+		SlowMinutes:    int(s.values["slowMinutes"]),
+		MinPerInstance: max(1, int(s.values["minPerInstance"])),
 	}
 }
 
-// AtPace returns the rule with another PerMinute, for each pod or address.
+// AtPace returns a copy of the rule in which a minute counts only if it has perMinute
+// requests for each pod or address.
 func (p Persistence) AtPace(perMinute int) Persistence {
-	p.PerMinute, p.EachInstance = perMinute, true
+	p.PerMinute = perMinute
+	p.EachInstance = true
 	return p
 }
 
@@ -102,7 +115,7 @@ func (p Persistence) Together(members []Loop) []Loop {
 	if slices.ContainsFunc(members, Loop.Proved) {
 		return members
 	}
-	// Healthy loops are nearly all, and most have never had one minute that counts.
+	// Nearly all loops are healthy, and most of those have never had one minute that counts.
 	var peak int64
 	for _, loop := range members {
 		peak += loop.loop.Peak
@@ -110,13 +123,14 @@ func (p Persistence) Together(members []Loop) []Loop {
 	if peak < int64(p.PerMinute) || Total(members) < int64(p.MinRequests) || !p.Repeated(members...) {
 		return nil
 	}
-	if busiest := slices.MaxFunc(members, func(a, b Loop) int { return loops.CompareBusiest(b.loop, a.loop) }); p.met(Sum(members), busiest.loop.Breaks) {
-		return members
+	busiest := slices.MaxFunc(members, func(a, b Loop) int { return loops.CompareBusiest(b.loop, a.loop) })
+	if !p.hasFaultyRun(SumMinutes(members), busiest.loop.Breaks) {
+		return nil
 	}
-	return nil
+	return members
 }
 
-// Repeated reports whether some loops together have MinPerInstance.
+// Repeated reports whether the loops together have MinPerInstance requests for each pod or address.
 func (p Persistence) Repeated(loops ...Loop) bool {
 	instances := 0
 	for _, loop := range loops {
@@ -125,10 +139,12 @@ func (p Persistence) Repeated(loops ...Loop) bool {
 	return Total(loops) >= int64(p.minPerInstance()*instances)
 }
 
-// Met judges minutes, which must be in order. A Judge can pick or make them.
-func (p Persistence) Met(minutes []Minute) bool { return p.met(minutes, nil) }
+// IsFault reports whether some minutes, which must be in time order, make a fault. It is
+// for a Judge that picks or builds the minutes itself. Unlike [Persistence.Together],
+// it knows nothing of MinPerInstance or of a pattern's Unless.
+func (p Persistence) IsFault(minutes []Minute) bool { return p.hasFaultyRun(minutes, nil) }
 
-// weight is how many minutes one counts as.
+// weight returns what a minute counts for towards MinMinutes and SlowMinutes: 0, 1 or 2.
 func (p Persistence) weight(minute Minute) int {
 	pace := int64(p.PerMinute)
 	if p.EachInstance {
@@ -137,28 +153,34 @@ func (p Persistence) weight(minute Minute) int {
 	switch {
 	case minute.Count < pace:
 		return 0
-	case p.PerMinute > 1 && minute.Count >= farAbove*pace:
+	case p.PerMinute > 1 && minute.Count >= doubleWeightFactor*pace:
 		return 2
 	}
 	return 1
 }
 
-// met judges each run of minutes that has no break and no long pause in it.
-func (p Persistence) met(all []Minute, breaks []int64) bool {
-	var run, window stretch
-	for _, minute := range all {
+// hasFaultyRun reports whether any run of minutes is a fault. A run ends at a pause
+// longer than MaxPause, and at a break, which is the time of a request that Unless selects.
+func (p Persistence) hasFaultyRun(minutes []Minute, breaks []int64) bool {
+	// run is all of the current run, and window is the part of it within the last p.window().
+	var run, window minuteRun
+	for _, minute := range minutes {
 		weight := p.weight(minute)
 		if weight == 0 {
 			continue
 		}
-		if last := len(run.minutes) - 1; last >= 0 && (minute.First.Sub(run.minutes[last].Last) > p.maxPause() || brokenWithin(breaks, run.minutes[last], minute)) {
-			run, window = stretch{}, stretch{}
+		if len(run.minutes) > 0 {
+			previous := run.minutes[len(run.minutes)-1]
+			if minute.First.Sub(previous.Last) > p.maxPause() || brokenWithin(breaks, previous, minute) {
+				run, window = minuteRun{}, minuteRun{}
+			}
 		}
 		if brokenWithin(breaks, minute, minute) {
 			continue
 		}
 		run.add(minute, weight)
-		for window.add(minute, weight); minute.First.Sub(window.minutes[0].Last) > p.window(); {
+		window.add(minute, weight)
+		for minute.First.Sub(window.minutes[0].Last) > p.window() {
 			window.dropFirst(p.weight(window.minutes[0]))
 		}
 		if window.reaches(p, p.MinMinutes) || p.SlowMinutes > 0 && run.reaches(p, p.SlowMinutes) {
@@ -168,22 +190,31 @@ func (p Persistence) met(all []Minute, breaks []int64) bool {
 	return false
 }
 
-type stretch struct {
-	minutes []Minute
-	count   int64
-	weight  int
+// minuteRun is some minutes in time order, with the sums of their requests and weights.
+type minuteRun struct {
+	minutes  []Minute
+	requests int64
+	weight   int
 }
 
-func (s *stretch) add(minute Minute, weight int) {
-	s.minutes, s.count, s.weight = append(s.minutes, minute), s.count+minute.Count, s.weight+weight
+func (r *minuteRun) add(minute Minute, weight int) {
+	r.minutes = append(r.minutes, minute)
+	r.requests += minute.Count
+	r.weight += weight
 }
 
-func (s *stretch) dropFirst(weight int) {
-	s.minutes, s.count, s.weight = s.minutes[1:], s.count-s.minutes[0].Count, s.weight-weight
+func (r *minuteRun) dropFirst(weight int) {
+	r.requests -= r.minutes[0].Count
+	r.weight -= weight
+	r.minutes = r.minutes[1:]
 }
 
-func (s *stretch) reaches(p Persistence, minutes int) bool {
-	return s.weight >= minutes && s.count >= int64(p.MinRequests) && s.minutes[len(s.minutes)-1].Last.Sub(s.minutes[0].First) >= p.MinDuration
+// reaches reports whether the run has minWeight, and the rule's MinRequests and MinDuration.
+func (r *minuteRun) reaches(p Persistence, minWeight int) bool {
+	if r.weight < minWeight || r.requests < int64(p.MinRequests) {
+		return false
+	}
+	return r.minutes[len(r.minutes)-1].Last.Sub(r.minutes[0].First) >= p.MinDuration
 }
 
 // brokenWithin reports whether a break lies between the first request of one

@@ -11,64 +11,85 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// scope is what the loops of one clause have in common.
-type scope struct {
+// clauseScope is what the loops in one clause of a reproduce command have in common.
+type clauseScope struct {
 	pattern   int
 	component string
 	kind      auditsiftv1.ComponentKind
 }
 
-// reproduce is empty if a pattern has a part that jq cannot say.
-func (l *TallyState) reproduce(listed []Loop, last int64) string {
-	var scopes []scope
-	tuples := map[scope][]string{}
+// reproduce returns the shell command that prints the loops' requests, up to the time
+// last. It returns "" if a pattern has a part that jq cannot express.
+func (s *TallyState) reproduce(listed []Loop, last int64) string {
+	var scopes []clauseScope
+	// tuples holds a jq array for each loop: the second of its first request, then its values.
+	// Each loop has its own start, since a memory cap may have dropped its earlier requests.
+	tuples := map[clauseScope][]string{}
 	for _, each := range listed {
 		loop := each.loop
-		own := scope{int(loop.Pattern), loop.Component(), loop.Kind}
-		if tuples[own] == nil {
-			scopes = append(scopes, own)
+		scope := clauseScope{int(loop.Pattern), loop.Component(), loop.Kind}
+		if tuples[scope] == nil {
+			scopes = append(scopes, scope)
 		}
-		// Each has its own start, since a cap may have dropped its earlier requests.
-		tuples[own] = append(tuples[own], "["+jqSecond(loop.First())+", "+jq.Strings(loop.Values())+"]")
+		tuples[scope] = append(tuples[scope], "["+jqSecond(loop.First())+", "+jq.Strings(loop.Values())+"]")
 	}
 
-	var clauses, needles []string
-	for _, own := range scopes {
-		pattern := l.spec.Patterns[own.pattern]
-		var fields []string
-		for _, field := range pattern.fields() {
-			fields = append(fields, field.JQ())
-		}
-		conditions := l.conditions(own)
-		if slices.Contains(fields, "") || slices.Contains(conditions, "") {
+	var clauses []string
+	for _, scope := range scopes {
+		clause := s.clause(scope, tuples[scope], last)
+		if clause == "" {
 			return ""
 		}
-		conditions = append(conditions,
-			"at[:19] <= "+jqSecond(last),
-			fmt.Sprintf("([at[:19], %s] as $it\n      | any(%s;\n            .[0] <= $it[0] and .[1:] == $it[1:]))",
-				strings.Join(fields, ", "), strings.Join(tuples[own], ",\n            ")))
-		clauses = append(clauses, strings.Join(conditions, "\n    and "))
-		if needles = append(needles, ""); !pattern.blamesOther() {
-			needles[len(needles)-1] = audit.ComponentNeedle(own.component, own.kind)
-		}
+		clauses = append(clauses, clause)
 	}
-	if needles = slices.Compact(needles); len(needles) > 1 {
-		needles[0] = ""
-	}
-	return reproduceCommand(needles[0], clauses, nil)
+	return reproduceCommand(s.commonNeedle(scopes), clauses, nil)
 }
 
-func (l *TallyState) conditions(own scope) []string {
-	pattern := l.spec.Patterns[own.pattern]
-	conditions := []string{countedStage, audit.ComponentJQ(own.component, own.kind), pattern.Match.condition()}
+// clause returns the jq condition for the requests of one scope's loops, or "" if jq cannot express it.
+func (s *TallyState) clause(scope clauseScope, tuples []string, last int64) string {
+	var fields []string
+	for _, field := range s.tally.Patterns[scope.pattern].storedFields() {
+		fields = append(fields, field.JQ())
+	}
+	conditions := s.conditions(scope)
+	if slices.Contains(fields, "") || slices.Contains(conditions, "") {
+		return ""
+	}
+	isOfALoop := fmt.Sprintf("([at[:19], %s] as $it\n      | any(%s;\n            .[0] <= $it[0] and .[1:] == $it[1:]))",
+		strings.Join(fields, ", "), strings.Join(tuples, ",\n            "))
+	conditions = append(conditions, "at[:19] <= "+jqSecond(last), isOfALoop)
+	return strings.Join(conditions, "\n    and ")
+}
+
+// commonNeedle returns a text that the raw records of all the scopes contain, so that
+// grep can spare jq most lines. It returns "" if there is no such text.
+func (s *TallyState) commonNeedle(scopes []clauseScope) (common string) {
+	for i, scope := range scopes {
+		if s.tally.Patterns[scope.pattern].hasBlame() {
+			return ""
+		}
+		needle := audit.ComponentNeedle(scope.component, scope.kind)
+		if i > 0 && needle != common {
+			return ""
+		}
+		common = needle
+	}
+	return common
+}
+
+// conditions returns what a record must meet in jq for the scope's pattern to count it
+// for the scope's component. That includes not being taken by an earlier pattern.
+func (s *TallyState) conditions(scope clauseScope) []string {
+	pattern := s.tally.Patterns[scope.pattern]
+	conditions := []string{countedStage, audit.ComponentJQ(scope.component, scope.kind), pattern.Match.condition()}
 	if pattern.Opening {
 		conditions[0] = `.stage == "ResponseStarted"`
 	}
-	if pattern.blamesOther() {
-		conditions[1] = pattern.Blame.Is(own.component).condition()
+	if pattern.hasBlame() {
+		conditions[1] = pattern.Blame.Is(scope.component).condition()
 	}
-	for _, earlier := range l.spec.Patterns[:own.pattern] {
-		if !earlier.Also && earlier.Opening == pattern.Opening && earlier.takesCaller(own.component) {
+	for _, earlier := range s.tally.Patterns[:scope.pattern] {
+		if !earlier.Also && earlier.Opening == pattern.Opening && earlier.matchesCaller(scope.component) {
 			conditions = append(conditions, Not(earlier.Match).condition())
 		}
 	}
@@ -76,21 +97,23 @@ func (l *TallyState) conditions(own scope) []string {
 }
 
 const (
+	// secondLayout formats a time as the first 19 characters of an audit timestamp.
 	secondLayout = "2006-01-02T15:04:05"
-	// withoutCopies ends the jq program of a reproduce command.
+	// withoutCopies ends the jq program of a reproduce command, and drops records that appear twice.
 	withoutCopies = " | unique[]"
 	// countedStage holds for the one record of each request that ingest counts.
 	countedStage = `((.stage | IN("ResponseComplete", "Panic", null)) or .stage == "ResponseStarted" and .responseStatus.code == 401)`
 )
 
-// jqSecond is what the first 19 characters of an audit timestamp would be.
+// jqSecond returns a time as a jq string, to the second.
 func jqSecond(micros int64) string {
 	return jq.String(time.UnixMicro(micros).UTC().Format(secondLayout))
 }
 
-// reproduceCommand prints each record that meets one of the audit clauses, and
-// each raw line that meets one of the line clauses. Like ingest, it ignores
-// copies. Clauses can call at, a record's time.
+// reproduceCommand returns a command that prints each record that meets one of the audit
+// clauses, and each raw line that meets one of the line clauses. Like ingest, the command
+// ignores copies. An audit clause can call the jq function "at" for a record's time.
+// needle, if not empty, is a text that every such line contains.
 func reproduceCommand(needle string, auditClauses, lineClauses []string) string {
 	var branches []string
 	if len(auditClauses) > 0 {

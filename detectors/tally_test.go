@@ -86,16 +86,16 @@ func TestLongResendOfOrdinaryRequestsCountsOnce(t *testing.T) {
 	detector := &detectors.Detector{Name: "d", NewState: func(detectors.Settings) detectors.State { return tally.NewState() }}
 	configured, err := engine.New([]*detectors.Detector{detector}, config.Config{})
 	expect.OK(t, err)
-	unit := configured.Detectors[0].NewUnit("a")
+	state := configured.Detectors[0].NewDetectorState("a")
 	for _, requests := range []int64{16000, 16100} {
 		sent := new(auditsiftv1.Batch)
 		for i := range requests {
 			request := &detectors.Request{Counted: true, Component: "a/b", Verb: "get", Code: 200}
 			sent.Events = append(sent.Events, &detectors.Event{TimeMicros: synth.Start.UnixMicro() + i, Request: request})
 		}
-		unit.Observe(configured.Prepare(sent, false))
+		state.Observe(configured.Prepare(sent, false))
 	}
-	unit.Judge()
+	state.Judge()
 	expect.Equal(t, "count", counted, 16100)
 }
 
@@ -158,8 +158,8 @@ func TestCountingASteadyLoopAllocatesNothing(t *testing.T) {
 	expect.Equal(t, "allocations", testing.AllocsPerRun(100, observe), 0)
 }
 
-// A selector's classes only spare work: what it matches must be what is counted.
-func TestNoRequestIsPassedOverByItsClass(t *testing.T) {
+// A selector's kinds only spare work: what it matches must be what is counted.
+func TestNoRequestIsPassedOverByItsKind(t *testing.T) {
 	for _, selector := range []detectors.Selector{
 		detectors.Any(detectors.Verb.Is("get", "proxy"), detectors.Code(422), detectors.Selector{}),
 		detectors.All(detectors.Not(detectors.Succeeded()), detectors.Verb.Is("deletecollection")),

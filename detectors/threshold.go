@@ -11,9 +11,10 @@ import (
 
 // Threshold is a count or a duration that users can set.
 type Threshold struct {
-	// Name is its key under `detectors: <detector>:` in the config file.
+	// Name is the threshold's key under `detectors: <detector>:` in the config file.
 	Name string
-	Doc  string
+	// Doc says in a few words what the threshold controls.
+	Doc string
 
 	byDefault  int64
 	isDuration bool
@@ -32,10 +33,11 @@ func DurationThreshold(name string, byDefault time.Duration, doc string) Thresho
 // Settings are the values of a detector's thresholds.
 type Settings struct{ values map[string]int64 }
 
-// Count panics if the detector declares no such threshold.
+// Count returns the value of a [CountThreshold]. It panics if the detector declares no such threshold.
 func (s Settings) Count(name string) int { return int(s.value(name)) }
 
-// Duration panics if the detector declares no such threshold.
+// Duration returns the value of a [DurationThreshold]. It panics if the detector
+// declares no such threshold.
 func (s Settings) Duration(name string) time.Duration { return time.Duration(s.value(name)) }
 
 func (s Settings) value(name string) int64 {
@@ -54,7 +56,8 @@ func (s Settings) Format(threshold Threshold) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(s.Duration(threshold.Name).String())
 }
 
-// Configure returns the detector's defaults with some replaced.
+// Configure returns the detector's default settings, with overrides applied. overrides
+// maps the names of thresholds to values as the config file spells them.
 func (d *Detector) Configure(overrides map[string]string) (Settings, error) {
 	settings := Settings{map[string]int64{}}
 	var names []string

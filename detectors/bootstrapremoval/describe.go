@@ -59,7 +59,7 @@ func (s *state) describe(early []removal, background []entry) *detectors.Finding
 		sentences = append(sentences, "The Machine was deleted by "+wording.List(deleters, 3)+".")
 	}
 	f.Actual = strings.Join(append(sentences, s.whatIsLeft(last, machines, removedMembers)), " ")
-	detectors.Cite(f, faults, background)
+	detectors.FillFromEntries(f, faults, background)
 	return f
 }
 

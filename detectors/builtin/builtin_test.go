@@ -43,7 +43,7 @@ func judged(t *testing.T, log *synth.Log, isComplete bool) (found []string) {
 	prepared := configured.Prepare(all, false)
 	var findings []*auditsiftv1.Finding
 	for _, detector := range configured.Detectors {
-		unit := detector.NewUnit("c")
+		unit := detector.NewDetectorState("c")
 		unit.Observe(prepared)
 		if isComplete {
 			unit.Settle()

@@ -162,7 +162,7 @@ func describe(name string, byCondition map[string][]entry) *detectors.Finding {
 	changes := byCondition[conditions[0]]
 	first, last := changes[0], changes[len(changes)-1]
 	f := &detectors.Finding{Component: name}
-	detectors.Cite(f, changes, nil)
+	detectors.FillFromEntries(f, changes, nil)
 	short, isOperator := strings.CutPrefix(name, prefix)
 	if isOperator {
 		f.Targets = []*detectors.Target{kube.ClusterOperatorTarget(short, f.Count)}

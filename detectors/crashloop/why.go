@@ -110,7 +110,7 @@ func (s *state) describe(found loop) *detectors.Finding {
 	}
 	switch {
 	case len(found.statuses) > 0:
-		detectors.Cite(f, found.statuses, scene)
+		detectors.FillFromEntries(f, found.statuses, scene)
 		last, f.Count, f.Unit = found.statuses[0].Fact.Status, 0, wording.RestartUnit
 		for _, pod := range found.statuses {
 			f.Count += pod.Fact.Status.Restarts
@@ -118,11 +118,11 @@ func (s *state) describe(found loop) *detectors.Finding {
 		f.Actual = fmt.Sprintf("%s has restarted %s in %s, and last exited with code %d (%s).",
 			subject, wording.Count(f.Count, "time"), wording.Count(len(found.statuses), "pod"), last.ExitCode, cmp.Or(last.Reason, "no reason given"))
 	case len(found.exited) > 0:
-		detectors.Cite(f, found.exited, nil)
+		detectors.FillFromEntries(f, found.exited, nil)
 		f.Undercounted = s.hasDropped(found.container, exits)
 		f.Unit, f.Actual = wording.LogLineUnit, fmt.Sprintf("%s keeps exiting: its logs show %s.", subject, spread(found.exited, "exit"))
 	default:
-		detectors.Cite(f, found.started, nil)
+		detectors.FillFromEntries(f, found.started, nil)
 		f.Undercounted = s.hasDropped(found.container, starts)
 		f.Unit, f.Actual = wording.LogLineUnit, fmt.Sprintf("%s keeps restarting: the logs of one pod show %s.", subject, spread(found.started, "start"))
 	}

@@ -114,7 +114,7 @@ func (s *state) Report(pass *detectors.Pass) {
 		}
 		f := describe(name, faults, outcome)
 		f.Undercounted = history.Dropped > 0
-		detectors.Cite(f, faults, recoveries)
+		detectors.FillFromEntries(f, faults, recoveries)
 		f.Targets = []*detectors.Target{kube.ClusterOperatorTarget(name, f.Count)}
 		pass.Report(f)
 	}

@@ -50,16 +50,16 @@ func newFixture(t testing.TB, detector *detectors.Detector, logs fs.FS) *fixture
 	return f
 }
 
-func (f *fixture) newState() *engine.Unit { return f.engine.Detectors[0].NewUnit("test") }
+func (f *fixture) newState() *engine.DetectorState { return f.engine.Detectors[0].NewDetectorState("test") }
 
 // observe gives the detector one batch.
-func (f *fixture) observe(state *engine.Unit, events []*detectors.Event) {
+func (f *fixture) observe(state *engine.DetectorState, events []*detectors.Event) {
 	batch := &auditsiftv1.Batch{Events: events, Labels: f.labels, InferredLabels: f.inferredLabels, Forms: f.forms}
 	state.Observe(f.engine.Prepare(batch, false))
 }
 
 // restart saves a state, and loads it into a new one.
-func (f *fixture) restart(state *engine.Unit) *engine.Unit {
+func (f *fixture) restart(state *engine.DetectorState) *engine.DetectorState {
 	f.t.Helper()
 	saved, err := json.Marshal(state)
 	must(f.t, err)
@@ -69,7 +69,7 @@ func (f *fixture) restart(state *engine.Unit) *engine.Unit {
 }
 
 // finish declares the input complete, and returns the detector's verdict.
-func (f *fixture) finish(state *engine.Unit) Result {
+func (f *fixture) finish(state *engine.DetectorState) Result {
 	f.t.Helper()
 	state.Settle()
 	verdict := state.Judge()

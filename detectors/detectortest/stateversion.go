@@ -109,7 +109,7 @@ func (f *fixture) writeGolden(path string) {
 }
 
 // summarize returns a line for each of a state's findings, with its facts and none of its wording.
-func (f *fixture) summarize(state *engine.Unit) (summaries []string) {
+func (f *fixture) summarize(state *engine.DetectorState) (summaries []string) {
 	f.t.Helper()
 	for _, found := range f.finish(state).Findings {
 		var targets []string

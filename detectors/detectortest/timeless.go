@@ -13,7 +13,7 @@ import (
 // answer with that of a state that has never been asked. A Timeless Tally keeps its first
 // verdict on a group, so the two differ if its Judge does read the clock. The check
 // sees only what is reported, and so it works however the Tally is wrapped.
-func (f *fixture) checkTimeless(observed *engine.Unit) {
+func (f *fixture) checkTimeless(observed *engine.DetectorState) {
 	f.t.Helper()
 	cluster := observed.Cluster()
 	if cluster.FirstEvent == nil {

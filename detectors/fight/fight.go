@@ -134,7 +134,7 @@ func (r rules) fight(a, b detectors.Loop) bool {
 			reactiveRounds = append(reactiveRounds, round)
 		}
 	}
-	if !r.Met(rounds) {
+	if !r.IsFault(rounds) {
 		return false
 	}
 	if fields, known := disputedFields(a, b); known {
@@ -143,7 +143,7 @@ func (r rules) fight(a, b detectors.Loop) bool {
 	// Timing alone is weaker evidence. It takes twice as many writes, and two thirds of the rounds.
 	stricter := r.Persistence
 	stricter.MinRequests *= 2
-	return 3*len(reactiveRounds) >= 2*len(rounds) && stricter.Met(reactiveRounds)
+	return 3*len(reactiveRounds) >= 2*len(rounds) && stricter.IsFault(reactiveRounds)
 }
 
 // isReactive reports whether the timing of two writers' writes in one minute looks

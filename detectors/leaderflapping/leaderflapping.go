@@ -121,7 +121,7 @@ func flaps(rule detectors.Persistence, holders, releases []detectors.Loop) bool 
 	if detectors.Total(holders) >= renewalsPerTerm*detectors.Total(releases) {
 		releases = nil
 	}
-	return rule.Met(handovers(holders, detectors.Sum(releases)))
+	return rule.IsFault(handovers(holders, detectors.SumMinutes(releases)))
 }
 
 // handovers returns the minutes in which the lease was taken from a holder that had

@@ -131,7 +131,7 @@ func isShared(loss entry, leaders []*podlog.Story[moment]) bool {
 
 func describe(loser string, losses []entry) *detectors.Finding {
 	f := &detectors.Finding{Component: loser, ExplainedBy: []*auditsiftv1.FindingRef{{Detector: "leader-flapping", Component: loser}}}
-	detectors.Cite(f, losses, nil)
+	detectors.FillFromEntries(f, losses, nil)
 	first, last := losses[0], losses[len(losses)-1]
 	f.Unit = wording.LogLineUnit
 	f.Title = wording.ShortComponent(loser) + " keeps losing its leader lease"

@@ -153,7 +153,7 @@ func (r rules) isHerd(lists detectors.Loop, group detectors.Group) bool {
 	if watches := group.Of(watch); len(watches) > 0 && 2*watches[0].Instances() > lists.Instances() {
 		return false
 	}
-	return detectors.Persistence{MinRequests: size, PerMinute: size / 5, MaxPause: r.MaxPause}.Met(lists.Minutes())
+	return detectors.Persistence{MinRequests: size, PerMinute: size / 5, MaxPause: r.MaxPause}.IsFault(lists.Minutes())
 }
 
 const expected = "A component lists once, for what it needs, and then follows changes with a watch."

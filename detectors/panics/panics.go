@@ -100,7 +100,7 @@ func (s *state) restartsOf(name string) int64 {
 
 func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], restarts int64) *detectors.Finding {
 	f := &detectors.Finding{Component: story.Component, Template: story.Template, Undercounted: story.Dropped > 0}
-	detectors.Cite(f, crashes, nil)
+	detectors.FillFromEntries(f, crashes, nil)
 	f.Unit = wording.LogLineUnit
 	last, deaths := crashes[len(crashes)-1].Fact, 0
 	for _, each := range crashes {

@@ -39,7 +39,7 @@ type limit struct {
 }
 
 func (l limit) judge(group detectors.Group) []detectors.Loop {
-	if slices.ContainsFunc(group.Loops, detectors.Loop.Proved) || detectors.Total(group.Loops) >= l.count && l.reached(detectors.Sum(group.Loops)) {
+	if slices.ContainsFunc(group.Loops, detectors.Loop.Proved) || detectors.Total(group.Loops) >= l.count && l.reached(detectors.SumMinutes(group.Loops)) {
 		return group.Loops
 	}
 	return nil

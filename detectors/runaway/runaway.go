@@ -106,7 +106,7 @@ func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 			continue
 		}
 		minutes := loop.Minutes()
-		if !r.Met(minutes) || hasFinishedScaling(loop, group.Now) {
+		if !r.IsFault(minutes) || hasFinishedScaling(loop, group.Now) {
 			continue
 		}
 		recent := minutes[max(0, len(minutes)-recentMinutes):]

@@ -52,7 +52,7 @@ type claim struct {
 // clusterState is one detector's state for one cluster: the engine's part, and what the
 // service needs in order to publish its findings. Exported fields go into the snapshot.
 type clusterState struct {
-	*engine.Unit
+	*engine.DetectorState
 	// Position and ArrivedAt are those of the cluster's last batch.
 	Position  uint64    `json:"position"`
 	ArrivedAt time.Time `json:"arrivedAt"`
@@ -85,7 +85,7 @@ type clusterState struct {
 func (c *claim) cluster(name string) *clusterState {
 	if c.clusters[name] == nil {
 		c.clusters[name] = &clusterState{
-			Unit:            c.NewUnit(name),
+			DetectorState:   c.NewDetectorState(name),
 			Announced:       map[string]string{},
 			Templates:       map[string]string{},
 			publishedHashes: map[string]uint64{},

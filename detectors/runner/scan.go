@@ -25,38 +25,38 @@ type Scanner struct {
 	NoCopies bool
 
 	engine *engine.Engine
-	// clusters holds each cluster's units, in the order of the engine's detectors.
-	clusters map[string][]*engine.Unit
+	// clusters holds each cluster's states, in the order of the engine's detectors.
+	clusters map[string][]*engine.DetectorState
 }
 
 // NewScanner returns a Scanner for at least one detector. It fails if the config does
 // not suit the detectors.
 func NewScanner(all []*detectors.Detector, settings config.Config) (*Scanner, error) {
 	configured, err := engine.New(all, settings)
-	return &Scanner{engine: configured, clusters: map[string][]*engine.Unit{}}, err
+	return &Scanner{engine: configured, clusters: map[string][]*engine.DetectorState{}}, err
 }
 
 // Add hands a cluster's next batch to every detector, using all cores.
 func (s *Scanner) Add(cluster string, next *auditsiftv1.Batch) {
 	if s.clusters[cluster] == nil {
 		for _, detector := range s.engine.Detectors {
-			s.clusters[cluster] = append(s.clusters[cluster], detector.NewUnit(cluster))
+			s.clusters[cluster] = append(s.clusters[cluster], detector.NewDetectorState(cluster))
 		}
 	}
-	units := s.clusters[cluster]
+	states := s.clusters[cluster]
 	prepared := s.engine.Prepare(next, s.NoCopies)
 
-	// Each goroutine takes the next unit that no other has taken, until none is left.
+	// Each goroutine takes the next state that no other has taken, until none is left.
 	var taken atomic.Int32
 	var goroutines sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(units)) {
+	for range min(runtime.GOMAXPROCS(0), len(states)) {
 		goroutines.Go(func() {
 			for {
 				index := int(taken.Add(1)) - 1
-				if index >= len(units) {
+				if index >= len(states) {
 					return
 				}
-				units[index].Observe(prepared)
+				states[index].Observe(prepared)
 			}
 		})
 	}
@@ -77,14 +77,16 @@ func (s *Scanner) Finish() report.Scan {
 	return result
 }
 
-// finishCluster adds the verdicts of one cluster's units to the result.
-func (s *Scanner) finishCluster(units []*engine.Unit, result *report.Scan) {
-	cluster := units[0].Cluster()
-	for i, unit := range units {
-		unit.Settle()
-		verdict := unit.Judge()
+// finishCluster adds the verdicts of one cluster's states to the result.
+func (s *Scanner) finishCluster(states []*engine.DetectorState, result *report.Scan) {
+	cluster := states[0].Cluster()
+	for i, state := range states {
+		state.Settle()
+		verdict := state.Judge()
 		result.Findings = append(result.Findings, verdict.Findings...)
-		result.Exempted = append(result.Exempted, unit.Exempted(verdict)...)
+		for _, exempted := range state.Exempted(verdict) {
+			result.Exempted = append(result.Exempted, report.Exempted(exempted))
+		}
 		cluster.Detectors = append(cluster.Detectors, s.engine.Detectors[i].Name)
 		cluster.BlindSpots = append(cluster.BlindSpots, verdict.BlindSpots...)
 	}

@@ -129,7 +129,7 @@ func describe(blocker string, objects []stuck) *detectors.Finding {
 	for _, object := range objects {
 		shownBy = append(shownBy, object.shownBy...)
 	}
-	detectors.Cite(f, slices.CompactFunc(shownBy, func(a, b entry) bool { return a.TimeMicros == b.TimeMicros && a.Text == b.Text }), nil)
+	detectors.FillFromEntries(f, slices.CompactFunc(shownBy, func(a, b entry) bool { return a.TimeMicros == b.TimeMicros && a.Text == b.Text }), nil)
 	f.Count, f.Unit, f.Reproduce = int64(len(objects)), wording.ObjectUnit, ""
 
 	longest := objects[0]

@@ -84,7 +84,7 @@ func judge(rule detectors.Persistence, group detectors.Group) []detectors.Loop {
 		return nil
 	}
 	opened, closed := comparableMinutes(opens, closes)
-	if !rule.Met(newHighs(opened, closed)) {
+	if !rule.IsFault(newHighs(opened, closed)) {
 		return nil
 	}
 	return opens
@@ -102,8 +102,8 @@ func comparableMinutes(opens, closes []detectors.Loop) (opened, closed []detecto
 		}
 	}
 	isEarlier := func(m detectors.Minute) bool { return m.First.Before(from) }
-	opened = slices.DeleteFunc(detectors.Sum(opens), isEarlier)
-	closed = slices.DeleteFunc(detectors.Sum(closes), isEarlier)
+	opened = slices.DeleteFunc(detectors.SumMinutes(opens), isEarlier)
+	closed = slices.DeleteFunc(detectors.SumMinutes(closes), isEarlier)
 	return opened, closed
 }
 

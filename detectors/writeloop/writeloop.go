@@ -152,7 +152,7 @@ func (r rules) isFault(loop detectors.Loop) bool {
 	rule := r.AtPace(r.PerMinute)
 	switch loop.Pattern {
 	case progressWrite:
-		return rule.Met(kube.UnchangedMinutes(loop.Minutes()))
+		return rule.IsFault(kube.UnchangedMinutes(loop.Minutes()))
 	case lockWrite:
 		rule = r.AtPace(r.lockPerMinute)
 	case endpointsWrite:
@@ -166,7 +166,7 @@ func (r rules) isFault(loop detectors.Loop) bool {
 		rule.MinMinutes = (rule.MinMinutes + 1) / 2
 	}
 	minutes := loop.Minutes()
-	return r.Repeated(loop) && (rule.Met(minutes) || r.AtPace(0).Met(kube.UnchangedMinutes(minutes)))
+	return r.Repeated(loop) && (rule.IsFault(minutes) || r.AtPace(0).IsFault(kube.UnchangedMinutes(minutes)))
 }
 
 // changesNothing reports whether the writes of most of a loop's minutes only repeated earlier ones.

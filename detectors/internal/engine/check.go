@@ -29,6 +29,7 @@ func Check(detector *detectors.Detector) error {
 	return nil
 }
 
+// checkState tries out NewState. Its error completes the sentence "the detector NAME …".
 func checkState(detector *detectors.Detector) (err error) {
 	if detector.NewState == nil {
 		return errors.New("has no NewState")

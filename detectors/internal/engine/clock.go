@@ -6,77 +6,96 @@ import (
 	"time"
 )
 
-// era is a stretch of time in which a cluster sent events with no long gap.
-type era struct {
+// clock works out a cluster's own time from its events, so that a few wrong timestamps
+// do not move it. It is the periods in which the cluster sent events, oldest first.
+// All times are in microseconds since the Unix epoch.
+type clock []period
+
+// period is a stretch of time in which a cluster sent events with no gap longer than maxGap.
+type period struct {
 	First  int64 `json:"first"`
 	Last   int64 `json:"last"`
 	Events int64 `json:"events"`
 }
 
 const (
-	// eraGap is well under endedAfter, so that a stray timestamp near enough to
-	// join an era is too near to end a finding.
-	eraGap  = int64(30 * time.Minute / time.Microsecond)
-	maxEras = 16
+	// maxGap is well under endedAfter, so that a stray timestamp near enough to
+	// join a period is too near to end a finding.
+	maxGap     = int64(30 * time.Minute / time.Microsecond)
+	maxPeriods = 16
 )
 
-// established reports whether an era is more than a few wrong timestamps.
-func (e era) established() bool {
-	return e.Events >= 10 && e.Last-e.First >= time.Minute.Microseconds()
+// isEstablished reports whether a period is more than a few wrong timestamps.
+func (p period) isEstablished() bool {
+	return p.Events >= 10 && p.Last-p.First >= time.Minute.Microseconds()
 }
 
-// clock is a cluster's own time, as its eras in order.
-type clock []era
+func (p period) isNear(other period) bool {
+	return p.First <= other.Last+maxGap && p.Last >= other.First-maxGap
+}
 
-func (c clock) with(more era) clock {
-	if last := len(c) - 1; last >= 0 && more.First >= c[last].First && more.First <= c[last].Last+eraGap {
-		c[last].Last, c[last].Events = max(c[last].Last, more.Last), c[last].Events+more.Events
+func (p period) mergedWith(other period) period {
+	return period{First: min(p.First, other.First), Last: max(p.Last, other.Last), Events: p.Events + other.Events}
+}
+
+// with returns the clock with a period added, and merged with the periods near it.
+// Like append, it can reuse the clock's memory.
+func (c clock) with(added period) clock {
+	// Nearly every event continues the latest period.
+	if last := len(c) - 1; last >= 0 && added.First >= c[last].First && added.First <= c[last].Last+maxGap {
+		c[last] = c[last].mergedWith(added)
 		return c
 	}
-	c = slices.DeleteFunc(c, func(near era) bool {
-		if near.First > more.Last+eraGap || near.Last < more.First-eraGap {
-			return false
+	apart := c[:0]
+	for _, known := range c {
+		if known.isNear(added) {
+			added = added.mergedWith(known)
+		} else {
+			apart = append(apart, known)
 		}
-		more = era{min(near.First, more.First), max(near.Last, more.Last), near.Events + more.Events}
-		return true
-	})
-	index, _ := slices.BinarySearchFunc(c, more, func(a, b era) int { return cmp.Compare(a.First, b.First) })
-	if c = slices.Insert(c, index, more); len(c) <= maxEras {
+	}
+	index, _ := slices.BinarySearchFunc(apart, added, func(a, b period) int { return cmp.Compare(a.First, b.First) })
+	c = slices.Insert(apart, index, added)
+	if len(c) <= maxPeriods {
 		return c
 	}
-	if c.current() == 0 {
+	// Drop the oldest period that is not the current one.
+	if c.currentIndex() == 0 {
 		return slices.Delete(c, 1, 2)
 	}
 	return slices.Delete(c, 0, 1)
 }
 
-// current is the latest era that is established, or is the largest.
-func (c clock) current() (index int) {
+// currentIndex picks the period that the cluster's time is in. A later period takes
+// over from an earlier one if it is established, or has more events.
+func (c clock) currentIndex() (index int) {
 	for i, candidate := range c {
-		if candidate.established() || candidate.Events > c[index].Events {
+		if candidate.isEstablished() || candidate.Events > c[index].Events {
 			index = i
 		}
 	}
 	return index
 }
 
-// now is zero before any event with a time.
+// now returns the cluster's time. It is 0 until an event with a time has arrived.
 func (c clock) now() int64 {
 	if len(c) == 0 {
 		return 0
 	}
-	return c[c.current()].Last
+	return c[c.currentIndex()].Last
 }
 
-// start is where the first era begins that is more than strays. There must be an era.
+// start returns when the first established period began, or the current period if none
+// is established. The clock must not be empty.
 func (c clock) start() int64 {
-	if first := slices.IndexFunc(c, era.established); first >= 0 {
+	if first := slices.IndexFunc(c, period.isEstablished); first >= 0 {
 		return c[first].First
 	}
-	return c[c.current()].First
+	return c[c.currentIndex()].First
 }
 
-// horizon is the last time that may be real: unlike now, it takes in a sparse tail.
+// horizon returns the latest time that may be real. Unlike now, it includes sparse
+// events after the current period, as long as each follows within 30 days.
 func (c clock) horizon() int64 {
 	const furthest = int64(30 * 24 * time.Hour / time.Microsecond)
 	horizon := c.now()

@@ -1,17 +1,20 @@
 // Package engine runs detectors over batches. Every driver goes through it,
 // which is why scan and the pipeline give the same findings.
+//
+// A driver makes an [Engine], and a [DetectorState] for each of its detectors on each
+// cluster. It gives each batch to [Engine.Prepare] and then to [DetectorState.Observe],
+// and calls [DetectorState.Judge] for the findings. Storage and transport are the
+// driver's business: this package knows nothing of NATS, files or how a report looks.
 package engine
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/loops"
-	"github.com/auditsift/auditsift/detectors/internal/shape"
 	"github.com/auditsift/auditsift/internal/audit"
 	"github.com/auditsift/auditsift/internal/config"
-	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
 // Engine is a set of detectors with their settings. It never changes.
@@ -27,17 +30,21 @@ type Configured struct {
 	exemptions exemptions
 }
 
-// Basis is what a stored state depends on besides its version. It is empty for a
-// detector with no Definition, whose state outlives a change of thresholds.
+// Basis returns what a stored state depends on besides its version: the detector's
+// Definition and thresholds. It is empty for a detector with no Definition, whose state
+// outlives a change of thresholds.
 func (d Configured) Basis() string {
-	basis := d.Definition
-	for i := 0; i < len(d.Thresholds) && basis != ""; i++ {
-		basis += " " + d.Settings.Format(d.Thresholds[i])
+	if d.Definition == "" {
+		return ""
 	}
-	return basis
+	parts := []string{d.Definition}
+	for _, threshold := range d.Thresholds {
+		parts = append(parts, d.Settings.Format(threshold))
+	}
+	return strings.Join(parts, " ")
 }
 
-// Names are the detectors'.
+// Names returns the names of the detectors.
 func (e *Engine) Names() (names []string) {
 	for _, detector := range e.Detectors {
 		names = append(names, detector.Name)
@@ -63,40 +70,3 @@ func New(all []*detectors.Detector, settings config.Config) (*Engine, error) {
 	}
 	return engine, nil
 }
-
-// Batch is a batch with the work done that all detectors share.
-type Batch struct {
-	*auditsiftv1.Batch
-	eras clock
-	// requests holds the counted requests, by the minute.
-	requests []loops.Bucket
-	facts    *shape.Batch
-	noCopies bool
-}
-
-// Prepare folds the batch's component names in place. noCopies is for a driver that never passes one event twice.
-func (e *Engine) Prepare(batch *auditsiftv1.Batch, noCopies bool) Batch {
-	prepared := Batch{Batch: batch, noCopies: noCopies}
-	// Anyone can publish a batch, and detectors rely on what ingest guarantees.
-	batch.Events = slices.DeleteFunc(batch.Events, func(event *detectors.Event) bool {
-		return (event.Request == nil) == (event.Log == nil) || event.TimeMicros < 0 || event.TimeMicros > lastMicros ||
-			event.Request != nil && event.TimeMicros == 0
-	})
-	prepared.facts = shape.NewBatch(batch.Events, noCopies)
-	for _, event := range batch.Events {
-		e.folder.Fold(event.Request)
-		if event.Log != nil {
-			e.folder.FoldLine(event.Log)
-		}
-		if event.Request.GetCounted() {
-			prepared.requests = loops.CountByMinute(prepared.requests, event.TimeMicros)
-		}
-		if event.TimeMicros != 0 && !event.Log.GetYearIsGuessed() {
-			prepared.eras = prepared.eras.with(era{event.TimeMicros, event.TimeMicros, 1})
-		}
-	}
-	return prepared
-}
-
-// lastMicros ends the year 9999, as RFC 3339 does.
-const lastMicros = 253402300799_999999

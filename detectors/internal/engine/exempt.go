@@ -5,26 +5,34 @@ import (
 
 	"github.com/auditsift/auditsift/detectors"
 	"github.com/auditsift/auditsift/internal/config"
-	"github.com/auditsift/auditsift/internal/report"
 )
 
-// exemptions are those of one detector. They apply only when it reports, so a
-// change to them needs no replay.
+// exemptions are the config's exemptions for one detector. They apply only when the
+// detector reports, so a change to them needs no replay.
 type exemptions []config.Exemption
 
 func exemptionsOf(detector string, settings config.Config) exemptions {
 	return slices.DeleteFunc(slices.Clone(settings.Exemptions), func(e config.Exemption) bool { return !e.AppliesTo(detector) })
 }
 
+// cover reports whether a component's requests on a target are exempt. With a nil target,
+// it reports whether all of the component's requests are.
 func (all exemptions) cover(component string, target *detectors.Target) bool {
 	return slices.ContainsFunc(all, func(e config.Exemption) bool { return e.Covers(component, target) })
 }
 
+// coverWhole reports whether nothing of a finding is left: its component is exempt, or every target is.
 func (all exemptions) coverWhole(f *detectors.Finding) bool {
-	stands := func(target *detectors.Target) bool { return !all.cover(f.Component, target) }
-	return all.cover(f.Component, nil) || len(f.Targets) > 0 && f.UnlistedTargets == 0 && !slices.ContainsFunc(f.Targets, stands)
+	if all.cover(f.Component, nil) {
+		return true
+	}
+	if len(f.Targets) == 0 || f.UnlistedTargets != 0 {
+		return false
+	}
+	return !slices.ContainsFunc(f.Targets, func(target *detectors.Target) bool { return !all.cover(f.Component, target) })
 }
 
+// reasonsFor returns the different reasons that the user gave for exempting any part of a finding.
 func (all exemptions) reasonsFor(f *detectors.Finding) (reasons []string) {
 	for _, e := range all {
 		covered := func(target *detectors.Target) bool { return e.Covers(f.Component, target) }
@@ -35,23 +43,37 @@ func (all exemptions) reasonsFor(f *detectors.Finding) (reasons []string) {
 	return reasons
 }
 
-// Exempted returns what exemptions took from the unit's verdict, by judging again without them.
-func (u *Unit) Exempted(verdict Verdict) (taken []report.Exempted) {
-	if len(u.detector.exemptions) == 0 {
+// Exempted is what exemptions took from one finding.
+type Exempted struct {
+	Detector  string
+	Component string
+	Cluster   string
+	// Count is how much the finding's count went down. Unit is what the finding counts.
+	Count int64
+	Unit  string
+	// Whole is set if nothing of the finding is left.
+	Whole   bool
+	Reasons []string
+}
+
+// Exempted returns what exemptions took from a verdict of Judge. It finds out by judging again without them.
+func (s *DetectorState) Exempted(verdict Verdict) (taken []Exempted) {
+	if len(s.detector.exemptions) == 0 {
 		return nil
 	}
-	left := map[string]int64{}
+	countLeft := map[string]int64{}
 	for _, f := range verdict.Findings {
-		left[f.Id] = f.Count + f.UnlistedCount
+		countLeft[f.Id] = f.Count + f.UnlistedCount
 	}
-	unexempted := *u
+	unexempted := *s
 	unexempted.detector.exemptions = nil
 	for _, f := range unexempted.Judge().Findings {
-		rest, stands := left[f.Id]
-		if count := f.Count + f.UnlistedCount - rest; count > 0 || !stands {
-			taken = append(taken, report.Exempted{
+		left, isReported := countLeft[f.Id]
+		count := f.Count + f.UnlistedCount - left
+		if count > 0 || !isReported {
+			taken = append(taken, Exempted{
 				Detector: f.Detector, Component: f.Component, Cluster: f.Cluster,
-				Count: count, Unit: f.Unit, Whole: !stands, Reasons: u.detector.exemptions.reasonsFor(f),
+				Count: count, Unit: f.Unit, Whole: !isReported, Reasons: s.detector.exemptions.reasonsFor(f),
 			})
 		}
 	}

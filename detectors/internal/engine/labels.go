@@ -10,36 +10,49 @@ import (
 	"github.com/auditsift/auditsift/internal/wire"
 )
 
-// relabel must come before the batch moves the clock. A new version is an upgrade
-// unless it is a correction, which holds for the past too: the first to be given
-// where one was inferred, or one that ends a recording with nothing new in it.
-func (u *Unit) relabel(next Batch) {
-	isResend := next.EndOfInput && len(next.Events) == 0
+// updateLabels takes over a batch's labels, and remembers the version that an upgrade replaces.
+// It must be called before the batch moves the clock.
+//
+// A new version is an upgrade unless it is a correction, which holds for the past too. A
+// correction is the first version to be given where one was only inferred, or a version
+// that comes at the end of a recording which has no new events.
+func (s *DetectorState) updateLabels(batch Batch) {
+	isResend := batch.EndOfInput && len(batch.Events) == 0
+	canBeUpgrade := len(s.Clock) > 0 && !isResend
 	for _, key := range finding.VersionLabels {
-		from, to := u.Given[key], next.Labels[key]
+		from, to := s.GivenLabels[key], batch.Labels[key]
 		if from == "" && to == "" {
-			from, to = u.Inferred[key], next.InferredLabels[key]
+			from, to = s.InferredLabels[key], batch.InferredLabels[key]
 		}
-		if from != "" && cmp.Or(to, from) != from && wire.ValidLabel(key, to) && len(u.Clock) > 0 && !isResend {
-			u.PastVersions[key] = u.PastVersions[key].changed(from, to, u.Clock.now())
+		hasChanged := from != "" && to != "" && to != from
+		if canBeUpgrade && hasChanged && wire.ValidLabel(key, to) {
+			s.PastVersions[key] = s.PastVersions[key].withChange(from, to, s.Clock.now())
 		}
 	}
-	wire.MergeLabels(u.Given, next.Labels)
-	wire.MergeLabels(u.Inferred, next.InferredLabels)
+	wire.MergeLabels(s.GivenLabels, batch.Labels)
+	wire.MergeLabels(s.InferredLabels, batch.InferredLabels)
 }
 
-func (u *Unit) labels() map[string]string {
-	labels := maps.Clone(u.Inferred)
-	maps.Copy(labels, u.Given)
+// labels returns a copy of the cluster's current labels.
+func (s *DetectorState) labels() map[string]string {
+	labels := maps.Clone(s.InferredLabels)
+	maps.Copy(labels, s.GivenLabels)
 	return labels
 }
 
-// labelsAt has the versions of that time, so that an upgrade which cures a fault
-// is not blamed for it. With no time, they are today's.
-func (u *Unit) labelsAt(when *timestamppb.Timestamp) map[string]string {
-	labels := u.labels()
-	for key, past := range u.PastVersions {
-		if value, found := past.at(when.AsTime().UnixMicro()); found && when != nil {
+func (s *DetectorState) distribution() string {
+	return cmp.Or(s.GivenLabels["distribution"], s.InferredLabels["distribution"])
+}
+
+// labelsAt returns the cluster's labels with the versions that it had at a time, so that an
+// upgrade which cures a fault is not blamed for it. With a nil time, they are the current ones.
+func (s *DetectorState) labelsAt(when *timestamppb.Timestamp) map[string]string {
+	labels := s.labels()
+	if when == nil {
+		return labels
+	}
+	for key, past := range s.PastVersions {
+		if value, found := past.at(when.AsTime().UnixMicro()); found {
 			labels[key] = value
 		}
 	}

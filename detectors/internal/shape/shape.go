@@ -1,5 +1,8 @@
-// Package shape sorts requests by verb and outcome, so that a detector is handed
-// only those that it can have any use for.
+// Package shape holds what the engine works out about an event once, for all detectors.
+//
+// An event's shape is its verb and outcome. A [Set] of shapes lets the engine skip the
+// events that a detector has no use for. A [Batch] holds the shapes and the other [Facts]
+// of a batch's events, and a [Cursor] is how a detector reaches them.
 package shape
 
 import (
@@ -8,13 +11,13 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Set has one bit for each verb with each outcome, and one for a log line.
+// Set is a set of shapes. It has one bit for each verb with each outcome, and one for a log line.
 type Set uint64
 
 const (
 	// All is every event.
 	All = ^Set(0)
-	// LogLine is every event that is no request.
+	// LogLine is every event that is not a request.
 	LogLine = Set(1) << (verbCount * outcomeCount)
 
 	verbCount, outcomeCount = 9, 7
@@ -60,7 +63,7 @@ func outcomeIndex(code int32) int {
 	return 0
 }
 
-// Of takes nil for a log line.
+// Of returns the shape of an event, given its request. A nil request stands for a log line.
 func Of(r *auditsiftv1.Request) Set {
 	if r == nil {
 		return LogLine
@@ -68,15 +71,18 @@ func Of(r *auditsiftv1.Request) Set {
 	return 1 << (verbIndex(r.Verb)*outcomeCount + outcomeIndex(r.Code))
 }
 
-// Verbs holds every request with one of the verbs, and can hold more.
+// Verbs returns the shapes of all requests with one of the verbs. Uncommon verbs share
+// their shapes, so the set can cover other requests too.
 func Verbs(verbs []string) (all Set) {
+	const everyOutcome = 1<<outcomeCount - 1
 	for _, verb := range verbs {
-		all |= (1<<outcomeCount - 1) << (verbIndex(verb) * outcomeCount)
+		all |= everyOutcome << (verbIndex(verb) * outcomeCount)
 	}
 	return all
 }
 
-// Code holds every request answered with the code, and can hold more.
+// Code returns the shapes of all requests answered with the code. Similar codes share
+// their shapes, so the set can cover other requests too.
 func Code(code int32) (all Set) {
 	for verb := range verbCount {
 		all |= 1 << (verb*outcomeCount + outcomeIndex(code))

@@ -31,22 +31,22 @@ func (s *lastSeen) Report(pass *detectors.Pass) {
 	}
 }
 
-// observed saves and loads the unit after every batch.
-func observed(t *testing.T, batches ...*auditsiftv1.Batch) *engine.Unit {
+// observed saves and loads the state after every batch.
+func observed(t *testing.T, batches ...*auditsiftv1.Batch) *engine.DetectorState {
 	t.Helper()
 	configured, err := engine.New([]*detectors.Detector{{
 		Name: "last-seen", NewState: func(detectors.Settings) detectors.State { return &lastSeen{map[string]int64{}} },
 	}}, config.Config{})
 	expect.OK(t, err)
-	unit := configured.Detectors[0].NewUnit("c")
+	state := configured.Detectors[0].NewDetectorState("c")
 	for _, next := range batches {
-		unit.Observe(configured.Prepare(next, false))
-		saved, err := json.Marshal(unit)
+		state.Observe(configured.Prepare(next, false))
+		saved, err := json.Marshal(state)
 		expect.OK(t, err)
-		unit = configured.Detectors[0].NewUnit("c")
-		expect.OK(t, json.Unmarshal(saved, unit))
+		state = configured.Detectors[0].NewDetectorState("c")
+		expect.OK(t, json.Unmarshal(saved, state))
 	}
-	return unit
+	return state
 }
 
 // logged is ten minutes of lines that name a component.
@@ -97,9 +97,9 @@ func TestPastVersionsAreBounded(t *testing.T) {
 	for i := range 100 {
 		upgrades = append(upgrades, logged(10*i, "a", fmt.Sprint("4.13.", i)))
 	}
-	unit := observed(t, upgrades...)
-	expect.Equal(t, "remembered", len(unit.PastVersions["version"]), 32)
-	expect.Equal(t, "the cluster's own", unit.Cluster().Labels["version"], "4.13.99")
+	state := observed(t, upgrades...)
+	expect.Equal(t, "remembered", len(state.PastVersions["version"]), 32)
+	expect.Equal(t, "the cluster's own", state.Cluster().Labels["version"], "4.13.99")
 }
 
 func TestFirstEvent(t *testing.T) {
