@@ -150,7 +150,7 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 func (up *upload) readInto(read *reader) (err error) {
 	content := io.Reader(up.body)
 	if strings.EqualFold(up.Header.Get("Content-Encoding"), "snappy") {
-		content, err = source.Unsnap(content, decode.LargeBytes, read.beforeLarge)
+		content, err = source.OpenSnappy(content, decode.LargeBytes, read.beforeLarge)
 	}
 	if err == nil {
 		err = read.walker.Stream(up.Context(), "", content)

@@ -24,13 +24,13 @@ func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, see
 	if depth > maxNesting {
 		return errTooNested
 	}
-	buffered := bufio.NewReader(&stickyError{content: content})
+	buffered := bufio.NewReader(&stickyErrorReader{content: content})
 	head, _ := buffered.Peek(tarBlock) // An error comes again after the bytes before it.
-	switch wrapped := wrappingOf(head); {
+	switch wrapped := codecOf(head); {
 	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
 		return w.untar(ctx, name, buffered, depth+1)
 	case wrapped != nil:
-		if w.Transcoded != nil && isUTF16(head) {
+		if w.Transcoded != nil && hasUTF16Mark(head) {
 			w.Transcoded(name)
 		}
 		plain, err := wrapped.open(buffered)
@@ -139,14 +139,14 @@ func memberName(archive, member string) string {
 	return archive + "!" + member
 }
 
-// stickyError repeats a read's error. bufio reports one only once, and a peek
+// stickyErrorReader repeats a read's error. bufio reports one only once, and a peek
 // would otherwise use it up.
-type stickyError struct {
+type stickyErrorReader struct {
 	content io.Reader
 	err     error
 }
 
-func (s *stickyError) Read(p []byte) (n int, err error) {
+func (s *stickyErrorReader) Read(p []byte) (n int, err error) {
 	if s.err == nil {
 		n, s.err = s.content.Read(p)
 	}

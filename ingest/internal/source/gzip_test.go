@@ -31,7 +31,8 @@ func TestGzipMembersAreCheckedAndJoined(t *testing.T) {
 		want   string
 		err    error
 	}{
-		"padded":           {slices.Concat(one, make([]byte, 9), member(""), member("two"), make([]byte, 3)), "onetwo", nil},
+		"concatenated":     {slices.Concat(one, member(""), member("two")), "onetwo", nil},
+		"padded with NULs": {slices.Concat(one, make([]byte, 512)), "one", gzip.ErrHeader},
 		"wrong sum":        {slices.Concat(changed(8), one), "one", gzip.ErrChecksum},
 		"wrong size":       {changed(4), "one", gzip.ErrChecksum},
 		"no trailer":       {one[:len(one)-8], "one", io.ErrUnexpectedEOF},
@@ -41,7 +42,8 @@ func TestGzipMembersAreCheckedAndJoined(t *testing.T) {
 	} {
 		plain, err := openGzip(bytes.NewReader(each.packed))
 		expect.OK(t, err)
-		if got, err := io.ReadAll(plain); string(got) != each.want || !errors.Is(err, each.err) {
+		got, err := io.ReadAll(plain)
+		if string(got) != each.want || !errors.Is(err, each.err) {
 			t.Errorf("%s: got %q and %v", name, got, err)
 		}
 	}

@@ -92,7 +92,7 @@ func (f *file) read(offset, length int64) ([]byte, error) {
 // unpack decompresses the file if it needs that.
 func (f *file) unpack(ctx context.Context) error {
 	head, err := f.read(0, headBytes)
-	if err != nil || f.unpacked != nil || !source.IsWrapped(head) {
+	if err != nil || f.unpacked != nil || !source.NeedsUnpacking(head) {
 		return err
 	}
 	plain, err := spill.CreateTempFile()
