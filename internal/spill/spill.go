@@ -43,9 +43,6 @@ type span struct {
 
 const spanBytes = 24
 
-// mostWithoutDisk lets a modest input through where no folder can be written to, as in some containers.
-const mostWithoutDisk = 16 << 20
-
 func prefixOf(key []byte) uint64 {
 	if len(key) < 8 {
 		key = append(make([]byte, 0, 8), key...)[:8]
@@ -76,13 +73,11 @@ func (s *Sorter) Add(key, value []byte) error {
 		return err
 	}
 	if s.file == nil {
-		var err error
-		if s.file, err = CreateTempFile(); err != nil && len(h.arena) < mostWithoutDisk {
-			s.budget *= 2
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("sorting on disk: %w", err)
+		file, err := CreateTempFile()
+		if err != nil {
+			return err
 		}
+		s.file = file
 	}
 	// A merge can hold a block for each run, so a very large input gets longer ones.
 	const runsPerBudget = 512

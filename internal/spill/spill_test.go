@@ -38,15 +38,13 @@ func TestAnyBudgetSortsStably(t *testing.T) {
 	})
 }
 
-func TestWithNoTemporaryFolderOnlyALargeInputFails(t *testing.T) {
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+func TestUnwritableTemporaryFolderIsNamed(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	t.Setenv("TMPDIR", missing)
+	t.Setenv("TMP", missing)
 	sorter := spill.NewSorter(1 << 20)
 	defer sorter.Close()
-	var err error
-	megabytes := 0
-	for ; err == nil && megabytes < 100; megabytes++ {
-		err = sorter.Add([]byte("key"), make([]byte, 1<<20))
-	}
-	expect.Equal(t, "MiB taken", megabytes, 16)
-	expect.Contains(t, err, "set TMPDIR")
+	expect.OK(t, sorter.Add([]byte("within the budget"), nil))
+	err := sorter.Add([]byte("past the budget"), make([]byte, 1<<20))
+	expect.Contains(t, err, "the temporary folder "+missing+" cannot be written", "set TMPDIR")
 }
