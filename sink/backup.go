@@ -57,7 +57,7 @@ func ReadArchive(content []byte) (archive Archive, err error) {
 	err = json.Unmarshal(content, &archive)
 	switch {
 	case err != nil:
-		return archive, fmt.Errorf("it is no whole backup: %w", err)
+		return archive, fmt.Errorf("it is no whole backup: %w; %s", err, text.EncodingHint)
 	case archive.Format < 1:
 		return archive, errors.New("it is JSON, but not from auditsift backup")
 	case archive.Format > bus.Format:

@@ -85,7 +85,7 @@ func Connect(options Options) (*Bus, error) {
 		return nil, fmt.Errorf("the NATS address is not a URL such as %s: %w", nats.DefaultURL, urlErr.Err)
 	}
 	if errors.Is(err, nats.ErrAuthorization) {
-		return nil, fmt.Errorf("NATS at %s refused the credential, or wants one such as --nats-token-file: %w", address, err)
+		return nil, fmt.Errorf("NATS at %s refused the credential, or wants one such as --nats-token-file (a token file in an encoding other than UTF-8 is a likely cause): %w", address, err)
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return nil, fmt.Errorf("cannot trust NATS at %s (does --nats-ca name its authority?): %w", address, err)

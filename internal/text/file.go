@@ -3,45 +3,38 @@ package text
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-var lineEnds = [][]byte{[]byte("\r\n"), []byte("\r")}
+// EncodingHint ends the message about a file that cannot be parsed at all. Nothing guesses at a
+// file's encoding, so UTF-16 with no byte order mark shows only as such a failure.
+const EncodingHint = "if the file looks right, its encoding is the likely cause: save it as UTF-8"
 
-// ReadFile returns a file's text with \n for line ends. It takes UTF-8, and UTF-16
-// with a byte order mark.
+// ReadFile returns a file's text as UTF-8. The file can be UTF-8, or UTF-16 with a byte order mark.
+// A file in any other encoding is returned as it is, and will fail to parse: see [EncodingHint].
 func ReadFile(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if bytes.IndexByte(content, 0) >= 0 {
-		return nil, fmt.Errorf("%s is not text, or is UTF-16 with no byte order mark; save it as UTF-8", path)
-	}
-	for _, end := range lineEnds {
-		content = bytes.ReplaceAll(content, end, []byte("\n"))
-	}
-	for i, line := range bytes.Split(content, []byte("\n")) {
-		if !utf8.Valid(line) {
-			return nil, fmt.Errorf("%s: line %d is not UTF-8; save the file as UTF-8", path, i+1)
-		}
-	}
-	return content, nil
+	defer file.Close()
+	return io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 }
 
-// ReadFirstLine returns the first line that is not blank, without the space around it.
+// ReadFirstLine returns a file's first line that is not blank, without the space around it.
+// It fails if the file has no such line.
 func ReadFirstLine(path string) (string, error) {
 	content, err := ReadFile(path)
-	line, _, _ := bytes.Cut(bytes.TrimSpace(content), []byte("\n"))
-	if err == nil && len(line) == 0 {
-		err = fmt.Errorf("%s is empty", path)
+	if err != nil {
+		return "", err
 	}
-	return string(bytes.TrimSpace(line)), err
+	lines := bytes.FieldsFunc(bytes.TrimSpace(content), func(r rune) bool { return r == '\n' || r == '\r' })
+	if len(lines) == 0 {
+		return "", fmt.Errorf("%s is empty", path)
+	}
+	return string(bytes.TrimSpace(lines[0])), nil
 }

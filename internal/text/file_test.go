@@ -9,20 +9,35 @@ import (
 	"github.com/auditsift/auditsift/internal/text"
 )
 
-func TestEncodings(t *testing.T) {
-	read := func(content string) (string, error) {
-		path := filepath.Join(t.TempDir(), "file")
-		expect.OK(t, os.WriteFile(path, []byte(content), 0o600))
-		phrase, err := text.ReadFile(path)
-		return string(phrase), err
-	}
-	for _, content := range []string{"é\n", "é\r", "\xef\xbb\xbfé\r\n", "\xff\xfe\xe9\x00\r\x00\n\x00", "\xfe\xff\x00\xe9\x00\n"} {
-		phrase, err := read(content)
+func fileWith(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	expect.OK(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func TestByteOrderMarkChoosesTheEncoding(t *testing.T) {
+	for content, want := range map[string]string{
+		"é\n":                    "é\n",
+		"\xef\xbb\xbfé\r\n":      "é\r\n",
+		"\xff\xfe\xe9\x00\n\x00": "é\n",
+		"\xfe\xff\x00\xe9\x00\n": "é\n",
+		"{\x00}\x00":             "{\x00}\x00",
+		"a":                      "a",
+		"":                       "",
+	} {
+		got, err := text.ReadFile(fileWith(t, content))
 		expect.OK(t, err)
-		expect.Equal(t, "text", phrase, "é\n")
+		expect.Equal(t, "text", string(got), want)
 	}
-	_, err := read("{\x00}\x00")
-	expect.Contains(t, err, "UTF-16 with no byte order mark")
-	_, err = read("a\ncaf\xe9")
-	expect.Contains(t, err, "line 2 is not UTF-8")
+}
+
+func TestFirstLineTakesAnyLineEnd(t *testing.T) {
+	for _, content := range []string{"token", "\n token \nmore", "token\r\nmore", "token\rmore"} {
+		got, err := text.ReadFirstLine(fileWith(t, content))
+		expect.OK(t, err)
+		expect.Equal(t, "line", got, "token")
+	}
+	_, err := text.ReadFirstLine(fileWith(t, " \r\n"))
+	expect.Contains(t, err, "is empty")
 }

@@ -51,7 +51,7 @@ func parse(content []byte) ([]*auditsiftv1.Finding, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("is cut short")
 	case isSyntax:
-		return nil, fmt.Errorf("is not JSON (line %d: %w)", 1+bytes.Count(content[:syntax.Offset], []byte("\n")), err)
+		return nil, fmt.Errorf("is not JSON (line %d: %w; %s)", 1+bytes.Count(content[:syntax.Offset], []byte("\n")), err, text.EncodingHint)
 	case err != nil || report.Findings == nil:
 		return nil, errors.New(`is JSON, but has no "findings" list`)
 	case len(bytes.TrimSpace(content[decoder.InputOffset():])) > 0:

@@ -40,6 +40,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err
 	}
+	if err != nil && strings.Contains(err.Error(), "invalid header field value") {
+		return nil, fmt.Errorf("cannot use --token-file: %s holds no valid token; %s", c.TokenFile, text.EncodingHint)
+	}
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
