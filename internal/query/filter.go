@@ -13,61 +13,65 @@ import (
 	"github.com/auditsift/auditsift/internal/audit"
 )
 
-// Filter is the flags that choose records. All must hold.
+// Filter is the flags that choose records. A record must pass every flag that is set.
 type Filter struct {
-	// Each list holds patterns, of which one must match: a trailing * makes a
-	// prefix, and a leading - excludes.
+	// Each of these lists holds patterns, and a record must match one pattern of each list that is not empty.
+	// A trailing * makes a pattern a prefix, and a leading - makes it exclude what it matches.
 	UIDs, Verbs, Users, FieldManagers, Namespaces, Names, Resources, Subresources, Codes, Stages []string
 
+	// FailedOnly keeps the requests whose status code is 300 or more.
 	FailedOnly bool
-	// Before and After are RFC 3339.
+	// Before and After bound the time at which a request was received. Each is in RFC 3339, or empty for no bound.
 	Before, After string
-	// Duration, if set, is the longest that a request may have taken.
+	// Duration is the longest that a request may have taken. Zero means no limit.
 	Duration time.Duration
-	// PodSecurity is "", "pod" or "all".
+	// PodSecurity keeps the requests that violate a Pod Security standard: "pod" for those on pods,
+	// and "all" for those on any resource.
 	PodSecurity string
-	// Where is a CEL expression.
+	// Where is a CEL expression that must be true of the record.
 	Where string
 }
 
+// A condition reports whether a record passes one flag.
 type condition func(record) bool
 
-func (f Filter) conditions() (all []condition, err error) {
-	if err := f.check(); err != nil {
+// conditions returns a condition for each flag that is set, except Where.
+func (f Filter) conditions() ([]condition, error) {
+	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	for _, list := range []struct {
-		patterns []string
-		value    func(record) string
-	}{
-		{f.Stages, record.stage}, {f.UIDs, record.GetAuditId}, {mapped(f.Verbs, strings.ToLower), record.GetVerb},
-		{f.Users, record.GetUsername}, {f.Namespaces, record.GetNamespace}, {f.Names, record.GetName},
-		{f.Subresources, record.GetSubresource}, {f.FieldManagers, fieldManager},
-		{f.Codes, func(r record) string { return strconv.Itoa(int(r.Code)) }},
-	} {
-		all = append(all, anyOf(list.patterns, func(pattern string, r record) bool { return matches(pattern, list.value(r)) },
-			func(r record) bool { return list.value(r) == "" }))
+	before, err := timeCondition("--before", f.Before, time.Time.Before)
+	if err != nil {
+		return nil, err
 	}
-	all = append(all, anyOf(f.Resources, matchesResource, func(r record) bool { return r.Resource == "" }))
+	after, err := timeCondition("--after", f.After, time.Time.After)
+	if err != nil {
+		return nil, err
+	}
+	all := []condition{
+		fieldCondition(f.Stages, record.stage),
+		fieldCondition(f.UIDs, record.GetAuditId),
+		fieldCondition(lowerCased(f.Verbs), record.GetVerb),
+		fieldCondition(f.Users, record.GetUsername),
+		fieldCondition(f.Namespaces, record.GetNamespace),
+		fieldCondition(f.Names, record.GetName),
+		fieldCondition(f.Subresources, record.GetSubresource),
+		fieldCondition(f.FieldManagers, fieldManager),
+		fieldCondition(f.Codes, statusCode),
+		patternCondition(f.Resources, matchesResource, func(r record) bool { return r.Resource == "" }),
+		before,
+		after,
+	}
 	if f.FailedOnly {
 		all = append(all, func(r record) bool { return r.Code >= http.StatusMultipleChoices })
 	}
 	if f.Duration > 0 {
 		all = append(all, func(r record) bool { return r.Latency() <= f.Duration })
 	}
-	for _, bound := range []struct {
-		flag, text string
-		holds      func(received, limit time.Time) bool
-	}{{"--before", f.Before, time.Time.Before}, {"--after", f.After, time.Time.After}} {
-		if limit, err := time.Parse(time.RFC3339Nano, bound.text); err == nil {
-			all = append(all, func(r record) bool { return bound.holds(r.Received(), limit) })
-		} else if bound.text != "" {
-			return nil, fmt.Errorf("%s must be an RFC 3339 time such as 2026-01-02T15:04:05Z, not %q", bound.flag, bound.text)
-		}
-	}
 	if f.PodSecurity != "" {
 		all = append(all, func(r record) bool {
-			return (f.PodSecurity == "all" || r.Resource == "pods") && r.Details().Annotations["pod-security.kubernetes.io/audit-violations"] != ""
+			isInScope := f.PodSecurity == "all" || r.Resource == "pods"
+			return isInScope && r.Details().Annotations["pod-security.kubernetes.io/audit-violations"] != ""
 		})
 	}
 	return slices.DeleteFunc(all, func(c condition) bool { return c == nil }), nil
@@ -75,12 +79,13 @@ func (f Filter) conditions() (all []condition, err error) {
 
 var codePattern = regexp.MustCompile(`^(-?(\d{1,3}|\d{0,2}\*))?$`)
 
-// check refuses values that could match nothing, which would pass for a clean result.
-func (f Filter) check() error {
+// validate refuses values that can never match, because an empty result would look like a clean one.
+func (f Filter) validate() error {
 	stages := audit.StageNames()
-	for _, stage := range f.Stages {
-		if stage != "" && !slices.ContainsFunc(stages, func(known string) bool { return matches(strings.TrimPrefix(stage, "-"), known) }) {
-			return fmt.Errorf("--stage must be one of %s, or empty for all, not %q", strings.Join(stages, ", "), stage)
+	for _, pattern := range f.Stages {
+		matchesStage := func(stage string) bool { return matches(strings.TrimPrefix(pattern, "-"), stage) }
+		if pattern != "" && !slices.ContainsFunc(stages, matchesStage) {
+			return fmt.Errorf("--stage must be one of %s, or empty for all, not %q", strings.Join(stages, ", "), pattern)
 		}
 	}
 	for _, code := range f.Codes {
@@ -94,9 +99,29 @@ func (f Filter) check() error {
 	return nil
 }
 
-// anyOf returns nil for no patterns. Exclusions win, and alone they allow all
-// else. None excludes a record that lacks the field, so -* leaves only those.
-func anyOf(patterns []string, match func(string, record) bool, lacks condition) condition {
+// timeCondition returns the condition for --before or --after, or nil if the flag has no value.
+func timeCondition(flag, value string, holds func(received, limit time.Time) bool) (condition, error) {
+	if value == "" {
+		return nil, nil
+	}
+	limit, err := time.Parse(time.RFC3339Nano, value)
+	if err != nil {
+		return nil, fmt.Errorf("%s must be an RFC 3339 time such as 2026-01-02T15:04:05Z, not %q", flag, value)
+	}
+	return func(r record) bool { return holds(r.Received(), limit) }, nil
+}
+
+// fieldCondition is patternCondition for patterns that are matched against one field of the record.
+func fieldCondition(patterns []string, field func(record) string) condition {
+	match := func(pattern string, r record) bool { return matches(pattern, field(r)) }
+	lacksField := func(r record) bool { return field(r) == "" }
+	return patternCondition(patterns, match, lacksField)
+}
+
+// patternCondition returns the condition for a list of patterns, or nil if there are none.
+// An exclusion wins over any other pattern, and a list of only exclusions allows everything else.
+// No exclusion applies to a record that lacks the field, so -* leaves exactly those records.
+func patternCondition(patterns []string, match func(pattern string, r record) bool, lacksField condition) condition {
 	var wanted, excluded []string
 	for _, pattern := range patterns {
 		if rest, ok := strings.CutPrefix(pattern, "-"); ok {
@@ -109,8 +134,11 @@ func anyOf(patterns []string, match func(string, record) bool, lacks condition) 
 		return nil
 	}
 	return func(r record) bool {
-		hits := func(pattern string) bool { return match(pattern, r) }
-		return (lacks(r) || !slices.ContainsFunc(excluded, hits)) && (len(wanted) == 0 || slices.ContainsFunc(wanted, hits))
+		matchesRecord := func(pattern string) bool { return match(pattern, r) }
+		if !lacksField(r) && slices.ContainsFunc(excluded, matchesRecord) {
+			return false
+		}
+		return len(wanted) == 0 || slices.ContainsFunc(wanted, matchesRecord)
 	}
 }
 
@@ -121,11 +149,13 @@ func matches(pattern, value string) bool {
 	return pattern == value
 }
 
-// matchesResource reads resource.group, in which no dot means the core group.
+// matchesResource takes a pattern of the form resource.group. A pattern with no dot means the core group.
 func matchesResource(pattern string, r record) bool {
 	resource, group, _ := strings.Cut(pattern, ".")
 	return matches(resource, r.Resource) && matches(group, r.ApiGroup)
 }
+
+func statusCode(r record) string { return strconv.Itoa(int(r.Code)) }
 
 func fieldManager(r record) string {
 	escaped := r.parameter("fieldManager")
@@ -135,9 +165,9 @@ func fieldManager(r record) string {
 	return escaped
 }
 
-func mapped(texts []string, change func(string) string) (changed []string) {
-	for _, text := range texts {
-		changed = append(changed, change(text))
+func lowerCased(patterns []string) (lower []string) {
+	for _, pattern := range patterns {
+		lower = append(lower, strings.ToLower(pattern))
 	}
-	return changed
+	return lower
 }

@@ -2,62 +2,39 @@ package query
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/auditsift/auditsift/internal/spill"
 	"github.com/auditsift/auditsift/internal/wire/pack"
 )
 
-// A grouping is a value of --by.
-type grouping struct {
-	value func(record) string
-	// heading, if set, makes each value a section that ranks its own requests.
-	heading func(value string) string
+const (
+	maxGroupsInMemory = 50_000
+	sortBudget        = 16 << 20
+)
+
+// groupKey identifies a row of the output: the section that the row is in, if the output has sections, and its label.
+type groupKey struct{ Section, Label string }
+
+func (k groupKey) appendTo(out []byte) []byte { return append(pack.Text(out, k.Section), k.Label...) }
+
+// parseGroupKey reads what appendTo wrote.
+func parseGroupKey(encoded string) groupKey {
+	from := pack.Reader[string]{Rest: encoded}
+	section := from.Text()
+	return groupKey{Section: section, Label: from.Rest}
 }
 
-var groupings = map[string]grouping{
-	"user":      {value: func(r record) string { return cmp.Or(r.Username, "(unauthenticated)") }},
-	"agent":     {value: func(r record) string { return cmp.Or(r.UserAgent, "(none)") }},
-	"component": {value: record.GetComponent},
-	"namespace": {value: func(r record) string { return cmp.Or(r.Namespace, "(none)") }},
-	"resource": {value: func(r record) string {
-		return cmp.Or(path.Join(r.ApiGroup, r.ApiVersion, r.Resource), "(non-resource)")
-	}},
-	"verb": {
-		value:   func(r record) string { return strings.ToUpper(r.Verb) },
-		heading: strconv.Quote,
-	},
-	"httpstatus": {
-		value:   func(r record) string { return strconv.Itoa(int(r.Code)) },
-		heading: func(code string) string { return code },
-	},
-}
-
-// requestPath keeps the selectors, which make lists differ, and drops the rest of the query.
-func requestPath(r record) string {
-	address, _, _ := strings.Cut(r.Uri, "?")
-	var selectors []string
-	for _, name := range []string{"fieldSelector", "labelSelector"} {
-		if selector := r.parameter(name); selector != "" {
-			selectors = append(selectors, name+"="+selector)
-		}
-	}
-	return strings.TrimSuffix(address+"?"+strings.Join(selectors, "&"), "?")
-}
-
-// group is the records that share a key.
+// group holds the totals of the records that share a key. Its fields are exported because it is sorted as JSON.
 type group struct {
 	groupKey
-	Count   int64
+	Count int64
+	// Latency is the sum of the requests' latencies.
 	Latency time.Duration
-	// Codes are in order.
+	// Codes counts the requests by status code, in order of code.
 	Codes []codeCount
 }
 
@@ -66,13 +43,10 @@ type codeCount struct {
 	Count int64
 }
 
-type groupKey struct{ Section, Label string }
-
-func (k groupKey) append(out []byte) []byte { return append(pack.Text(out, k.Section), k.Label...) }
-
-// add takes some requests with one code, and the time that they took in all.
+// add counts some requests that have the same status code. latency is the time that they took in all.
 func (g *group) add(code int32, count int64, latency time.Duration) {
-	g.Count, g.Latency = g.Count+count, g.Latency+latency
+	g.Count += count
+	g.Latency += latency
 	index := 0
 	for index < len(g.Codes) && g.Codes[index].Code < code {
 		index++
@@ -90,45 +64,90 @@ func (g *group) merge(other *group) {
 	}
 }
 
-const (
-	heldGroups = 50_000
-	sortBudget = 16 << 20
-)
+func (g *group) meanLatency() time.Duration { return g.Latency / time.Duration(g.Count) }
 
-// groups counts exactly, however many keys there are: when its memory is full it
-// writes out partial counts, and adds them up at the end.
-type groups struct {
-	// held is by what groupKey.append writes.
-	held    map[string]*group
-	spilled *spill.Sorter
+// rankKey returns a key that sorts groups by section, then by descending count, and then by label.
+func (g *group) rankKey() []byte {
+	// Two NULs end the section, so a NUL inside the section is escaped.
+	key := bytes.ReplaceAll([]byte(g.Section), []byte{0}, []byte{0, 1})
+	key = append(key, 0, 0)
+	key = binary.BigEndian.AppendUint64(key, ^uint64(g.Count))
+	return append(key, g.Label...)
 }
 
-func newGroups() *groups { return &groups{map[string]*group{}, spill.NewSorter(sortBudget)} }
+// groupTable counts exactly, however many keys there are. When its memory is full it moves
+// the partial counts to a sorter, and it adds those up at the end.
+type groupTable struct {
+	// inMemory is keyed by what groupKey.appendTo writes.
+	inMemory map[string]*group
+	spilled  *spill.Sorter
+}
 
-func (g *groups) of(key []byte) (*group, error) {
-	if held := g.held[string(key)]; held != nil {
-		return held, nil
+func newGroupTable() *groupTable {
+	return &groupTable{inMemory: map[string]*group{}, spilled: spill.NewSorter(sortBudget)}
+}
+
+// get returns the group for an encoded groupKey, and adds the group if it is not in memory.
+func (t *groupTable) get(key []byte) (*group, error) {
+	if known := t.inMemory[string(key)]; known != nil {
+		return known, nil
 	}
-	if len(g.held) == heldGroups {
-		if err := g.spill(); err != nil {
+	if len(t.inMemory) == maxGroupsInMemory {
+		if err := t.spill(); err != nil {
 			return nil, err
 		}
 	}
-	own := string(key)
-	parts := pack.Reader[string]{Rest: own}
-	section := parts.Text()
-	g.held[own] = &group{groupKey: groupKey{section, parts.Rest}}
-	return g.held[own], nil
+	keyCopy := string(key)
+	added := &group{groupKey: parseGroupKey(keyCopy)}
+	t.inMemory[keyCopy] = added
+	return added, nil
 }
 
-func (g *groups) spill() error {
-	for key, held := range g.held {
-		if err := addGroup(g.spilled, []byte(key), held); err != nil {
+func (t *groupTable) spill() error {
+	for key, partial := range t.inMemory {
+		if err := addGroup(t.spilled, []byte(key), partial); err != nil {
 			return err
 		}
 	}
-	clear(g.held)
+	clear(t.inMemory)
 	return nil
+}
+
+// visitRanked visits the groups by section, and within a section the largest first. It can be called only once.
+func (t *groupTable) visitRanked(visit func(*group) error) error {
+	ranking := spill.NewSorter(sortBudget)
+	defer ranking.Close()
+	err := t.visitTotals(func(total *group) error { return addGroup(ranking, total.rankKey(), total) })
+	if err != nil {
+		return err
+	}
+	return drainGroups(ranking, visit)
+}
+
+// visitTotals adds up the partial counts of each key, and visits each sum.
+func (t *groupTable) visitTotals(visit func(*group) error) error {
+	defer t.spilled.Close()
+	if err := t.spill(); err != nil {
+		return err
+	}
+	// The sorter gives a key's partial counts one after another.
+	var total *group
+	err := drainGroups(t.spilled, func(partial *group) error {
+		if total != nil && total.groupKey == partial.groupKey {
+			total.merge(partial)
+			return nil
+		}
+		finished := total
+		total = partial
+		if finished == nil {
+			return nil
+		}
+		return visit(finished)
+	})
+	if err != nil || total == nil {
+		return err
+	}
+	return visit(total)
 }
 
 func addGroup(to *spill.Sorter, key []byte, g *group) error {
@@ -137,36 +156,6 @@ func addGroup(to *spill.Sorter, key []byte, g *group) error {
 		return err
 	}
 	return to.Add(key, value)
-}
-
-// ranked visits the groups by section, the largest of each first.
-func (g *groups) ranked(visit func(*group) error) error {
-	ranking := spill.NewSorter(sortBudget)
-	defer ranking.Close()
-	defer g.spilled.Close()
-	var whole *group
-	rank := func() error {
-		if whole == nil {
-			return nil
-		}
-		section := bytes.ReplaceAll([]byte(whole.Section), []byte{0}, []byte{0, 1})
-		return addGroup(ranking, append(binary.BigEndian.AppendUint64(append(section, 0, 0), ^uint64(whole.Count)), whole.Label...), whole)
-	}
-	if err := g.spill(); err != nil {
-		return err
-	}
-	err := drainGroups(g.spilled, func(part *group) error {
-		if whole != nil && whole.groupKey == part.groupKey {
-			whole.merge(part)
-			return nil
-		}
-		defer func() { whole = part }()
-		return rank()
-	})
-	if err := cmp.Or(err, rank()); err != nil {
-		return err
-	}
-	return drainGroups(ranking, visit)
 }
 
 func drainGroups(from *spill.Sorter, visit func(*group) error) error {

@@ -1,5 +1,3 @@
-// Package query filters, counts and ranks audit records, with the flags and
-// outputs of `oc dev_tool audit`.
 package query
 
 import (
@@ -10,7 +8,7 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// record is one audit record.
+// record is one audit record: its decoded event and, if the query needs it, its JSON.
 type record struct{ cel.Record }
 
 func newRecord(event *auditsiftv1.Event, whole []byte) record {
@@ -19,8 +17,8 @@ func newRecord(event *auditsiftv1.Event, whole []byte) record {
 
 func (r record) stage() string { return audit.StageName(r.Stage) }
 
-// parameter returns a query parameter still escaped. It splits by hand because
-// net/url refuses a query with a semicolon, which selectors can have.
+// parameter returns the value of a parameter in the request's URI, still escaped. It splits the
+// query string by hand because net/url refuses a semicolon, which selectors can have.
 func (r record) parameter(name string) string {
 	_, query, _ := strings.Cut(r.Uri, "?")
 	for pair := range strings.SplitSeq(query, "&") {

@@ -12,56 +12,68 @@ import (
 
 const latencyPrefix = "apiserver.latency.k8s.io/"
 
-// stats gives exact percentiles of the API server's latency annotations.
+// stats is the printer for -o stats. It prints exact percentiles of the API server's latency annotations.
 type stats struct {
-	headline
-	out io.Writer
-	// values are keyed by annotation and then by duration.
-	values *spill.Sorter
+	headline headline
+	out      io.Writer
+	// latencies holds a latencyKey for each annotation of each record.
+	latencies *spill.Sorter
+	// counts holds how many latencies each annotation has.
 	counts map[string]int64
 }
 
 func newStats(out io.Writer) *stats {
-	return &stats{out: out, values: spill.NewSorter(sortBudget), counts: map[string]int64{}}
+	return &stats{out: out, latencies: spill.NewSorter(sortBudget), counts: map[string]int64{}}
 }
 
-const durationBytes = 8
+// latencyKey returns a key that sorts by annotation and then by latency. The annotation must not contain a NUL.
+func latencyKey(annotation string, latency time.Duration) []byte {
+	return binary.BigEndian.AppendUint64([]byte(annotation+"\x00"), uint64(latency))
+}
+
+func parseLatencyKey(key []byte) (annotation string, latency time.Duration) {
+	latencyOffset := len(key) - 8
+	return string(key[:latencyOffset-1]), time.Duration(binary.BigEndian.Uint64(key[latencyOffset:]))
+}
 
 func (s *stats) add(r record) error {
-	s.note(r.Received().UnixMicro())
-	for name, text := range r.Details().Annotations {
-		if !strings.HasPrefix(name, latencyPrefix) || strings.Contains(name, "\x00") {
+	s.headline.add(r.Received().UnixMicro())
+	for annotation, value := range r.Details().Annotations {
+		if !strings.HasPrefix(annotation, latencyPrefix) || strings.Contains(annotation, "\x00") {
 			continue
 		}
-		if latency, err := time.ParseDuration(text); err == nil && latency >= 0 {
-			s.counts[name]++
-			if err := s.values.Add(binary.BigEndian.AppendUint64([]byte(name+"\x00"), uint64(latency)), nil); err != nil {
-				return err
-			}
+		latency, err := time.ParseDuration(value)
+		if err != nil || latency < 0 {
+			continue
+		}
+		s.counts[annotation]++
+		if err := s.latencies.Add(latencyKey(annotation, latency), nil); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (s *stats) finish() error {
-	defer s.values.Close()
-	if err := printLine(s.out, s.String()); err != nil {
+	defer s.latencies.Close()
+	if err := printLine(s.out, s.headline.String()); err != nil {
 		return err
 	}
-	width := 0
-	for name := range s.counts {
-		width = max(width, len(name)+1)
-	}
-	if width == 0 {
+	if len(s.counts) == 0 {
 		return printLine(s.out, "No "+latencyPrefix+" annotations: the API server adds them only to requests that take over 500 ms.")
 	}
+	width := 0
+	for annotation := range s.counts {
+		width = max(width, len(annotation)+1)
+	}
+	// Each annotation's latencies come in ascending order, and a percentile is the value at its nearest rank.
 	var rank int64
 	var least, median, ninetieth time.Duration
-	return s.values.Drain(func(key, _ []byte) error {
-		name, latency := string(key[:len(key)-durationBytes-1]), time.Duration(binary.BigEndian.Uint64(key[len(key)-durationBytes:]))
-		count := s.counts[name]
-		// A percentile is the value at its nearest rank.
-		if rank++; rank == 1 {
+	return s.latencies.Drain(func(key, _ []byte) error {
+		annotation, latency := parseLatencyKey(key)
+		count := s.counts[annotation]
+		rank++
+		if rank == 1 {
 			least = latency
 		}
 		if rank == (count+1)/2 {
@@ -74,6 +86,7 @@ func (s *stats) finish() error {
 			return nil
 		}
 		rank = 0
-		return printLine(s.out, fmt.Sprintf("%-*s max=%s min=%s median=%s 90th=%s events=%d", width, name+":", latency, least, median, ninetieth, count))
+		return printLine(s.out, fmt.Sprintf("%-*s max=%s min=%s median=%s 90th=%s events=%d",
+			width, annotation+":", latency, least, median, ninetieth, count))
 	})
 }

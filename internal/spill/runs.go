@@ -2,7 +2,6 @@ package spill
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,149 +12,127 @@ import (
 	"github.com/auditsift/auditsift/internal/wire/pack"
 )
 
-// A run is written in blocks, each a header and then whole records. They are small
-// because a merge can hold one for every run.
-const blockBytes = 32 << 10
+// A run is written in blocks. A block is a header and then whole records. The header is a number:
+// twice the length of what follows, plus one if what follows is compressed.
+const (
+	// blockBytes is small because a merge can hold a block of every run in memory.
+	blockBytes  = 32 << 10
+	headerBytes = 4
+)
 
-// A header is twice the length of what follows it, plus one if that is compressed.
-const headerBytes = 4
-
-// run is sorted records in the file, and how far they have been read.
+// run is a sequence of sorted records in the temporary file, and the position up to which it has been read.
 type run struct {
-	age int
-	// next is where its next block starts, and end where its last ends.
-	next, end int64
-	// key is the current record's, or the first's before any block is read. Runs
-	// that follow one another, as a log's do, thus take no memory until their turn.
+	// index counts the runs that were written before this run.
+	index int
+	// nextBlock is the offset in the file of the next unread block, and end is where the last block ends.
+	nextBlock, end int64
+	// key and value are the current record. Until the first block is read, key is a copy of the first
+	// record's key. Runs that do not overlap, as a log's mostly do not, thus take no memory until their turn.
 	key, value []byte
-	prefix     uint64
-	block      []byte
-	unread     pack.Reader[[]byte]
+	keyPrefix  uint64
+	// block is the current block, decompressed, and is nil until the first block is read.
+	block  []byte
+	unread pack.Reader[[]byte]
 }
 
-// blockWriter holds buffers from one run to the next.
+// blockWriter turns records into blocks. Its buffers are reused from one run to the next.
 type blockWriter struct {
-	plain, packed []byte
-	records       int
+	// plain holds the records of the block that is being filled, and records counts them.
+	plain   []byte
+	records int
+	// encoded holds finished blocks that are not yet in the file.
+	encoded []byte
 }
 
+// endBlock moves the records in plain to encoded, as one block.
 func (w *blockWriter) endBlock() {
 	// Short records are mostly hashes and numbers, which take longer to compress than to write.
-	const shortRecord = 256
-	if len(w.plain) <= shortRecord*w.records {
-		w.packed = append(binary.BigEndian.AppendUint32(w.packed, uint32(2*len(w.plain))), w.plain...)
+	const shortRecordBytes = 256
+	if len(w.plain) <= shortRecordBytes*w.records {
+		w.encoded = binary.BigEndian.AppendUint32(w.encoded, uint32(2*len(w.plain)))
+		w.encoded = append(w.encoded, w.plain...)
 	} else {
-		start := len(w.packed) + headerBytes
-		w.packed = slices.Grow(w.packed, headerBytes+s2.MaxEncodedLen(len(w.plain)))
-		length := len(s2.Encode(w.packed[start:cap(w.packed)], w.plain))
-		w.packed = binary.BigEndian.AppendUint32(w.packed, uint32(2*length+1))[:start+length]
+		// The records are compressed straight into place, and the header is then filled in before them.
+		header := len(w.encoded)
+		start := header + headerBytes
+		w.encoded = slices.Grow(w.encoded, headerBytes+s2.MaxEncodedLen(len(w.plain)))
+		compressed := s2.Encode(w.encoded[start:cap(w.encoded)], w.plain)
+		w.encoded = w.encoded[:start+len(compressed)]
+		binary.BigEndian.PutUint32(w.encoded[header:], uint32(2*len(compressed)+1))
 	}
-	w.plain, w.records = w.plain[:0], 0
+	w.plain = w.plain[:0]
+	w.records = 0
 }
 
-// writeRun empties a heap that has records.
-func (s *Sorter) writeRun(h *heap) error {
-	const writeBytes = 256 << 10
-	defer h.empty()
-	h.sort()
-	written, w := &run{age: len(s.runs), next: s.size, key: bytes.Clone(h.key(h.spans[0])), prefix: h.spans[0].prefix}, &s.blocks
-	for i, record := range h.spans {
-		isLast := i == len(h.spans)-1
-		if w.plain, w.records = append(w.plain, h.arena[record.start:record.end]...), w.records+1; len(w.plain) >= blockBytes || isLast {
+// writeRun writes a buffer to the file as a run, and empties the buffer. The buffer must have at least one record.
+func (s *Sorter) writeRun(from *buffer) error {
+	const bytesPerWrite = 256 << 10
+	defer from.reset()
+	from.sort()
+	first := from.spans[0]
+	written := &run{index: len(s.runs), nextBlock: s.fileSize, key: bytes.Clone(from.key(first)), keyPrefix: first.keyPrefix}
+	w := &s.blocks
+	for i, record := range from.spans {
+		isLast := i == len(from.spans)-1
+		w.plain = append(w.plain, from.arena[record.start:record.end]...)
+		w.records++
+		if len(w.plain) >= blockBytes || isLast {
 			w.endBlock()
 		}
-		if len(w.packed) >= writeBytes || isLast {
-			if _, err := s.file.Write(w.packed); err != nil {
-				return err
+		if len(w.encoded) >= bytesPerWrite || isLast {
+			if _, err := s.file.Write(w.encoded); err != nil {
+				return unwritableFolderError(err)
 			}
-			s.size, w.packed = s.size+int64(len(w.packed)), w.packed[:0]
+			s.fileSize += int64(len(w.encoded))
+			w.encoded = w.encoded[:0]
 		}
 	}
-	written.end, s.runs = s.size, append(s.runs, written)
+	written.end = s.fileSize
+	s.runs = append(s.runs, written)
 	return nil
 }
 
-var errDamaged = errors.New("the temporary file is damaged")
-
-// advance moves to a run's next record, and reports false at its end.
+// advance moves to a run's next record. It returns false at the end of the run.
 func (s *Sorter) advance(r *run) (bool, error) {
 	if len(r.unread.Rest) == 0 {
-		if r.next == r.end {
+		if r.nextBlock == r.end {
 			return false, nil
 		}
 		if err := s.readBlock(r); err != nil {
 			return false, fmt.Errorf("sorting on disk: %w", err)
 		}
 	}
-	r.key, r.value = r.unread.Text(), r.unread.Text()
-	r.prefix = prefixOf(r.key)
+	r.key = r.unread.Text()
+	r.value = r.unread.Text()
+	r.keyPrefix = keyPrefix(r.key)
 	return true, nil
 }
 
 func (s *Sorter) readBlock(r *run) error {
-	var header [headerBytes]byte
-	if _, err := s.file.ReadAt(header[:], r.next); err != nil {
+	var encodedHeader [headerBytes]byte
+	if _, err := s.file.ReadAt(encodedHeader[:], r.nextBlock); err != nil {
 		return err
 	}
-	size, isCompressed := int(binary.BigEndian.Uint32(header[:])/2), header[headerBytes-1]%2 == 1
-	if r.next += int64(headerBytes + size); r.next > r.end {
-		return errDamaged
+	header := binary.BigEndian.Uint32(encodedHeader[:])
+	size := int(header / 2)
+	isCompressed := header%2 == 1
+	start := r.nextBlock + headerBytes
+	r.nextBlock = start + int64(size)
+	if r.nextBlock > r.end {
+		return errors.New("the temporary file is damaged")
 	}
+	// A block ends after the record that fills it, so it is usually a little longer than blockBytes.
 	r.block = slices.Grow(r.block[:0], blockBytes+blockBytes/8)
-	stored := &r.block
+	into := &r.block
 	if isCompressed {
-		stored = &s.blocks.packed
+		// Nothing is written during a merge, so the writer's buffer is free.
+		into = &s.blocks.encoded
 	}
-	*stored = slices.Grow((*stored)[:0], size)[:size]
-	_, err := s.file.ReadAt(*stored, r.next-int64(size))
+	*into = slices.Grow((*into)[:0], size)[:size]
+	_, err := s.file.ReadAt(*into, start)
 	if err == nil && isCompressed {
-		r.block, err = s2.Decode(r.block, *stored)
+		r.block, err = s2.Decode(r.block, *into)
 	}
 	r.unread.Rest = r.block
 	return err
-}
-
-func laterFirst(a, b *run) int {
-	if a.prefix != b.prefix {
-		return cmp.Compare(b.prefix, a.prefix)
-	}
-	return cmp.Or(bytes.Compare(b.key, a.key), b.age-a.age)
-}
-
-func (s *Sorter) merge(visit func(key, value []byte) error) error {
-	// The run to take from is at the end.
-	waiting := slices.SortedFunc(slices.Values(s.runs), laterFirst)
-	for s.runs = nil; len(waiting) > 0; {
-		last := len(waiting) - 1
-		first := waiting[last]
-		if first.block != nil {
-			if err := visit(first.key, first.value); err != nil {
-				return err
-			}
-		}
-		switch more, err := s.advance(first); {
-		case err != nil:
-			return err
-		case !more:
-			waiting = slices.Delete(waiting, last, last+1)
-		default:
-			sink(waiting)
-		}
-	}
-	return nil
-}
-
-// sink moves the last run to its place. That is mostly near, as few runs overlap.
-func sink(waiting []*run) {
-	const near = 4
-	at := len(waiting) - 1
-	for ; at > 0 && laterFirst(waiting[at-1], waiting[at]) > 0; at-- {
-		if moved := waiting[at]; len(waiting)-at > near {
-			index, _ := slices.BinarySearchFunc(waiting[:at], moved, laterFirst)
-			copy(waiting[index+1:], waiting[index:at])
-			waiting[index] = moved
-			return
-		}
-		waiting[at-1], waiting[at] = waiting[at], waiting[at-1]
-	}
 }

@@ -1,4 +1,6 @@
-// Package text words numbers, times and log text for people to read.
+// Package text formats numbers, times and log text for people to read, and reads the text files that people write.
+//
+// Any text that comes from a log must go through [Line] before it is shown. [ReadFile] reads a config, rule or token file.
 package text
 
 import (
@@ -27,35 +29,38 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Duration writes the two largest units, as in "33 h 31 min".
+// Duration writes a duration in its two largest units, as in "33 h 31 min".
 func Duration(d time.Duration) string {
-	two := func(large time.Duration, largeName string, small time.Duration, smallName string) string {
-		text := fmt.Sprintf("%d %s", d/large, largeName)
-		if rest := d % large / small; rest > 0 {
-			text += fmt.Sprintf(" %d %s", rest, smallName)
-		}
-		return text
-	}
 	switch {
 	case d < time.Second:
 		return fmt.Sprintf("%d ms", d.Milliseconds())
 	case d < 100*time.Second:
 		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
 	case d < time.Hour:
-		return two(time.Minute, "min", time.Second, "s")
+		return twoUnits(d, time.Minute, "min", time.Second, "s")
 	case d < 48*time.Hour:
-		return two(time.Hour, "h", time.Minute, "min")
+		return twoUnits(d, time.Hour, "h", time.Minute, "min")
 	}
-	return two(24*time.Hour, "days", time.Hour, "h")
+	return twoUnits(d, 24*time.Hour, "days", time.Hour, "h")
 }
 
-// Time writes a moment in UTC, to the second.
+// twoUnits writes d as a number of large units and, unless that is exact, a number of small units.
+func twoUnits(d, large time.Duration, largeName string, small time.Duration, smallName string) string {
+	written := fmt.Sprintf("%d %s", d/large, largeName)
+	if rest := d % large / small; rest > 0 {
+		written += fmt.Sprintf(" %d %s", rest, smallName)
+	}
+	return written
+}
+
+// Time writes a time in UTC, to the second.
 func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-// List writes "a, b and c", or "a, b, c and 4 more" past most items.
-func List(items []string, most int) string {
-	if len(items) > most {
-		items = append(items[:most:most], Number(len(items)-most)+" more")
+// List writes "a, b and c". If there are more than maxItems, it counts the rest, as in "a, b, c and 4 more".
+func List(items []string, maxItems int) string {
+	if len(items) > maxItems {
+		// The capped slice makes append copy, so that the caller's items stay as they are.
+		items = append(items[:maxItems:maxItems], Number(len(items)-maxItems)+" more")
 	}
 	last := len(items) - 1
 	if last < 1 {
@@ -64,7 +69,7 @@ func List(items []string, most int) string {
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
 
-// Clip cuts text to at most limit bytes, on a character boundary, and marks the cut.
+// Clip cuts text to at most limit bytes, on a character boundary, and marks the cut with an ellipsis.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -90,7 +95,7 @@ func Line(text string) string {
 	return safe.String()
 }
 
-// Lines is [Line] for text whose line breaks are meant.
+// Lines splits text at its line breaks, and makes each line safe with [Line].
 func Lines(text string) []string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
@@ -99,8 +104,8 @@ func Lines(text string) []string {
 	return lines
 }
 
-// Wrap is [Lines], broken between words at about width columns. Indented lines
-// are taken to be code, and stay whole.
+// Wrap does what [Lines] does, and also breaks each line between words at about width columns.
+// An indented line is taken to be code, and stays whole.
 func Wrap(text string, width int) []string {
 	var wrapped []string
 	for _, line := range Lines(text) {
@@ -116,7 +121,8 @@ func Wrap(text string, width int) []string {
 			case utf8.RuneCountInString(row+word) < width:
 				row += " " + word
 			default:
-				wrapped, row = append(wrapped, row), word
+				wrapped = append(wrapped, row)
+				row = word
 			}
 		}
 		wrapped = append(wrapped, row)

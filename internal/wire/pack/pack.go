@@ -1,16 +1,18 @@
-// Package pack writes numbers and texts one after another with no tags, for
-// what is kept in bulk. Stores hold some of that, so no encoding here can change.
+// Package pack writes numbers and texts one after another, with no tags, for data that is kept in bulk.
+// The functions append values, and a [Reader] reads them back in the same order.
+//
+// Released stores hold data in these encodings, so none of the encodings can change.
 package pack
 
 import "encoding/binary"
 
-// Uint appends a number, in fewer bytes the smaller it is.
+// Uint appends an unsigned varint, which takes fewer bytes the smaller the number is.
 func Uint(out []byte, number uint64) []byte { return binary.AppendUvarint(out, number) }
 
-// Int appends a number, in fewer bytes the nearer it is to zero.
-func Int(out []byte, number int64) []byte { return Uint(out, uint64(number<<1^number>>63)) }
+// Int appends a signed varint, which takes fewer bytes the nearer the number is to zero.
+func Int(out []byte, number int64) []byte { return binary.AppendVarint(out, number) }
 
-// Bool appends a byte.
+// Bool appends one byte: 1 for true and 0 for false.
 func Bool(out []byte, isSet bool) []byte {
 	if isSet {
 		return append(out, 1)
@@ -23,23 +25,28 @@ func Text[T string | []byte](out []byte, text T) []byte {
 	return append(Uint(out, uint64(len(text))), text...)
 }
 
-// Reader takes back what was appended, in the same order. Past the end it
-// gives zeros, and says so in Short. Its texts are parts of Rest.
+// Reader reads values in the order in which they were appended. The texts that it returns
+// are not copies: they share their memory with Rest.
 type Reader[T string | []byte] struct {
-	Rest  T
+	// Rest is what has not been read yet.
+	Rest T
+	// Short is set once a read has gone past the end. Such a read returns a zero value.
 	Short bool
 }
 
 // Uint reads what [Uint] wrote.
 func (r *Reader[T]) Uint() (number uint64) {
+	// binary.Uvarint cannot read from a string.
 	for i, shift := 0, uint(0); i < len(r.Rest); i, shift = i+1, shift+7 {
 		c := r.Rest[i]
-		if number |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
+		number |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
 			r.Rest = r.Rest[i+1:]
 			return number
 		}
 	}
-	r.Rest, r.Short = r.Rest[:0], true
+	r.Rest = r.Rest[:0]
+	r.Short = true
 	return 0
 }
 
@@ -54,7 +61,7 @@ func (r *Reader[T]) Bool() bool { return r.Uint() == 1 }
 
 // Text reads what [Text] wrote.
 func (r *Reader[T]) Text() T {
-	// Nearly every length takes one byte.
+	// This is a fast path: nearly every length takes one byte.
 	if rest := r.Rest; len(rest) > 0 && rest[0] < 0x80 && int(rest[0]) < len(rest) {
 		end := 1 + int(rest[0])
 		r.Rest = rest[end:]
@@ -63,12 +70,14 @@ func (r *Reader[T]) Text() T {
 	return r.Take(r.Uint())
 }
 
-// Take reads so many bytes.
-func (r *Reader[T]) Take(length uint64) (taken T) {
+// Take reads the next length bytes.
+func (r *Reader[T]) Take(length uint64) T {
 	if length > uint64(len(r.Rest)) {
-		r.Rest, r.Short = r.Rest[:0], true
+		r.Rest = r.Rest[:0]
+		r.Short = true
 		return r.Rest
 	}
-	taken, r.Rest = r.Rest[:length], r.Rest[length:]
+	taken := r.Rest[:length]
+	r.Rest = r.Rest[length:]
 	return taken
 }

@@ -17,7 +17,11 @@ func TestWhatIsWrittenIsReadUnlessItIsCut(t *testing.T) {
 			t.Fatalf("%x is misread", written)
 		}
 		cut := pack.Reader[[]byte]{Rest: written[:rapid.IntRange(0, len(written)-1).Draw(t, "cut")]}
-		if _, _, _, _ = cut.Int(), cut.Text(), cut.Uint(), cut.Text(); !cut.Short {
+		cut.Int()
+		cut.Text()
+		cut.Uint()
+		cut.Text()
+		if !cut.Short {
 			t.Fatal("the cut goes unnoticed")
 		}
 	})
