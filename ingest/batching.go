@@ -13,118 +13,148 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// placeBytes is the most that an event's time, source and line can take. Their
-// real size is left out of the choice of where to cut, so that a recording that
-// was moved still gives the same batches and is recognised as a resend.
-const placeBytes = decode.MaxSourceBytes + 40
+// maxLocationBytes is the most that an event's time, source and line can take in a batch. Batches are
+// cut by this figure and not by the real size, so that logs that were moved to another path still give
+// the same batches, and are recognised as a resend.
+const maxLocationBytes = decode.MaxSourceBytes + 40
 
-// filling is a cluster's batch in the making.
-type filling struct {
+// batchBuilder builds one batch of a cluster's events.
+type batchBuilder struct {
 	*auditsiftv1.Batch
 	cluster string
-	bytes   int
-	// says is what its id is a hash of: what the records say, not where they were found.
-	says []byte
-	// sentRecords counts the audit records in the cluster's earlier batches.
-	sentRecords int64
-	// shelves hold its events.
-	shelves []*shelf
+	// bytes is an upper bound on the encoded size of the events.
+	bytes int
+	// idInput is what the batch's id is a hash of. It holds what the records say, and not where they were found.
+	idInput []byte
+	// earlierRecords counts the audit records in the cluster's earlier batches.
+	earlierRecords int64
+	// blocks are the memory that Events point into.
+	blocks []*eventBlock
 }
 
-type shelf [8]unpacked
+const eventsPerBlock = 8
 
-var spareShelves = sync.Pool{New: func() any { return new(shelf) }}
+// eventBlock is the memory for several events. Blocks are reused through eventBlockPool.
+type eventBlock [eventsPerBlock]eventStorage
 
-// newFilling takes the cluster's batch before, or an empty one.
-func newFilling(cluster *clusters.Cluster, before *filling) *filling {
-	return &filling{
+var eventBlockPool = sync.Pool{New: func() any { return new(eventBlock) }}
+
+// newBatchBuilder starts the batch that follows previous. For a cluster's first batch, previous is a zero batchBuilder.
+func newBatchBuilder(cluster *clusters.Cluster, previous *batchBuilder) *batchBuilder {
+	// The previous batch's sizes are a good guess at this batch's sizes.
+	idInput := make([]byte, 0, len(previous.idInput))
+	idInput = append(idInput, cluster.Name...)
+	idInput = append(idInput, 0)
+	return &batchBuilder{
 		Batch: &auditsiftv1.Batch{
-			Labels: cluster.Labels, InferredLabels: cluster.Inferred, Forms: cluster.Forms.List(), Input: new(auditsiftv1.Input),
-			Events: make([]*auditsiftv1.Event, 0, len(before.GetEvents())),
+			Labels:         cluster.Labels,
+			InferredLabels: cluster.Inferred,
+			Forms:          cluster.Forms.List(),
+			Input:          new(auditsiftv1.Input),
+			Events:         make([]*auditsiftv1.Event, 0, len(previous.GetEvents())),
 		},
-		cluster:     cluster.Name,
-		says:        append(append(make([]byte, 0, len(before.says)), cluster.Name...), 0),
-		sentRecords: before.sentRecords + before.GetInput().GetEvents(),
+		cluster:        cluster.Name,
+		idInput:        idInput,
+		earlierRecords: previous.earlierRecords + previous.GetInput().GetEvents(),
 	}
 }
 
-func (f *filling) id() string {
-	sum := sha256.Sum256(f.says)
+// id returns the id by which the broker recognises a resend of the batch.
+func (b *batchBuilder) id() string {
+	sum := sha256.Sum256(b.idInput)
 	return hex.EncodeToString(sum[:16])
 }
 
-// room is for the next event.
-func (f *filling) room() *unpacked {
-	const each = len(shelf{})
-	if len(f.Events) == each*len(f.shelves) {
-		spare, _ := spareShelves.Get().(*shelf)
-		f.shelves = append(f.shelves, spare)
+// nextStorage returns the memory for the batch's next event.
+func (b *batchBuilder) nextStorage() *eventStorage {
+	index := len(b.Events)
+	if index == eventsPerBlock*len(b.blocks) {
+		block, _ := eventBlockPool.Get().(*eventBlock)
+		b.blocks = append(b.blocks, block)
 	}
-	return &f.shelves[len(f.Events)/each][len(f.Events)%each]
+	return &b.blocks[index/eventsPerBlock][index%eventsPerBlock]
 }
 
-// release is called when nothing uses the events any more.
-func (f *filling) release() {
-	for _, each := range f.shelves {
-		spareShelves.Put(each)
+// release lets later batches reuse the memory of this batch's events. Nothing may use the events afterwards.
+func (b *batchBuilder) release() {
+	for _, block := range b.blocks {
+		eventBlockPool.Put(block)
 	}
 }
 
-// add reports false if the batch is too full for the record.
-func (f *filling) add(from *collector, next *record, limit int) (bool, error) {
-	event := f.room()
-	if _, err := from.unpack(next, event); err != nil {
+// add adds a record's event to the batch, unless that would take the batch past maxBytes.
+// An empty batch takes an event of any size.
+func (b *batchBuilder) add(from *collector, next *record, maxBytes int) (added bool, err error) {
+	event := b.nextStorage()
+	if _, err := from.decodeRecord(next, event); err != nil {
 		return false, err
 	}
 	if event.Log != nil {
-		next.origin.Cluster.Attribute(event.Log)
+		next.origin.Cluster.SetComponent(event.Log)
 	}
-	size := event.Request.SizeVT() + event.Log.SizeVT() + placeBytes
-	if f.bytes > 0 && f.bytes+size > limit {
+	size := event.Request.SizeVT() + event.Log.SizeVT() + maxLocationBytes
+	if b.bytes > 0 && b.bytes+size > maxBytes {
 		return false, nil
 	}
-	f.Events, f.says, f.bytes = append(f.Events, &event.Event), append(f.says, next.identity...), f.bytes+size
+	b.Events = append(b.Events, &event.Event)
+	b.idInput = append(b.idInput, next.identity...)
+	b.bytes += size
+
 	if event.Log.GetObject() != nil {
-		f.Input.Objects++
+		b.Input.Objects++
 	}
 	if event.Request == nil {
-		f.Input.LogLines++
-	} else if f.Input.Events++; event.Request.Counted {
-		f.Input.Requests++
+		b.Input.LogLines++
+		return true, nil
+	}
+	b.Input.Events++
+	if event.Request.Counted {
+		b.Input.Requests++
 	}
 	return true, nil
 }
 
-// play hands each batch over to visit.
-func (r *Recording) play(visit func(*filling) error) error {
-	// A large fleet gets smaller batches, as all of them are held at once.
+// buildBatches cuts the recording into batches, and calls visit with each batch once it is complete.
+// Every cluster has at least one batch, which can have no events.
+func (r *Recording) buildBatches(visit func(*batchBuilder) error) error {
+	// A large fleet gets smaller batches, because a batch of every cluster is in memory at once.
 	const allBatchesBytes = 96 << 20
-	limit := min(bus.MaxEventBytes, allBatchesBytes/len(r.clusters))
-	open := map[*clusters.Cluster]*filling{}
+	maxBytes := min(bus.MaxEventBytes, allBatchesBytes/len(r.clusters))
+	building := map[*clusters.Cluster]*batchBuilder{}
 	for _, cluster := range r.clusters {
-		open[cluster] = newFilling(cluster, new(filling))
+		building[cluster] = newBatchBuilder(cluster, new(batchBuilder))
 	}
-	err := r.collected.drain(func(next *record) error {
+	err := r.collector.drain(func(next *record) error {
 		cluster := next.origin.Cluster
-		current := open[cluster]
-		if fits, err := current.add(r.collected, next, limit); fits || err != nil {
+		current := building[cluster]
+		added, err := current.add(r.collector, next, maxBytes)
+		if added || err != nil {
 			return err
 		}
-		open[cluster] = newFilling(cluster, current)
+		building[cluster] = newBatchBuilder(cluster, current)
 		current.Continues = cluster.Input.LogLines > 0
 		if err := visit(current); err != nil {
 			return err
 		}
-		_, err := open[cluster].add(r.collected, next, limit)
+		_, err = building[cluster].add(r.collector, next, maxBytes)
 		return err
 	})
-	// The last batch also counts all that was read and is in no batch.
-	for i := 0; i < len(r.clusters) && err == nil; i++ {
-		cluster, last := r.clusters[i], open[r.clusters[i]]
-		if last.Input.Events, last.Input.Skipped = cluster.Input.Events-last.sentRecords, cluster.Input.Skipped; len(last.Events) == 0 {
-			last.says = fmt.Append(binary.AppendUvarint(last.says, r.collected.supersededSum), r.Notes())
-		}
-		err = visit(last)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, cluster := range r.clusters {
+		last := building[cluster]
+		// A cluster's last batch also counts everything that was read but is in no batch.
+		last.Input.Events = cluster.Input.Events - last.earlierRecords
+		last.Input.Skipped = cluster.Input.Skipped
+		if len(last.Events) == 0 {
+			// With no events to identify it, the batch is identified by what was left out.
+			last.idInput = binary.AppendUvarint(last.idInput, r.collector.supersededSum)
+			last.idInput = fmt.Append(last.idInput, r.Notes())
+		}
+		if err := visit(last); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -12,72 +12,90 @@ import (
 
 const monthMicros = int64(30 * 24 * time.Hour / time.Microsecond)
 
-// months counts the dated events, which tells what year the yearless lines belong to.
-type months struct {
-	events map[int64]*int
-	// current spares a search for each event. It counts those of the month latest.
-	current *int
-	latest  int64
+// monthCounts counts the dated events in each period of 30 days since 1970.
+// The busiest period decides which year the log lines without a year belong to.
+type monthCounts struct {
+	counts map[int64]*int
+	// lastCount is the count of lastMonth, the month of the previous event. It saves a map lookup for each event.
+	lastCount *int
+	lastMonth int64
 }
 
-func (m *months) note(micros int64) {
+// add counts an event's time. It ignores the time of an event that is not dated yet.
+func (m *monthCounts) add(micros int64) {
 	if micros <= 0 {
 		return
 	}
-	if month := micros / monthMicros; m.current == nil || month != m.latest {
-		if m.events == nil {
-			m.events = map[int64]*int{}
+	month := micros / monthMicros
+	if m.lastCount == nil || month != m.lastMonth {
+		if m.counts == nil {
+			m.counts = map[int64]*int{}
 		}
-		if m.events[month] == nil {
-			m.events[month] = new(int)
+		if m.counts[month] == nil {
+			m.counts[month] = new(int)
 		}
-		m.current, m.latest = m.events[month], month
+		m.lastCount = m.counts[month]
+		m.lastMonth = month
 	}
-	*m.current++
+	*m.lastCount++
 }
 
-// dateYearless puts each such line nearest to the bulk of the dated events. With none
-// it takes the latest date up to tomorrow, which allows for time zones.
+func (m *monthCounts) isEmpty() bool { return len(m.counts) == 0 }
+
+// busiest returns the start of the month with the most events, or of the earliest such month. The counts must not be empty.
+func (m *monthCounts) busiest() time.Time {
+	months := slices.Sorted(maps.Keys(m.counts))
+	month := slices.MaxFunc(months, func(a, b int64) int { return *m.counts[a] - *m.counts[b] })
+	return time.UnixMicro(month * monthMicros).UTC()
+}
+
+// dateYearless gives each log line without a year the year that puts it nearest to the bulk of the dated events.
+// If no event is dated, a line gets the latest date that is not after tomorrow, which allows for time zones.
 func (c *collector) dateYearless() error {
-	if len(c.months.events) == 0 {
-		// Manifests may still give a year.
-		c.months.note(c.census.LatestTime())
+	if c.months.isEmpty() {
+		// A manifest may still give a year.
+		c.months.add(c.census.LatestTime())
 	}
-	events := c.months.events
-	latest, isGuess := time.Now().UTC().AddDate(0, 0, 1), len(events) == 0
+	// Each line is put in the year that ends at latest.
+	latest := time.Now().UTC().AddDate(0, 0, 1)
+	isGuess := c.months.isEmpty()
 	if !isGuess {
-		busiest := slices.MaxFunc(slices.Sorted(maps.Keys(events)), func(a, b int64) int { return *events[a] - *events[b] })
-		latest = time.UnixMicro(busiest*monthMicros).UTC().AddDate(0, 6, 15)
+		latest = c.months.busiest().AddDate(0, 6, 15)
 	}
-	return c.redate(c.yearless, func(line *auditsiftv1.Event, origin *clusters.Origin) {
+	return c.moveToDated(c.yearless, func(line *auditsiftv1.Event, origin *clusters.Origin) {
+		// The decoder has put the line in the year 0.
 		yearless := time.UnixMicro(line.TimeMicros).UTC()
-		at := yearless.AddDate(latest.Year(), 0, 0)
-		if at.After(latest) {
-			at = yearless.AddDate(latest.Year()-1, 0, 0)
+		dated := yearless.AddDate(latest.Year(), 0, 0)
+		if dated.After(latest) {
+			dated = yearless.AddDate(latest.Year()-1, 0, 0)
 		}
-		line.TimeMicros, line.Log.YearIsGuessed = max(0, at.UnixMicro()), isGuess
-		origin.NoteTime(line.TimeMicros)
+		line.TimeMicros = max(0, dated.UnixMicro())
+		line.Log.YearIsGuessed = isGuess
+		origin.AddTime(line.TimeMicros)
 	})
 }
 
-// dateStates gives the state of each object the time of its collection. The origins must have their clusters.
-func (c *collector) dateStates() error {
+// dateObjectStates gives each object from a manifest the time at which the manifest was collected,
+// or the time of the object's last change if that is later. The origins must have been assigned to their clusters.
+func (c *collector) dateObjectStates() error {
 	collectedAt := c.census.CollectedAt()
-	return c.redate(c.states, func(state *auditsiftv1.Event, origin *clusters.Origin) {
+	return c.moveToDated(c.objectStates, func(state *auditsiftv1.Event, origin *clusters.Origin) {
 		state.TimeMicros = max(collectedAt[origin.Cluster], state.Log.Object.GetChangedMicros())
 	})
 }
 
-// redate moves each event of a sorter among the dated ones, once date has set its time.
-func (c *collector) redate(from *spill.Sorter, date func(*auditsiftv1.Event, *clusters.Origin)) error {
+// moveToDated calls setTime on each event in a sorter, and then adds the event to the dated sorter.
+func (c *collector) moveToDated(from *spill.Sorter, setTime func(*auditsiftv1.Event, *clusters.Origin)) error {
 	return from.Drain(func(key, value []byte) error {
-		next, line := c.recordOf(key, value), new(unpacked)
-		if _, err := c.unpack(&next, line); err != nil {
+		next := c.parseRecord(key, value)
+		storage := new(eventStorage)
+		if _, err := c.decodeRecord(&next, storage); err != nil {
 			return err
 		}
-		date(&line.Event, next.origin)
-		c.own.Reset()
-		c.own.Event(&line.Event, nil)
-		return c.own.sort(next.origin, 0)
+		setTime(&storage.Event, next.origin)
+		// The event was counted when it was read, so the buffer is not joined.
+		c.single.Reset()
+		c.single.Event(&storage.Event, nil)
+		return c.single.addToSorters(next.origin, 0)
 	})
 }

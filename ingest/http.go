@@ -1,10 +1,8 @@
 package ingest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -12,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/auditsift/auditsift/ingest/internal/decode"
-	"github.com/auditsift/auditsift/ingest/internal/source"
 	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/text"
 	"github.com/auditsift/auditsift/internal/wire"
@@ -21,92 +17,51 @@ import (
 )
 
 const (
-	maxBodyBytes         = 1 << 30
-	maxExpandedBodyBytes = 2 << 30
-	// These bound the intake's memory. Further requests wait.
-	concurrentBodies, concurrentLargeRecords = 32, 2
-	// These leave room for the other senders.
-	bodiesPerCredential, bodiesPerCluster = 24, 4
+	// These two bound the intake's memory. Further requests wait.
+	concurrentBodies       = 32
+	concurrentLargeRecords = 2
+	// These two keep one sender from taking all of concurrentBodies.
+	bodiesPerCredential = 24
+	bodiesPerCluster    = 4
 
 	firehoseIDHeader  = "X-Amz-Firehose-Request-Id"
 	rateLimitedMetric = "auditsift_ingest_rate_limited_total"
 )
 
-var errBodyTooLarge = source.LimitError(fmt.Sprintf("it is over the limit of %d MiB; send it in parts, or use auditsift ship", maxBodyBytes>>20))
-
+// httpIntake serves POST /v1/ingest/{cluster}.
 type httpIntake struct {
 	service.Env
-	slots, largeSlots *slots
-	limiter           *limiter
-}
-
-// upload is one request on its way through the intake.
-type upload struct {
-	*http.Request
-	body *patientBody
-	// firehoseID is set if the sender is Amazon Data Firehose.
-	firehoseID string
+	limiter *limiter
+	// A request holds one of bodySlots throughout, and one of largeRecordSlots from its first large record on.
+	bodySlots, largeRecordSlots *slots
 }
 
 func (in *httpIntake) serve(w http.ResponseWriter, r *http.Request) {
-	up := &upload{
-		Request: r, firehoseID: r.Header.Get(firehoseIDHeader),
-		body: &patientBody{content: http.MaxBytesReader(w, r.Body, maxBodyBytes), connection: http.NewResponseController(w)},
-	}
+	up := newUpload(w, r)
 	receipt, status, err := in.accept(up)
-	if over, is := errors.AsType[overLimit](err); is {
+	if limited, ok := errors.AsType[rateLimitError](err); ok {
 		in.Metrics.GetOrCreateCounter(rateLimitedMetric).Inc()
-		w.Header().Set("Retry-After", strconv.FormatInt(over.seconds(), 10))
+		w.Header().Set("Retry-After", strconv.FormatInt(limited.waitSeconds(), 10))
 	}
-	in.answer(w, up, receipt, status, err)
+	in.respond(w, up, receipt, status, err)
 }
 
-// refuse answers a sender that was not let in. Fluent Bit drops a chunk on 401 and
-// 403, so a slip in rotating its token would lose events.
+// refuse responds to a sender that is not authorized. Fluent Bit gets 503 in place of 401 or 403. It drops
+// a chunk on those two, so a mistake in rotating its token would lose events.
 func (in *httpIntake) refuse(w http.ResponseWriter, r *http.Request, status int, cause error) {
 	if strings.HasPrefix(r.UserAgent(), "Fluent-Bit") {
 		status = http.StatusServiceUnavailable
 	}
-	in.answer(w, &upload{Request: r, firehoseID: r.Header.Get(firehoseIDHeader)}, nil, status, cause)
+	in.respond(w, newUpload(w, r), nil, status, cause)
 }
 
-func (in *httpIntake) answer(w http.ResponseWriter, up *upload, receipt *Receipt, status int, err error) {
-	if up.firehoseID != "" && status == http.StatusRequestEntityTooLarge {
-		// This is the one status on which Firehose drops a batch without its backup.
-		status = http.StatusBadRequest
-	}
-	in.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_ingest_http_requests_total{code="%d"}`, status)).Inc()
-	if err != nil {
-		in.Log.Warn("refused an ingest request", slog.String("cluster", text.Clip(up.PathValue("cluster"), 253)), slog.Int("status", status), slog.Any("cause", err))
-	}
-	switch {
-	case up.firehoseID != "":
-		answerFirehose(w, status, up.firehoseID, err)
-	case err != nil:
-		service.WriteError(w, status, err)
-	default:
-		service.WriteJSON(w, status, wire.MarshalJSON(receipt.Input))
-	}
-}
-
-func answerFirehose(w http.ResponseWriter, status int, id string, err error) {
-	answer := struct {
-		RequestID string `json:"requestId"`
-		Timestamp int64  `json:"timestamp"`
-		Error     string `json:"errorMessage,omitempty"`
-	}{RequestID: id, Timestamp: time.Now().UnixMilli()}
-	if err != nil {
-		answer.Error = text.Clip(err.Error(), 8000)
-	}
-	service.WriteJSON(w, status, answer)
-}
-
-// accept answers 4xx only where sending the same again cannot help, because
-// Fluent Bit drops what gets one other than 429.
+// accept reads and stores an upload, and returns the status to respond with. Apart from 429, it returns
+// a 4xx status only where sending the same body again cannot help, because Fluent Bit then drops the body.
 func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
+	ctx := up.Context()
 	cluster := up.PathValue("cluster")
-	labels, err := wire.ParseLabels(up.URL.Query()["label"])
-	if err := errors.Join(subject.CheckCluster(cluster), err); err != nil {
+	labels, labelsErr := wire.ParseLabels(up.URL.Query()["label"])
+	if err := errors.Join(subject.CheckCluster(cluster), labelsErr); err != nil {
 		return nil, http.StatusBadRequest, err
 	}
 	if up.ContentLength > maxBodyBytes {
@@ -115,88 +70,72 @@ func (in *httpIntake) accept(up *upload) (*Receipt, int, error) {
 	if err := in.limiter.check(cluster); err != nil {
 		return nil, http.StatusTooManyRequests, err
 	}
+
 	caller := service.CallerName(up.Request)
-	releaseSlot, err := in.slots.acquire(up.Context(), caller, cluster)
-	defer releaseSlot()
+	releaseBodySlot, err := in.bodySlots.acquire(ctx, caller, cluster)
+	defer releaseBodySlot()
 	if err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the intake is busy")
 	}
-	read := newLiveReader(up.Context(), Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels})
-	read.walker.MaxExpanded = maxExpandedBodyBytes
-	release := func() {}
-	defer func() { release() }()
-	read.beforeLarge = sync.OnceFunc(func() {
-		release, _ = in.largeSlots.acquire(up.Context(), caller, cluster) // If the request has ended, the next read fails.
+	r := newLiveReader(ctx, Options{Config: in.Config.Ingest, Cluster: cluster, Labels: labels})
+	r.walker.MaxExpanded = maxExpandedBodyBytes
+	releaseLargeSlot := func() {}
+	defer func() { releaseLargeSlot() }()
+	r.beforeLarge = sync.OnceFunc(func() {
+		// acquire fails only if the request has ended, and the next read then fails too.
+		releaseLargeSlot, _ = in.largeRecordSlots.acquire(ctx, caller, cluster)
 	})
-	recording, err := read.finishLive(up.readInto(read))
+	readErr := up.readInto(r)
+	recording, err := r.finishLive(readErr)
 	if err != nil {
-		return nil, up.statusFor(err, read), err
+		return nil, up.statusForReadError(err, r), err
 	}
-	refund, err := in.limiter.take(cluster, read.collected.records())
+
+	refund, err := in.limiter.take(cluster, r.collector.recordCount())
 	if err != nil {
 		recording.Close()
 		return nil, http.StatusTooManyRequests, err
 	}
-	receipt, err := store(up.Context(), in.Env, recording)
+	receipt, err := publishLive(ctx, in.Env, recording)
 	if err != nil {
-		// Otherwise the retries during an outage would use up the allowance.
+		// Without a refund, the retries during an outage would use up the cluster's rate limit.
 		refund()
 		return nil, http.StatusServiceUnavailable, err
 	}
 	return receipt, http.StatusOK, nil
 }
 
-// readInto goes by content, except for the one encoding that has no mark.
-func (up *upload) readInto(read *reader) (err error) {
-	content := io.Reader(up.body)
-	if strings.EqualFold(up.Header.Get("Content-Encoding"), "snappy") {
-		content, err = source.OpenSnappy(content, decode.LargeBytes, read.beforeLarge)
+// respond writes the response in the form that the sender expects. receipt is used only if err is nil.
+func (in *httpIntake) respond(w http.ResponseWriter, up *upload, receipt *Receipt, status int, err error) {
+	if up.firehoseID != "" && status == http.StatusRequestEntityTooLarge {
+		// 413 is the only status on which Firehose drops a batch without writing it to its backup.
+		status = http.StatusBadRequest
 	}
-	if err == nil {
-		err = read.walker.Stream(up.Context(), "", content)
+	in.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_ingest_http_requests_total{code="%d"}`, status)).Inc()
+	if err != nil {
+		const maxClusterBytes = 253
+		cluster := text.Clip(up.PathValue("cluster"), maxClusterBytes)
+		in.Log.Warn("refused an ingest request", slog.String("cluster", cluster), slog.Int("status", status), slog.Any("cause", err))
 	}
-	if errors.As(up.body.err, new(*http.MaxBytesError)) {
-		err = errBodyTooLarge
-	}
-	if up.firehoseID = cmp.Or(up.firehoseID, read.decoder.FirehoseRequest); err != nil {
-		return fmt.Errorf("cannot read the body: %w", err)
-	}
-	// An empty list is no mistake, and Firehose and Pub/Sub would repeat a message
-	// without events for days. What they skipped is still counted.
-	if read.decoder.Redelivers || up.body.bytes > 0 && read.collected.skippedNothing() {
-		return nil
-	}
-	return read.collected.requireEvents()
-}
-
-func (up *upload) statusFor(err error, read *reader) int {
 	switch {
-	case errors.As(err, new(source.LimitError)), errors.Is(err, errNoEvents) && read.collected.hitALimit():
-		return http.StatusRequestEntityTooLarge
-	case up.body.err != nil, errors.As(err, new(source.Fatal)), up.Context().Err() != nil:
-		return http.StatusServiceUnavailable
+	case up.firehoseID != "":
+		respondToFirehose(w, status, up.firehoseID, err)
+	case err != nil:
+		service.WriteError(w, status, err)
+	default:
+		service.WriteJSON(w, status, wire.MarshalJSON(receipt.Input))
 	}
-	return http.StatusBadRequest
 }
 
-// patientBody waits for a slow sender but not for a stalled one, which would
-// hold its slot for ever. It keeps the connection's error apart from errors in
-// the content.
-type patientBody struct {
-	content    io.Reader
-	connection *http.ResponseController
-	bytes      int
-	err        error
-}
-
-func (b *patientBody) Read(p []byte) (int, error) {
-	const longestStall = 30 * time.Second
-	// Only test recorders lack deadlines.
-	_ = b.connection.SetReadDeadline(time.Now().Add(longestStall))
-	n, err := b.content.Read(p)
-	_ = b.connection.SetReadDeadline(time.Time{})
-	if b.bytes += n; err != nil && !errors.Is(err, io.EOF) {
-		b.err = err
+func respondToFirehose(w http.ResponseWriter, status int, requestID string, err error) {
+	const maxErrorBytes = 8000
+	response := struct {
+		RequestID string `json:"requestId"`
+		Timestamp int64  `json:"timestamp"`
+		Error     string `json:"errorMessage,omitempty"`
+	}{RequestID: requestID, Timestamp: time.Now().UnixMilli()}
+	if err != nil {
+		response.Error = text.Clip(err.Error(), maxErrorBytes)
 	}
-	return n, err
+	service.WriteJSON(w, status, response)
 }

@@ -170,10 +170,12 @@ func gkeEntry(project, method, resource, rest string) string {
 func fluentChunk(content string, withMetadata bool) string {
 	var chunk []byte
 	for _, line := range lines(content) {
-		if chunk = msgp.AppendArrayHeader(chunk, 2); withMetadata {
+		chunk = msgp.AppendArrayHeader(chunk, 2)
+		if withMetadata {
 			chunk = msgp.AppendArrayHeader(chunk, 2)
 		}
-		if chunk = append(chunk, "\xd7\x00\x6a\x03\x32\x60\x00\x00\x00\x0a"...); withMetadata {
+		chunk = append(chunk, "\xd7\x00\x6a\x03\x32\x60\x00\x00\x00\x0a"...)
+		if withMetadata {
 			chunk = msgp.AppendMapHeader(chunk, 0)
 		}
 		record := map[string]any{"log": line}

@@ -15,8 +15,8 @@ import (
 // secondsToWait is 0 if the events were taken.
 func secondsToWait(l *limiter, cluster string, events int64) int64 {
 	_, err := l.take(cluster, events)
-	over, _ := errors.AsType[overLimit](err)
-	return over.seconds()
+	over, _ := errors.AsType[rateLimitError](err)
+	return over.waitSeconds()
 }
 
 func TestLimiterRefillsAndAllowsOneLargeBody(t *testing.T) {
@@ -37,10 +37,10 @@ func TestLimiterRefillsAndAllowsOneLargeBody(t *testing.T) {
 func TestLimiterHasBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(config.RateLimit{EventsPerSecond: 1, Burst: 10})
-		for i := range 2 * mostLimitedClusters {
+		for i := range 2 * maxLimitedClusters {
 			secondsToWait(l, strconv.Itoa(i), 1)
 		}
-		expect.Equal(t, "buckets", len(l.fullAt), mostLimitedClusters+1)
+		expect.Equal(t, "buckets", len(l.fullAt), maxLimitedClusters+1)
 		<-time.After(time.Minute)
 		expect.OK(t, l.check("new"))
 		expect.Equal(t, "buckets later", len(l.fullAt), 0)

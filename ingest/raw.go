@@ -18,37 +18,37 @@ import (
 )
 
 const (
-	rawQueue = "ingest"
-	// rawBacklogBytes is held in memory while the store is slow. Past it NATS drops messages.
+	rawQueueGroup = "ingest"
+	// rawBacklogBytes is how much is held in memory while the store is slow. Beyond that, NATS drops messages.
 	rawBacklogBytes = 256 << 20
-	// Vector sends a message for each event. They are gathered into batches.
+	// Vector sends a message for each event, so messages are gathered up to this size or for this long, and stored together.
 	rawGatherBytes = 4 << 20
 	rawGatherTime  = 200 * time.Millisecond
+
+	// rawFailureReply has the form of JetStream's reply to a message that it could not store.
+	rawFailureReply = `{"error":{"code":503,"err_code":10008,"description":"auditsift could not store the message"}}`
 )
 
-// rawIntake reads the raw subject. That is a queue subscription and not a
-// stream, so that no Secret is stored before it has been through the decoder.
+// rawIntake reads the logs that shippers publish on the raw subject. It uses a queue subscription
+// and not a stream, so that no Secret is stored before the decoder has removed its content.
 type rawIntake struct {
 	service.Env
 	subscription *nats.Subscription
 }
 
-func (in *rawIntake) run(stop context.Context, ready func()) (err error) {
-	if in.subscription, err = in.Bus.Conn.QueueSubscribeSync(subject.AllRaw, rawQueue); err != nil {
+func (in *rawIntake) run(stop context.Context, ready func()) error {
+	if err := in.subscribe(); err != nil {
 		return err
 	}
-	if err := in.subscription.SetPendingLimits(-1, rawBacklogBytes); err != nil {
-		return err
-	}
-	// If the broker has just gone, the subscription is made again on its return.
-	_ = in.Bus.Conn.FlushTimeout(bus.CallTimeout)
 	ready()
 	ctx, cancel := service.Draining(stop)
 	defer cancel()
-	defer context.AfterFunc(stop, func() { _ = in.subscription.Drain() })() // Failing that, ctx ends the loop.
+	// Draining the subscription ends the loop once the backlog has been stored. If that fails, ctx ends the loop.
+	cancelDrain := context.AfterFunc(stop, func() { _ = in.subscription.Drain() })
+	defer cancelDrain()
 	for ctx.Err() == nil && in.subscription.IsValid() {
-		for to, messages := range in.gather(ctx) {
-			in.take(ctx, to, messages)
+		for rawSubject, messages := range in.gather(ctx) {
+			in.handle(ctx, rawSubject, messages)
 		}
 		if dropped, err := in.subscription.Dropped(); err == nil {
 			in.Metrics.GetOrCreateCounter("auditsift_ingest_raw_dropped_total").Set(uint64(dropped))
@@ -57,12 +57,27 @@ func (in *rawIntake) run(stop context.Context, ready func()) (err error) {
 	return nil
 }
 
-// gather returns the next messages by subject. It does not linger for a sender
-// that is waiting for an answer.
+func (in *rawIntake) subscribe() error {
+	subscription, err := in.Bus.Conn.QueueSubscribeSync(subject.AllRaw, rawQueueGroup)
+	if err != nil {
+		return err
+	}
+	in.subscription = subscription
+	if err := subscription.SetPendingLimits(-1, rawBacklogBytes); err != nil {
+		return err
+	}
+	// The flush fails if the broker has just gone away. The client then subscribes again when it reconnects.
+	_ = in.Bus.Conn.FlushTimeout(bus.CallTimeout)
+	return nil
+}
+
+// gather returns the next messages, by subject. Once a sender is waiting for a reply,
+// gather takes only the messages that have already arrived.
 func (in *rawIntake) gather(ctx context.Context) map[string][]*nats.Msg {
 	gathered := map[string][]*nats.Msg{}
 	deadline := time.Now().Add(rawGatherTime)
-	for size := 0; size < rawGatherBytes && ctx.Err() == nil; {
+	size := 0
+	for size < rawGatherBytes && ctx.Err() == nil {
 		message, err := in.subscription.NextMsg(max(0, time.Until(deadline)))
 		if errors.Is(err, nats.ErrSlowConsumer) {
 			in.Log.Error("the raw intake is too far behind, and messages are being lost")
@@ -71,7 +86,8 @@ func (in *rawIntake) gather(ctx context.Context) map[string][]*nats.Msg {
 		if err != nil {
 			break
 		}
-		gathered[message.Subject], size = append(gathered[message.Subject], message), size+len(message.Data)+len(message.Subject)
+		gathered[message.Subject] = append(gathered[message.Subject], message)
+		size += len(message.Data) + len(message.Subject)
 		if message.Reply != "" {
 			deadline = time.Now()
 		}
@@ -79,48 +95,53 @@ func (in *rawIntake) gather(ctx context.Context) map[string][]*nats.Msg {
 	return gathered
 }
 
-// take stores one cluster's messages, and tries for as long as it takes: most
-// senders have already forgotten them. It answers a request as a stream would,
-// which is what Vector's jetstream option waits for.
-func (in *rawIntake) take(ctx context.Context, to string, messages []*nats.Msg) {
+// handle stores one cluster's messages. It retries for as long as it takes, because most senders have already
+// forgotten the messages. It replies to a request as a stream would, which Vector's jetstream option waits for.
+func (in *rawIntake) handle(ctx context.Context, rawSubject string, messages []*nats.Msg) {
 	in.Metrics.GetOrCreateCounter("auditsift_ingest_raw_messages_total").Add(len(messages))
-	log := in.Log.With(slog.String("subject", to))
+	log := in.Log.With(slog.String("subject", rawSubject))
 	var receipt *Receipt
-	cluster, err := subject.ParseRaw(to)
+	cluster, err := subject.ParseRaw(rawSubject)
 	if err == nil {
 		retry.Forever(ctx, log, func() error {
 			receipt, err = in.store(ctx, cluster, messages)
 			return err
 		})
 	}
-	answer := `{"error":{"code":503,"err_code":10008,"description":"auditsift could not store the message"}}`
+	reply := rawFailureReply
 	if err == nil {
-		answer = fmt.Sprintf(`{"stream":%q,"seq":%d}`, subject.EventsStream, receipt.Position)
+		reply = fmt.Sprintf(`{"stream":%q,"seq":%d}`, subject.EventsStream, receipt.Position)
 	} else {
 		in.Metrics.GetOrCreateCounter("auditsift_ingest_raw_refused_total").Add(len(messages))
 		log.Error("could not store raw messages", slog.Int("messages", len(messages)), slog.Any("cause", err))
 	}
 	for _, message := range messages {
 		if message.Reply != "" {
-			_ = message.Respond([]byte(answer)) // A sender that gets no answer sends again.
+			_ = message.Respond([]byte(reply)) // A sender that gets no reply sends again.
 		}
 	}
 }
 
 func (in *rawIntake) store(ctx context.Context, cluster string, messages []*nats.Msg) (*Receipt, error) {
-	read := newLiveReader(ctx, Options{Config: in.Config.Ingest, Cluster: cluster})
-	var fatal error
-	for _, message := range messages {
-		if err := read.walker.Stream(ctx, "", bytes.NewReader(message.Data)); ctx.Err() != nil || errors.As(err, new(source.Fatal)) {
-			fatal = errors.Join(err, ctx.Err())
-			break
-		} else if err != nil {
-			read.collected.damaged("", err)
-		}
-	}
-	recording, err := read.finishLive(fatal)
+	r := newLiveReader(ctx, Options{Config: in.Config.Ingest, Cluster: cluster})
+	readErr := readMessages(ctx, r, messages)
+	recording, err := r.finishLive(readErr)
 	if err != nil {
 		return nil, err
 	}
-	return store(ctx, in.Env, recording)
+	return publishLive(ctx, in.Env, recording)
+}
+
+// readMessages counts a damaged message as skipped, and goes on. It fails only for a cause outside the messages.
+func readMessages(ctx context.Context, r *reader, messages []*nats.Msg) error {
+	for _, message := range messages {
+		err := r.walker.Stream(ctx, "", bytes.NewReader(message.Data))
+		if ctx.Err() != nil || errors.As(err, new(source.Fatal)) {
+			return errors.Join(err, ctx.Err())
+		}
+		if err != nil {
+			r.collector.addDamaged("", err)
+		}
+	}
+	return nil
 }

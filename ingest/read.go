@@ -1,7 +1,16 @@
-// Package ingest turns logs into batches of events, for scan, query, ship and
-// the live intakes alike.
+// Package ingest turns logs into batches of events, for scan, query, ship and the live intakes alike.
 //
-// What it exports is the auditsift command's wiring. Its options are internal
+// Every input takes the same path. Start with [Read], which shows all of it:
+//
+//  1. internal/source opens files and archives, and hands on each plain stream.
+//  2. internal/decode turns a stream into events.
+//  3. The collector (collector.go) encodes the events and sorts them by time.
+//  4. internal/clusters works out which cluster each source belongs to.
+//  5. A [Recording] drops the duplicates, and cuts the events into batches (batching.go).
+//
+// [Select] takes that path for query, [Follower] for ship --follow, and [Service] for the live intakes (http.go and raw.go).
+//
+// What the package exports is the auditsift command's wiring. Its options are internal
 // types, so other programs use the wire contract instead.
 package ingest
 
@@ -16,113 +25,121 @@ import (
 	"github.com/auditsift/auditsift/internal/config"
 )
 
-// The memory in which events are sorted before disk is used: for files, and for each of the
-// many things that a service reads at once, which are too short to be worth a dictionary.
+// These are the bytes of memory in which events are sorted before a temporary file is used.
 const (
 	fileSortBudget = 4 << 20
+	// liveSortBudget is for each of the many inputs that a service reads at once. It is the larger
+	// because those inputs are too short to be worth a dictionary, so their events take more room.
 	liveSortBudget = 8 << 20
 )
 
-// Options say how to read. The zero value will do for files.
+// Options say how to read. The zero value is enough for reading files.
 type Options struct {
 	Config config.Ingest
-	// Cluster, if set, is the cluster of every event. Otherwise the input says.
+	// Cluster is the cluster of every event. If it is empty, the input's own content names the clusters.
 	Cluster string
-	// Fleet makes each entry of a folder a cluster of that name.
+	// Fleet makes each entry of a folder a cluster with the entry's name.
 	Fleet bool
-	// Labels replace any that the input gives.
+	// Labels are given to every cluster, and replace the input's own labels with the same keys.
 	Labels map[string]string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
-	// Progress, if set, is told how far the reading is. Total is -1 if unknown.
+	// Progress, if set, is called with the bytes read so far and the total. The total is -1 if it is not known.
 	Progress func(done, total int64)
 }
 
-// Read reads files, folders, archives, URLs or "-". It fails if a path cannot
-// be read or if there is no event in all of them; damage inside a folder or an
-// archive is only reported. The caller closes the recording.
+// Read reads files, folders, archives, URLs or "-". It fails if a path cannot be read, or if none of the
+// paths holds an event. Damage inside a folder or an archive is only reported, in [Recording.Notes].
+// The caller must close the recording.
 func Read(ctx context.Context, paths []string, options Options) (*Recording, error) {
 	return newFileReader(ctx, options, nil).readPaths(ctx, paths)
 }
 
-// reader makes one recording out of any number of streams.
+// reader makes one Recording out of any number of streams. It connects a walker to a decoder, and the decoder to a collector.
 type reader struct {
 	options   Options
-	collected *collector
 	walker    *source.Walker
 	decoder   *decode.Decoder
-	// beforeLarge is the decoder's Options.BeforeLarge.
+	collector *collector
+	// beforeLarge is called before a large record is held in memory, and can wait for room. By default it does nothing.
 	beforeLarge func()
 }
 
+// newLiveReader returns a reader for what one sender has sent to a service.
 func newLiveReader(ctx context.Context, options Options) *reader {
 	return newReader(ctx, options, newCollector(liveSortBudget, nil, nil), decode.Options{DropBodies: options.Config.DropBodies})
 }
 
-// newFileReader takes nil to select every event.
+// newFileReader returns a reader for paths. If selection is nil, the reader keeps every event.
 func newFileReader(ctx context.Context, options Options, selection *Selection) *reader {
-	collected := newCollector(fileSortBudget, new(eventcodec.Dictionary), selection)
+	c := newCollector(fileSortBudget, new(eventcodec.Dictionary), selection)
 	decoding := decode.Options{DropBodies: options.Config.DropBodies}
 	if selection != nil {
 		decoding = decode.Options{DropBodies: []string{"*"}, AllStages: true, Whole: !selection.IgnoresWhole}
 	}
-	if selection == nil || selection.Concurrent && !selection.AsRead {
-		decoding.NewPart = func() decode.Part { return collected.newPart() }
+	canUseSeveralCores := selection == nil || selection.Concurrent && !selection.AsRead
+	if canUseSeveralCores {
+		decoding.NewPart = func() decode.Part { return c.newRecordBuffer() }
 	}
-	return newReader(ctx, options, collected, decoding)
+	return newReader(ctx, options, c, decoding)
 }
 
-func newReader(ctx context.Context, options Options, collected *collector, decoding decode.Options) *reader {
-	r := &reader{options: options, collected: collected, beforeLarge: func() {}}
-	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: collected.damaged, Transcoded: collected.transcoded}
+func newReader(ctx context.Context, options Options, c *collector, decoding decode.Options) *reader {
+	r := &reader{options: options, collector: c, beforeLarge: func() {}}
+	r.walker = &source.Walker{Stdin: options.Stdin, Damaged: c.addDamaged, Transcoded: c.addTranscoded}
 	decoding.BeforeLarge = func() { r.beforeLarge() }
 	decoding.Unpack = func(name string, content io.Reader) error { return r.walker.Embedded(ctx, name, content) }
-	r.decoder = decode.New(collected, decoding)
+	r.decoder = decode.New(c, decoding)
 	r.walker.Visit = r.decoder.Decode
 	return r
 }
 
 func (r *reader) readPaths(ctx context.Context, paths []string) (*Recording, error) {
-	total, err := source.Size(paths)
-	if done := int64(0); r.options.Progress != nil {
+	naming := clusters.Naming{Cluster: r.options.Cluster, Labels: r.options.Labels}
+	if r.options.Fleet {
+		naming.Folders = paths
+	}
+	err := r.walkPaths(ctx, paths)
+	return r.finish(naming, err)
+}
+
+func (r *reader) walkPaths(ctx context.Context, paths []string) error {
+	total, err := source.TotalSize(paths)
+	if err != nil {
+		return err
+	}
+	if r.options.Progress != nil {
+		var done int64
 		r.walker.Progress = func(bytes int) {
 			done += int64(bytes)
 			r.options.Progress(done, total)
 		}
 	}
-	for i := 0; i < len(paths) && err == nil; i++ {
-		err = r.walker.Path(ctx, paths[i])
+	for _, path := range paths {
+		if err := r.walker.Path(ctx, path); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = r.collected.requireEvents()
-	}
-	naming := clusters.Naming{Cluster: r.options.Cluster}
-	if r.options.Fleet {
-		naming.Folders = paths
-	}
-	return r.finish(naming, err)
+	return r.collector.requireEvents()
 }
 
-// finish returns the recording, unless the reading has failed.
-func (r *reader) finish(naming clusters.Naming, err error) (*Recording, error) {
-	if err == nil {
-		err = r.collected.dateYearless()
+// finish returns the recording of everything that has been read. If readErr is not nil,
+// finish frees what has been read and returns that error instead.
+func (r *reader) finish(naming clusters.Naming, readErr error) (*Recording, error) {
+	if readErr != nil {
+		r.collector.close()
+		return nil, readErr
 	}
-	recording := &Recording{collected: r.collected, keepWords: r.options.Config.KeepLogLines}
-	if err == nil {
-		naming.Labels = r.options.Labels
-		recording.clusters = r.collected.census.Assign(naming)
-		err = r.collected.dateStates()
-	}
+	assigned, err := r.collector.finish(naming)
 	if err != nil {
-		r.collected.close()
+		r.collector.close()
 		return nil, err
 	}
-	return recording, nil
+	return &Recording{collector: r.collector, clusters: assigned, keepWords: r.options.Config.KeepLogLines}, nil
 }
 
-// finishLive is finish for a sender that names its cluster. The recording can be
-// empty, and then still counts what was skipped.
-func (r *reader) finishLive(err error) (*Recording, error) {
-	return r.finish(clusters.Naming{Cluster: r.options.Cluster}, err)
+// finishLive is finish for a sender that names its cluster. The recording can have no events,
+// and then still counts what was skipped.
+func (r *reader) finishLive(readErr error) (*Recording, error) {
+	return r.finish(clusters.Naming{Cluster: r.options.Cluster, Labels: r.options.Labels}, readErr)
 }

@@ -82,6 +82,7 @@ func TestUnusableInputIsRefused(t *testing.T) {
 		"binary-file":           "\x7fELF\x02\x01\x01\x03\x04\x05",
 		"cut short":             packed[:len(packed)/2],
 		"invalid checksum":      packed[:len(packed)-8] + "12345678",
+		"gzip: invalid header":  packed + strings.Repeat("\x00", 512),
 		"not a valid zip":       zipped(t, "a", sample(1))[:60],
 		"deeper than the limit": nested,
 	} {
@@ -152,4 +153,10 @@ func TestBodiesDroppedByConfig(t *testing.T) {
 	request := play(t, ingest.Options{Stdin: strings.NewReader(content), Config: config.Ingest{DropBodies: []string{"*"}}}, "-").events[0].Request
 	expect.Equal(t, "body", request.RequestBody, nil)
 	expect.Equal(t, "path", request.ReviewPath, "/healthz")
+}
+
+func TestUTF16StreamWithNoByteOrderMarkIsBlamedOnTheEncoding(t *testing.T) {
+	encoded := strings.Join(strings.Split(sample(3), ""), "\x00") + "\x00"
+	_, err := ingest.Read(t.Context(), []string{"-"}, ingest.Options{Stdin: strings.NewReader(encoded)})
+	expect.Contains(t, err, "its encoding is the likely cause")
 }

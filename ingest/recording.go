@@ -13,113 +13,129 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Recording is the events of one or more clusters, in time order and without
-// copies. It can be played once, by Batches or by Ship.
+// Recording is the events of one or more clusters, in time order and without duplicates.
+// It can be consumed only once, by either Batches or Ship.
 type Recording struct {
-	// Reuses lets Batches write over a batch's events once it has been visited. Their texts stay as they are.
+	// Reuses lets Batches reuse the memory of a batch's events once the batch has been visited. It is off by default.
+	// With it the visitor must keep no event or request, though it can keep their strings.
 	Reuses bool
 
-	collected *collector
-	clusters  []*clusters.Cluster
-	// keepWords mark the routine log lines that are to be stored.
+	collector *collector
+	// clusters are in order of name, and there is at least one.
+	clusters []*clusters.Cluster
+	// keepWords is the setting ingest.keepLogLines: a routine log line that contains any of the words is stored.
 	keepWords []string
 }
 
-// Notes words what was skipped and why, a line each. It is complete once the
-// recording has been played.
-func (r *Recording) Notes() []string { return r.collected.notes() }
+// Notes describes what was skipped and why, with a line for each reason and each damaged file.
+// Duplicates are included only after Batches or Ship has returned.
+func (r *Recording) Notes() []string { return r.collector.skips.notes() }
 
 // Close frees the recording's temporary files.
-func (r *Recording) Close() { r.collected.close() }
+func (r *Recording) Close() { r.collector.close() }
 
-// Batches plays the recording. The same events always give the same batches.
-// The cluster is "" for events whose cluster nothing names.
+// Batches calls visit with each batch of the recording. The same events always give the same batches.
+// The cluster is "" for events whose cluster has no name.
 func (r *Recording) Batches(visit func(cluster string, next *auditsiftv1.Batch) error) error {
-	// The next batches are merged and decoded while this one is visited.
-	ahead := make(chan *filling, 2)
-	both, visiting := errgroup.WithContext(context.Background())
-	both.Go(func() error {
-		defer close(ahead)
-		return r.play(func(next *filling) error {
+	// One goroutine merges and decodes the next batches while another visits the current batch.
+	built := make(chan *batchBuilder, 2)
+	group, ctx := errgroup.WithContext(context.Background())
+	group.Go(func() error {
+		defer close(built)
+		return r.buildBatches(func(batch *batchBuilder) error {
 			select {
-			case ahead <- next:
+			case built <- batch:
 				return nil
-			case <-visiting.Done():
-				return visiting.Err()
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		})
 	})
-	both.Go(func() error {
-		for next := range ahead {
-			if err := visit(next.cluster, next.Batch); err != nil {
+	group.Go(func() error {
+		for batch := range built {
+			if err := visit(batch.cluster, batch.Batch); err != nil {
 				return err
 			}
 			if r.Reuses {
-				next.release()
+				batch.release()
 			}
 		}
 		return nil
 	})
-	return both.Wait()
+	return group.Wait()
 }
 
-// Receipt says what the broker has stored of one cluster.
+// Receipt says what the broker has stored for one cluster.
 type Receipt struct {
 	Cluster string
-	Input   *auditsiftv1.Input
-	// Resent counts the batches that the broker already had, out of Batches.
+	// Input is the sum of the batches' counts.
+	Input *auditsiftv1.Input
+	// Batches counts the batches that were published, and Resent counts those that the broker already had.
 	Batches, Resent int
-	// Position is where the last batch lies in the events stream.
+	// Position is the last batch's sequence number in the events stream.
 	Position uint64
 }
 
 // CheckNamed fails if any event's cluster has no name.
 func (r *Recording) CheckNamed() error {
+	// An empty name sorts first.
 	if r.clusters[0].Name == "" {
 		return errors.New("the logs do not all say which cluster they are from")
 	}
 	return nil
 }
 
-// Ship publishes the recording, and then tells the detectors that it is
-// complete. It returns once the broker has stored all of it.
+// Ship publishes the recording, and then tells the detectors that each cluster's input is complete.
+// It returns once the broker has stored all of it.
 func (r *Recording) Ship(ctx context.Context, broker *bus.Bus) ([]*Receipt, error) {
 	receipts, err := r.publish(ctx, broker)
-	for i := 0; i < len(receipts) && err == nil; i++ {
-		// This carries the labels even if every batch was a resend, so that they can
-		// be corrected. It counts nothing, and so needs no protection from repeats.
-		cluster := r.clusters[i]
-		var stored bus.Stored
-		stored, err = broker.PublishBatch(ctx, cluster.Name, "", &auditsiftv1.Batch{Labels: cluster.Labels, InferredLabels: cluster.Inferred, EndOfInput: true})
-		receipts[i].Position = stored.Position
+	if err != nil {
+		return receipts, err
 	}
-	return receipts, err
+	for i, cluster := range r.clusters {
+		// This batch carries the labels even if every other batch was a resend, so that shipping again can correct
+		// the labels. It counts nothing, and so needs no id to protect it from being stored twice.
+		end := &auditsiftv1.Batch{Labels: cluster.Labels, InferredLabels: cluster.Inferred, EndOfInput: true}
+		stored, err := broker.PublishBatch(ctx, cluster.Name, "", end)
+		receipts[i].Position = stored.Position
+		if err != nil {
+			return receipts, err
+		}
+	}
+	return receipts, nil
 }
 
-func (r *Recording) publish(ctx context.Context, broker *bus.Bus) (receipts []*Receipt, err error) {
-	byCluster := map[string]*Receipt{}
-	for _, cluster := range r.clusters {
-		byCluster[cluster.Name] = &Receipt{Cluster: cluster.Name, Input: new(auditsiftv1.Input)}
-		receipts = append(receipts, byCluster[cluster.Name])
-	}
+// publish publishes the recording's batches, and returns a receipt for each cluster, in the order of r.clusters.
+func (r *Recording) publish(ctx context.Context, broker *bus.Bus) ([]*Receipt, error) {
 	if err := r.CheckNamed(); err != nil {
 		return nil, err
 	}
-	return receipts, r.play(func(next *filling) error {
-		defer next.release()
-		if len(next.Events)+len(next.Input.Skipped) == 0 && next.Input.Events == 0 {
+	var receipts []*Receipt
+	byCluster := map[string]*Receipt{}
+	for _, cluster := range r.clusters {
+		receipt := &Receipt{Cluster: cluster.Name, Input: new(auditsiftv1.Input)}
+		receipts = append(receipts, receipt)
+		byCluster[cluster.Name] = receipt
+	}
+	err := r.buildBatches(func(batch *batchBuilder) error {
+		defer batch.release()
+		isEmpty := len(batch.Events) == 0 && len(batch.Input.Skipped) == 0 && batch.Input.Events == 0
+		if isEmpty {
 			return nil
 		}
-		next.thin(r.keepWords)
-		stored, err := broker.PublishBatch(ctx, next.cluster, next.id(), next.Batch)
+		batch.dropRoutineLines(r.keepWords)
+		stored, err := broker.PublishBatch(ctx, batch.cluster, batch.id(), batch.Batch)
 		if err != nil {
 			return fmt.Errorf("the broker did not store a batch: %w", err)
 		}
-		receipt := byCluster[next.cluster]
-		wire.AddInput(receipt.Input, next.Input)
-		if receipt.Batches, receipt.Position = receipt.Batches+1, stored.Position; stored.Resent {
+		receipt := byCluster[batch.cluster]
+		wire.AddInput(receipt.Input, batch.Input)
+		receipt.Batches++
+		receipt.Position = stored.Position
+		if stored.Resent {
 			receipt.Resent++
 		}
 		return nil
 	})
+	return receipts, err
 }

@@ -10,88 +10,101 @@ import (
 	"github.com/auditsift/auditsift/internal/text"
 )
 
-// Reasons for skipping, beside the decoder's.
+// These reasons for skipping are in addition to the decoder's. Like those, they are keys of the JSON report.
 const (
-	duplicate      = "duplicate"
-	unreadableFile = "unreadable-file"
+	reasonDuplicate      = "duplicate"
+	reasonUnreadableFile = "unreadable-file"
 )
 
+// skipWordings holds, for each reason, the noun for what is skipped and an explanation.
 var skipWordings = map[string]struct{ noun, why string }{
-	decode.Malformed:          {"line", "cut or invalid"},
-	decode.Unrecognized:       {"line", "neither an audit event nor a known log format"},
-	decode.NoTimestamp:        {"audit record", "no valid time"},
-	decode.TooLong:            {"line", fmt.Sprintf("over the limit of %d MiB", decode.MaxRecordBytes>>20)},
-	decode.TooDeep:            {"record", fmt.Sprintf("nested past the limit of %s levels of JSON, or of %d envelopes or lists", text.Number(decode.MaxJSONDepth), decode.MaxEnvelopes)},
+	decode.Malformed:    {"line", "cut or invalid"},
+	decode.Unrecognized: {"line", "neither an audit event nor a known log format"},
+	decode.NoTimestamp:  {"audit record", "no valid time"},
+	decode.TooLong:      {"line", fmt.Sprintf("over the limit of %d MiB", decode.MaxRecordBytes>>20)},
+	decode.TooDeep: {"record", fmt.Sprintf("nested past the limit of %s levels of JSON, or of %d envelopes or lists",
+		text.Number(decode.MaxJSONDepth), decode.MaxEnvelopes)},
 	decode.LinuxAuditd:        {"line", "a Linux auditd log, not a Kubernetes audit log"},
 	decode.BinaryFile:         {"file", "a binary file, not a log"},
 	decode.Manifest:           {"file", "Kubernetes objects that no detector reads"},
-	decode.NotALog:            {"file", "no line of it is an audit event or in a known log format"},
+	decode.NotALog:            {"file", "no line of it is an audit event or in a known log format; " + text.EncodingHint},
 	decode.CutByCloudWatch:    {"event", "CloudWatch Logs cut an audit record that was over its limit on size; only that request is lost"},
 	decode.AmbiguousDate:      {"row", "its day and month could be either way round; export it again with times such as 2026-03-04T09:00:00Z"},
 	decode.UnsupportedArchive: {"file", "LZ4, 7z or RAR; unpack it first"},
-	duplicate:                 {"record", "a copy of another"},
+	reasonDuplicate:           {"record", "a copy of another"},
 }
 
-// skips remembers enough of what was skipped to show where.
-type skips struct {
-	byReason map[string]*skipped
-	damage   []string
-	// unnamedDamage counts the damaged files past those in damage.
-	unnamedDamage int
+const (
+	maxExamplesPerReason = 3
+	maxDamageNotes       = 50
+)
+
+// skipReport remembers enough about what was skipped to tell the user where to look. The zero skipReport is ready to use.
+type skipReport struct {
+	byReason map[string]*skipTally
+	// damageNotes has a line for each of the first damaged files, and moreDamaged counts the remaining damaged files.
+	damageNotes []string
+	moreDamaged int
 }
 
-type skipped struct {
-	count      int64
-	places     []string
+// skipTally is what was skipped for one reason.
+type skipTally struct {
+	count int64
+	// examples holds the first location in each of the first few files, and lastSource is the file of the last example.
+	examples   []string
 	lastSource string
 }
 
-// note keeps the first place in each of the first few files.
-func (s *skips) note(reason, source string, line int64) {
-	const mostPlaces = 3
+// add counts one skip. line is 0 if a whole file was skipped, and source is empty for a request's body.
+func (s *skipReport) add(reason, source string, line int64) {
 	if s.byReason == nil {
-		s.byReason = map[string]*skipped{}
+		s.byReason = map[string]*skipTally{}
 	}
-	known := s.byReason[reason]
-	if known == nil {
-		known = new(skipped)
-		s.byReason[reason] = known
+	tally := s.byReason[reason]
+	if tally == nil {
+		tally = new(skipTally)
+		s.byReason[reason] = tally
 	}
-	if known.count++; known.count > 1 && (known.lastSource == source || len(known.places) == mostPlaces || reason == duplicate) {
+	tally.count++
+	// Duplicates are found in order of time and not file by file, so they get only one example.
+	wantsAnotherExample := reason != reasonDuplicate && source != tally.lastSource && len(tally.examples) < maxExamplesPerReason
+	if tally.count > 1 && !wantsAnotherExample {
 		return
 	}
-	place := cmp.Or(text.Path(source), "the body")
+	location := cmp.Or(text.Path(source), "the body")
 	if line > 0 {
-		place = fmt.Sprintf("%s:%d", place, line)
+		location = fmt.Sprintf("%s:%d", location, line)
 	}
-	known.places, known.lastSource = append(known.places, place), source
+	tally.examples = append(tally.examples, location)
+	tally.lastSource = source
 }
 
-func (s *skips) noteDamage(name string, cause error) {
-	const mostNamed = 50
-	if len(s.damage) == mostNamed {
-		s.unnamedDamage++
+func (s *skipReport) addDamaged(file string, cause error) {
+	if len(s.damageNotes) == maxDamageNotes {
+		s.moreDamaged++
 		return
 	}
-	s.damage = append(s.damage, fmt.Sprintf("cannot read all of %s: %v", name, cause))
+	s.damageNotes = append(s.damageNotes, fmt.Sprintf("cannot read all of %s: %v", file, cause))
 }
 
-// notes words what was skipped, a line for each damaged file and each reason.
-func (s *skips) notes() []string {
-	notes := slices.Clone(s.damage)
-	if s.unnamedDamage > 0 {
-		notes = append(notes, "cannot read all of "+text.Count(s.unnamedDamage, "more file"))
+// notes describes what was skipped, with a line for each damaged file and each reason.
+func (s *skipReport) notes() []string {
+	notes := slices.Clone(s.damageNotes)
+	if s.moreDamaged > 0 {
+		notes = append(notes, "cannot read all of "+text.Count(s.moreDamaged, "more file"))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.byReason)) {
-		known, wording := s.byReason[reason], skipWordings[reason]
+		tally := s.byReason[reason]
+		wording := skipWordings[reason]
 		notes = append(notes, fmt.Sprintf("skipped %s (%s: %s), first at %s",
-			text.Count(known.count, wording.noun), reason, wording.why, text.List(known.places, len(known.places))))
+			text.Count(tally.count, wording.noun), reason, wording.why, text.List(tally.examples, maxExamplesPerReason)))
 	}
 	return notes
 }
 
-func (s *skips) hitALimit() bool {
-	return s.byReason[decode.TooLong] != nil || s.byReason[decode.TooDeep] != nil
-}
+func (s *skipReport) has(reason string) bool { return s.byReason[reason] != nil }
 
-func (s *skips) skippedNothing() bool { return len(s.byReason)+len(s.damage) == 0 }
+// hitALimit reports whether a record was skipped for its size or depth.
+func (s *skipReport) hitALimit() bool { return s.has(decode.TooLong) || s.has(decode.TooDeep) }
+
+func (s *skipReport) isEmpty() bool { return len(s.byReason) == 0 && len(s.damageNotes) == 0 }

@@ -5,72 +5,90 @@ import (
 	"sync"
 )
 
-// slots bounds how many things happen at once, and how many of those one sender
-// has. A sender waits for its own share first, so it cannot fill the common queue.
+// slots bounds how many requests are handled at once: in all, for each caller and for each cluster.
+// A request waits for its cluster's and its caller's slots first, so one sender cannot fill the common queue.
 type slots struct {
-	all                 chan struct{}
-	byCluster, byCaller *shares
+	all       semaphore
+	byCluster *keyedSemaphores
+	// byCaller holds back a credential that makes up many cluster names.
+	byCaller *keyedSemaphores
 }
+
+// semaphore is acquired by sending to it, and released by receiving from it.
+type semaphore chan struct{}
 
 func newSlots(total, perCaller, perCluster int) *slots {
-	return &slots{all: make(chan struct{}, total), byCluster: newShares(perCluster), byCaller: newShares(perCaller)}
+	return &slots{
+		all:       make(semaphore, total),
+		byCluster: newKeyedSemaphores(perCluster),
+		byCaller:  newKeyedSemaphores(perCaller),
+	}
 }
 
-// acquire waits for a slot, or until the context ends. release must be called either
-// way. The caller's share holds back a credential that makes up cluster names.
+// acquire waits for a slot, or fails once the context ends. The caller must call release in either case.
+// An empty caller stands for a sender with no credential, and has no limit of its own.
 func (s *slots) acquire(ctx context.Context, caller, cluster string) (release func(), err error) {
-	ofCluster, leaveCluster := s.byCluster.join(cluster)
-	ofCaller, leaveCaller := s.byCaller.join(caller)
-	wanted := []chan struct{}{ofCluster, ofCaller, s.all}
-	if caller == "" {
-		wanted = []chan struct{}{ofCluster, s.all}
-	}
-	var held []chan struct{}
-	for i := 0; i < len(wanted) && err == nil; i++ {
-		select {
-		case wanted[i] <- struct{}{}:
-			held = append(held, wanted[i])
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return func() {
+	ofCluster := s.byCluster.ref(cluster)
+	ofCaller := s.byCaller.ref(caller)
+	var held []semaphore
+	release = func() {
 		for _, each := range held {
 			<-each
 		}
-		leaveCaller()
-		leaveCluster()
-	}, err
+		s.byCaller.unref(caller)
+		s.byCluster.unref(cluster)
+	}
+	needed := []semaphore{ofCluster, ofCaller, s.all}
+	if caller == "" {
+		needed = []semaphore{ofCluster, s.all}
+	}
+	for _, each := range needed {
+		select {
+		case each <- struct{}{}:
+			held = append(held, each)
+		case <-ctx.Done():
+			return release, ctx.Err()
+		}
+	}
+	return release, nil
 }
 
-// shares is a semaphore for each name that is in use.
-type shares struct {
+// keyedSemaphores holds a semaphore for each name, for as long as a request uses that name.
+type keyedSemaphores struct {
 	size   int
 	mutex  sync.Mutex
-	byName map[string]*share
+	byName map[string]*sharedSemaphore
 }
 
-type share struct {
-	taken   chan struct{}
-	members int
+type sharedSemaphore struct {
+	semaphore semaphore
+	// users counts the requests that hold the semaphore or wait for it.
+	users int
 }
 
-func newShares(size int) *shares { return &shares{size: size, byName: map[string]*share{}} }
+func newKeyedSemaphores(size int) *keyedSemaphores {
+	return &keyedSemaphores{size: size, byName: map[string]*sharedSemaphore{}}
+}
 
-func (s *shares) join(name string) (taken chan struct{}, leave func()) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	joined := s.byName[name]
-	if joined == nil {
-		joined = &share{taken: make(chan struct{}, s.size)}
-		s.byName[name] = joined
+// ref returns a name's semaphore, without acquiring it. Each call must be matched by a call of unref.
+func (k *keyedSemaphores) ref(name string) semaphore {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	shared := k.byName[name]
+	if shared == nil {
+		shared = &sharedSemaphore{semaphore: make(semaphore, k.size)}
+		k.byName[name] = shared
 	}
-	joined.members++
-	return joined.taken, func() {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		if joined.members--; joined.members == 0 {
-			delete(s.byName, name)
-		}
+	shared.users++
+	return shared.semaphore
+}
+
+func (k *keyedSemaphores) unref(name string) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	shared := k.byName[name]
+	shared.users--
+	if shared.users == 0 {
+		delete(k.byName, name)
 	}
 }

@@ -9,62 +9,103 @@ import (
 
 	"github.com/auditsift/auditsift/ingest/internal/decode"
 	"github.com/auditsift/auditsift/internal/text"
-	"github.com/auditsift/auditsift/internal/wire"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Cluster is one cluster of an input.
-type Cluster struct {
-	// Name is empty if nothing says.
-	Name string
-	// Labels are from the user and the manifests, and Inferred from the events.
-	Labels, Inferred map[string]string
-	// Input sums its origins'.
-	Input *auditsiftv1.Input
-	// Forms are how its logs were written down.
-	Forms decode.Forms
-
-	workloads                        workloads
-	described, enveloped, byItsUsers decode.Cluster
-	server                           serverAgent
-	// places are the folders and files that are known to be its own.
-	places       []string
-	distribution string
-}
-
-// Naming is what the user has said.
+// Naming is what the user has said about the clusters. It takes precedence over what the input says.
 type Naming struct {
-	// Cluster, if set, takes everything.
+	// Cluster, if set, is the name of the one cluster that all events belong to.
 	Cluster string
-	// Folders are those in which each entry is a cluster of that name.
+	// Folders are fleet folders: each entry of such a folder is a cluster with the entry's name.
 	Folders []string
-	Labels  map[string]string
+	// Labels are given to every cluster.
+	Labels map[string]string
 }
 
-// fleetRoots returns the folders whose entries are clusters. An archive of one
-// folder stands for that folder.
+// Assign sets each origin's Cluster, and returns the clusters in order of name. There is always at least one.
+// A file that does not say which cluster it belongs to goes to the nearest cluster in the folder tree,
+// among the clusters whose distribution it does not contradict.
+func (c *Census) Assign(naming Naming) []*Cluster {
+	identified := c.assignIdentified(naming)
+	fallback := &Cluster{Name: naming.Cluster}
+	c.assignToNearest(identified, fallback)
+	clusters := c.clustersWithEvents(fallback)
+	c.addOrigins(clusters[0])
+	setNames(clusters)
+	for _, cluster := range clusters {
+		cluster.setLabels(naming.Labels)
+		cluster.workloads.buildIndex()
+	}
+	slices.SortFunc(clusters, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+	return clusters
+}
+
+// assignIdentified returns a cluster for each name or id that the user, a manifest or an envelope gives.
+// It assigns the origins that have such a name or id, and leaves the others' Cluster nil.
+func (c *Census) assignIdentified(naming Naming) []*Cluster {
+	roots := c.fleetRoots(naming.Folders)
+	byKey := map[string]*Cluster{}
+	// clusterOf returns nil if nothing identifies the cluster of a file or folder.
+	clusterOf := func(location string, declared decode.Cluster) *Cluster {
+		nameFromUser := cmp.Or(naming.Cluster, fleetEntry(roots, location))
+		key := cmp.Or(nameFromUser, declared.ID, declared.Name)
+		if key == "" {
+			return nil
+		}
+		cluster := byKey[key]
+		if cluster == nil {
+			cluster = &Cluster{Name: nameFromUser}
+			byKey[key] = cluster
+		}
+		cluster.paths = append(cluster.paths, location)
+		cluster.distribution = cmp.Or(cluster.distribution, declared.Distribution)
+		return cluster
+	}
+	for _, folder := range slices.Sorted(maps.Keys(c.manifestClusters)) {
+		declared := c.manifestClusters[folder]
+		cluster := clusterOf(folder, declared)
+		if cluster != nil {
+			cluster.fromManifests = overlay(cluster.fromManifests, declared)
+		}
+	}
+	for _, origin := range c.Origins {
+		origin.Cluster = clusterOf(asFolderPath(origin.Source), origin.Origin.Cluster)
+	}
+	return slices.Collect(maps.Values(byKey))
+}
+
+// fleetRoots returns the path prefixes under which each entry is a cluster. If a fleet folder
+// is an archive that holds a single folder, the entries of that inner folder are the clusters.
 func (c *Census) fleetRoots(folders []string) (roots []string) {
 	for _, folder := range folders {
-		root, tops := strings.TrimPrefix(path.Clean(slashed(folder))+"/", "./"), map[string]bool{}
-		for _, origin := range c.Origins {
-			if member, ok := strings.CutPrefix(origin.Source, folder+"!"); ok {
-				top, _, isFolder := strings.Cut(strings.TrimPrefix(member, "./"), "/")
-				tops[top+"/"] = isFolder
-			}
-		}
-		for top, isFolder := range tops {
-			if isFolder && len(tops) == 1 {
-				root += top
-			}
-		}
-		roots = append(roots, root)
+		root := strings.TrimPrefix(path.Clean(asFolderPath(folder))+"/", "./")
+		roots = append(roots, root+c.onlyFolderIn(folder))
 	}
 	return roots
 }
 
-func entryOf(roots []string, place string) string {
+// onlyFolderIn returns the name of an archive's only top-level entry, with a slash, if that entry is a folder.
+// Otherwise it returns "".
+func (c *Census) onlyFolderIn(archive string) string {
+	isFolderByEntry := map[string]bool{}
+	for _, origin := range c.Origins {
+		if member, ok := strings.CutPrefix(origin.Source, archive+"!"); ok {
+			entry, _, isFolder := strings.Cut(strings.TrimPrefix(member, "./"), "/")
+			isFolderByEntry[entry] = isFolder
+		}
+	}
+	for entry, isFolder := range isFolderByEntry {
+		if isFolder && len(isFolderByEntry) == 1 {
+			return entry + "/"
+		}
+	}
+	return ""
+}
+
+// fleetEntry returns the name of the entry of a fleet root that holds a file or folder, or "" if no root holds it.
+func fleetEntry(roots []string, location string) string {
 	for _, root := range roots {
-		if below, ok := strings.CutPrefix(place, root); ok {
+		if below, ok := strings.CutPrefix(location, root); ok {
 			entry, _, _ := strings.Cut(below, "/")
 			return entry
 		}
@@ -72,68 +113,46 @@ func entryOf(roots []string, place string) string {
 	return ""
 }
 
-// Assign gives each origin its cluster, and returns at least one cluster, in
-// order of name. A file that does not say whose it is goes to the cluster that
-// lies nearest to it, of those whose distribution it does not contradict.
-func (c *Census) Assign(naming Naming) []*Cluster {
-	byKey, roots := map[string]*Cluster{}, c.fleetRoots(naming.Folders)
-	claim := func(place string, said decode.Cluster) *Cluster {
-		given := cmp.Or(naming.Cluster, entryOf(roots, place))
-		key := cmp.Or(given, said.ID, said.Name)
-		if key == "" {
-			return nil
-		}
-		if byKey[key] == nil {
-			byKey[key] = &Cluster{Name: given}
-		}
-		byKey[key].places, byKey[key].distribution = append(byKey[key].places, place), cmp.Or(byKey[key].distribution, said.Distribution)
-		return byKey[key]
-	}
-	for _, root := range slices.Sorted(maps.Keys(c.described)) {
-		if cluster := claim(root, c.described[root]); cluster != nil {
-			cluster.described = overlay(cluster.described, c.described[root])
-		}
-	}
-	for _, origin := range c.Origins {
-		origin.Cluster = claim(slashed(origin.Source), origin.Origin.Cluster)
-	}
-	known, unnamed := slices.Collect(maps.Values(byKey)), &Cluster{Name: naming.Cluster}
-	nearestTo := map[[2]string]*Cluster{}
+// assignToNearest gives each origin that has no cluster yet the nearest identified cluster, or else fallback.
+func (c *Census) assignToNearest(identified []*Cluster, fallback *Cluster) {
+	type cacheKey struct{ folder, distribution string }
+	cache := map[cacheKey]*Cluster{}
 	for _, origin := range c.Origins {
 		if origin.Cluster != nil {
 			continue
 		}
-		folder, _ := path.Split(slashed(origin.Source))
+		folder, _ := path.Split(asFolderPath(origin.Source))
 		distribution := cmp.Or(origin.Origin.Cluster.Distribution, origin.server.describe().Distribution)
-		key := [2]string{folder, distribution}
-		if nearestTo[key] == nil {
-			possible := slices.DeleteFunc(slices.Clone(known), func(cluster *Cluster) bool {
+		key := cacheKey{folder, distribution}
+		if cache[key] == nil {
+			candidates := slices.DeleteFunc(slices.Clone(identified), func(cluster *Cluster) bool {
 				return distribution != "" && cluster.distribution != "" && cluster.distribution != distribution
 			})
-			nearestTo[key] = cmp.Or(nearest(possible, folder), unnamed)
+			cache[key] = cmp.Or(nearest(candidates, folder), fallback)
 		}
-		origin.Cluster = nearestTo[key]
+		origin.Cluster = cache[key]
 	}
-	return c.settle(naming, unnamed)
 }
 
-// nearest returns nil if two are equally near.
+// nearest returns the cluster that shares the most leading folders with folder. It returns nil if two clusters tie.
 func nearest(clusters []*Cluster, folder string) (best *Cluster) {
-	longest := -1
+	mostShared := -1
 	for _, cluster := range clusters {
 		shared := 0
-		for _, place := range cluster.places {
-			shared = max(shared, sharedFolders(place, folder))
+		for _, location := range cluster.paths {
+			shared = max(shared, sharedFolders(location, folder))
 		}
-		if shared > longest {
-			best, longest = cluster, shared
-		} else if shared == longest {
+		if shared > mostShared {
+			best = cluster
+			mostShared = shared
+		} else if shared == mostShared {
 			best = nil
 		}
 	}
 	return best
 }
 
+// sharedFolders counts the leading folders that two paths have in common.
 func sharedFolders(a, b string) (count int) {
 	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
 		if a[i] == '/' {
@@ -143,66 +162,49 @@ func sharedFolders(a, b string) (count int) {
 	return count
 }
 
-// formsThatHideLines keep grep from seeing one log line at a time. A pod log's other
-// forms would only lengthen the commands that read the audit log beside it.
-var formsThatHideLines = decode.FormsOf(auditsiftv1.Form_FORM_INDENTED) | decode.FormsOf(auditsiftv1.Form_FORM_WRAPPED) | decode.FormsOf(auditsiftv1.Form_FORM_BASE64)
-
-// settle keeps the clusters that have events. What was skipped elsewhere is
-// counted with the first of them.
-func (c *Census) settle(naming Naming, unnamed *Cluster) (clusters []*Cluster) {
+// clustersWithEvents returns the clusters that have any audit record or log line, or only fallback
+// if no cluster has. It gives each of the returned clusters an Input, which the other clusters lack.
+func (c *Census) clustersWithEvents(fallback *Cluster) (clusters []*Cluster) {
 	for _, origin := range c.Origins {
-		if origin.Input.Events+origin.Input.LogLines > 0 && origin.Cluster.Input == nil {
-			origin.Cluster.Input, clusters = new(auditsiftv1.Input), append(clusters, origin.Cluster)
+		hasEvents := origin.Input.Events+origin.Input.LogLines > 0
+		if hasEvents && origin.Cluster.Input == nil {
+			origin.Cluster.Input = new(auditsiftv1.Input)
+			clusters = append(clusters, origin.Cluster)
 		}
 	}
 	if clusters == nil {
-		unnamed.Input, clusters = new(auditsiftv1.Input), append(clusters, unnamed)
+		fallback.Input = new(auditsiftv1.Input)
+		return []*Cluster{fallback}
 	}
-	for _, origin := range c.Origins {
-		if origin.Cluster.Input == nil {
-			origin.Cluster = clusters[0]
-		} else {
-			origin.Cluster.enveloped = overlay(origin.Cluster.enveloped, origin.Origin.Cluster)
-		}
-		if wire.AddInput(origin.Cluster.Input, &origin.Input); origin.server.at > origin.Cluster.server.at {
-			origin.Cluster.server = origin.server
-		}
-	}
-	for _, origin := range c.Origins {
-		origin.Cluster.workloads.pods.addAll(origin.pods)
-		origin.Cluster.byItsUsers.Distribution = cmp.Or(origin.Cluster.byItsUsers.Distribution, origin.distribution)
-		if origin.Input.Events > 0 {
-			origin.Cluster.Forms |= c.forms[origin.Source]
-		} else {
-			origin.Cluster.Forms |= c.forms[origin.Source] & formsThatHideLines
-		}
-	}
-	holders := map[string]int{}
-	for _, cluster := range clusters {
-		holders[overlay(cluster.enveloped, cluster.described).Name]++
-	}
-	for _, cluster := range clusters {
-		said := overlay(cluster.enveloped, cluster.described)
-		if holders[said.Name] > 1 && said.ID != "" {
-			said.Name = said.ID
-		}
-		const longestName = 253
-		cluster.Name = text.Clip(text.Line(cmp.Or(cluster.Name, said.Name, said.ID)), longestName)
-		cluster.label(naming.Labels)
-		cluster.workloads.index()
-	}
-	slices.SortFunc(clusters, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return clusters
 }
 
-func (c *Cluster) label(given map[string]string) {
-	server := overlay(c.byItsUsers, c.server.describe())
-	c.Labels, c.Inferred = labels(c.described, ""), labels(overlay(server, c.enveloped), server.Version)
-	maps.Copy(c.Labels, given)
+// addOrigins adds each origin to its cluster. An origin whose cluster has no events is moved
+// to first, so that what was skipped in the origin is still counted.
+func (c *Census) addOrigins(first *Cluster) {
+	for _, origin := range c.Origins {
+		if origin.Cluster.Input == nil {
+			origin.Cluster = first
+		} else {
+			origin.Cluster.fromEnvelopes = overlay(origin.Cluster.fromEnvelopes, origin.Origin.Cluster)
+		}
+		origin.Cluster.addOrigin(origin, c.formsBySource[origin.Source])
+	}
 }
 
-func labels(said decode.Cluster, kubernetes string) map[string]string {
-	all := map[string]string{"platform": said.Platform, "distribution": said.Distribution, "region": said.Region, "version": said.Version, "kubernetes": kubernetes}
-	maps.DeleteFunc(all, func(key, value string) bool { return value == "" || !wire.ValidLabel(key, value) })
-	return all
+// setNames names the clusters that the user has not named. Clusters that declare the same name are named by their ids.
+func setNames(clusters []*Cluster) {
+	const maxNameBytes = 253
+	clustersByName := map[string]int{}
+	for _, cluster := range clusters {
+		clustersByName[cluster.declared().Name]++
+	}
+	for _, cluster := range clusters {
+		declared := cluster.declared()
+		if clustersByName[declared.Name] > 1 && declared.ID != "" {
+			declared.Name = declared.ID
+		}
+		name := cmp.Or(cluster.Name, declared.Name, declared.ID)
+		cluster.Name = text.Clip(text.Line(name), maxNameBytes)
+	}
 }

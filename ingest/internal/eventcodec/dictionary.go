@@ -14,25 +14,37 @@ const (
 	maxEntryBytes      = 2 << 10
 )
 
-// Dictionary lets a number stand for a text that keeps coming. A text has one slot
-// that it can take, for good; one that finds no room is written out each time.
-// It is safe for concurrent use. A nil Dictionary has no room.
+// Dictionary replaces a text that repeats with a number. A text's hash chooses the only slot that the
+// text can take, and a slot is never freed. A text that gets no slot is written out in full each time.
+// A Dictionary is safe for concurrent use. A nil Dictionary is valid, and gives no text a slot.
 type Dictionary struct {
 	slots [dictionarySlots]atomic.Pointer[string]
-	// missed holds a hash of the last text that found each slot empty. Most of those never come again.
-	missed [dictionarySlots]atomic.Uint32
-	bytes  atomic.Int64
+	// candidates holds a hash of the last text that found each slot empty. A text takes the slot
+	// only when it is seen a second time, because most texts never repeat.
+	candidates [dictionarySlots]atomic.Uint32
+	bytes      atomic.Int64
 }
 
-// append writes either an odd number for a slot, or twice the text's length and then the text.
-func (d *Dictionary) append(out, text []byte) []byte {
-	if slot, found := d.slotOf(text); found {
+// appendText appends either twice the text's slot plus one, or twice the text's length and then the text.
+func (d *Dictionary) appendText(out, text []byte) []byte {
+	if slot, found := d.findOrAdd(text); found {
 		return pack.Uint(out, 2*slot+1)
 	}
-	return append(pack.Uint(out, 2*uint64(len(text))), text...)
+	out = pack.Uint(out, 2*uint64(len(text)))
+	return append(out, text...)
 }
 
-func (d *Dictionary) slotOf(text []byte) (slot uint64, found bool) {
+// readText reads what appendText wrote.
+func (d *Dictionary) readText(from *pack.Reader[string]) string {
+	number := from.Uint()
+	if number%2 == 1 {
+		return *d.slots[number/2].Load()
+	}
+	return from.Take(number / 2)
+}
+
+// findOrAdd returns the slot that holds the text, or false if the text has no slot and cannot take one now.
+func (d *Dictionary) findOrAdd(text []byte) (slot uint64, found bool) {
 	if d == nil || len(text) > maxEntryBytes {
 		return 0, false
 	}
@@ -41,17 +53,14 @@ func (d *Dictionary) slotOf(text []byte) (slot uint64, found bool) {
 	if held := d.slots[slot].Load(); held != nil {
 		return slot, *held == string(text)
 	}
-	if check := uint32(hash >> 32); d.bytes.Load() > maxDictionaryBytes || d.missed[slot].Swap(check) != check {
+	if d.bytes.Load() > maxDictionaryBytes {
+		return 0, false
+	}
+	candidate := uint32(hash >> 32)
+	previous := d.candidates[slot].Swap(candidate)
+	if previous != candidate {
 		return 0, false
 	}
 	d.bytes.Add(int64(len(text)))
 	return slot, d.slots[slot].CompareAndSwap(nil, new(string(text)))
-}
-
-func (d *Dictionary) read(from *pack.Reader[string]) string {
-	number := from.Uint()
-	if number%2 == 1 {
-		return *d.slots[number/2].Load()
-	}
-	return from.Take(number / 2)
 }

@@ -58,7 +58,8 @@ func TestEveryEventComesBackWhateverTheDictionaryHolds(t *testing.T) {
 		}
 		got, room := new(auditsiftv1.Event), new(auditsiftv1.Request)
 		for _, want := range events {
-			if expect.OK(t, dictionary.Read(&written, got, room)); !proto.Equal(got, want) {
+			expect.OK(t, dictionary.Read(&written, got, room))
+			if !proto.Equal(got, want) {
 				t.Fatalf("got %v, want %v", got, want)
 			}
 		}

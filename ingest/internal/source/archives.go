@@ -15,44 +15,52 @@ import (
 
 const (
 	tarMagicOffset = 257
-	tarBlock       = 512
+	tarBlockBytes  = 512
 )
 
-// unpack recognises a layer by its first bytes, never by its name. seekable,
-// if not nil, is the same content with random access.
+// isZip also matches an empty archive, which starts with its end record.
+var isZip = startsWith("PK\x03\x04", "PK\x05\x06")
+
+// isTar requires the NUL after the magic word too, because a log can say "ustar" anywhere.
+func isTar(head []byte) bool {
+	if len(head) < tarBlockBytes {
+		return false
+	}
+	magic := head[tarMagicOffset:]
+	return bytes.HasPrefix(magic, []byte("ustar\x00")) || bytes.HasPrefix(magic, []byte("ustar  \x00"))
+}
+
+// unpack takes one layer of archive or compression off content and calls itself on what is inside, until it
+// reaches plain streams for Visit. It recognises a layer by its first bytes, never by its name.
+// seekable, if not nil, is the same content with random access. depth counts the layers around content.
 func (w *Walker) unpack(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
 	if depth > maxNesting {
 		return errTooNested
 	}
 	buffered := bufio.NewReader(&stickyErrorReader{content: content})
-	head, _ := buffered.Peek(tarBlock) // An error comes again after the bytes before it.
-	switch wrapped := codecOf(head); {
-	case len(head) == tarBlock && isTarMagic(head[tarMagicOffset:]):
+	head, _ := buffered.Peek(tarBlockBytes) // A later read returns the error again, after the bytes before it.
+	switch codec := codecOf(head); {
+	case isTar(head):
 		return w.untar(ctx, name, buffered, depth+1)
-	case wrapped != nil:
+	case codec != nil:
 		if w.Transcoded != nil && hasUTF16Mark(head) {
 			w.Transcoded(name)
 		}
-		plain, err := wrapped.open(buffered)
+		plain, err := codec.open(buffered)
 		if err != nil {
 			return err
 		}
-		// Only a file is sure not to keep the other core waiting.
-		if seekable != nil && seekable.Size() > aheadBytes {
-			early := readAhead(plain)
-			defer early.Close()
-			plain = early
+		// Only a file is read ahead. A read from a pipe or a connection could block, and Close would wait for it.
+		if seekable != nil && seekable.Size() > readAheadChunkBytes {
+			ahead := newReadAhead(plain)
+			defer ahead.Close()
+			plain = ahead
 		}
-		return w.unpack(ctx, name, counted{ctx, plain, w.countExpanded}, nil, depth+1)
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
+		return w.unpack(ctx, name, countingReader{ctx, plain, w.countExpanded}, nil, depth+1)
+	case isZip(head):
 		return w.unzip(ctx, name, buffered, seekable, depth+1)
 	}
 	return w.Visit(name, buffered)
-}
-
-// isTarMagic wants the NUL too, as a log can say "ustar" anywhere.
-func isTarMagic(field []byte) bool {
-	return bytes.HasPrefix(field, []byte("ustar\x00")) || bytes.HasPrefix(field, []byte("ustar  \x00"))
 }
 
 func (w *Walker) untar(ctx context.Context, name string, content io.Reader, depth int) error {
@@ -71,15 +79,27 @@ func (w *Walker) untar(ctx context.Context, name string, content io.Reader, dept
 			continue
 		}
 		member := memberName(name, header.Name)
-		if err := w.tolerateMember(ctx, member, w.unpack(ctx, member, w.sparseCounted(ctx, archive, header), nil, depth)); err != nil {
+		var memberContent io.Reader = archive
+		if isSparse(header) {
+			// A sparse member counts as expansion, because its holes take no room in the archive.
+			memberContent = countingReader{ctx, archive, w.countExpanded}
+		}
+		memberErr := w.unpack(ctx, member, memberContent, nil, depth)
+		if err := w.tolerateMemberDamage(ctx, member, memberErr); err != nil {
 			return err
 		}
 	}
 }
 
+func isSparse(header *tar.Header) bool {
+	return header.Typeflag == tar.TypeGNUSparse ||
+		header.PAXRecords["GNU.sparse.realsize"] != "" ||
+		header.PAXRecords["GNU.sparse.size"] != ""
+}
+
 func (w *Walker) unzip(ctx context.Context, name string, content io.Reader, seekable *io.SectionReader, depth int) error {
 	if seekable == nil {
-		// A zip's index is at its end.
+		// A zip's index is at its end, so a stream has to be copied to a file first.
 		spool, err := spill.CreateTempFile()
 		if err != nil {
 			return Fatal{err}
@@ -100,36 +120,30 @@ func (w *Walker) unzip(ctx context.Context, name string, content io.Reader, seek
 			continue
 		}
 		member := memberName(name, file.Name)
-		if err := w.tolerateMember(ctx, member, w.zipMember(ctx, member, file, depth)); err != nil {
+		memberErr := w.unpackZipMember(ctx, member, file, depth)
+		if err := w.tolerateMemberDamage(ctx, member, memberErr); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *Walker) zipMember(ctx context.Context, name string, file *zip.File, depth int) error {
+func (w *Walker) unpackZipMember(ctx context.Context, name string, file *zip.File, depth int) error {
 	content, err := file.Open()
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return w.unpack(ctx, name, counted{ctx, content, w.countExpanded}, nil, depth)
+	return w.unpack(ctx, name, countingReader{ctx, content, w.countExpanded}, nil, depth)
 }
 
-// sparseCounted counts a sparse member as expansion: its holes take no room in the archive.
-func (w *Walker) sparseCounted(ctx context.Context, member io.Reader, header *tar.Header) io.Reader {
-	if header.Typeflag == tar.TypeGNUSparse || header.PAXRecords["GNU.sparse.realsize"]+header.PAXRecords["GNU.sparse.size"] != "" {
-		return counted{ctx, member, w.countExpanded}
+// tolerateMemberDamage is tolerateDamage for a member of an archive. It gives up on the whole
+// archive once the archive has expanded past its limit.
+func (w *Walker) tolerateMemberDamage(ctx context.Context, name string, err error) error {
+	if limitErr := w.checkExpansion(); limitErr != nil {
+		return limitErr
 	}
-	return member
-}
-
-// tolerateMember gives up on the whole archive once that has expanded too far.
-func (w *Walker) tolerateMember(ctx context.Context, name string, err error) error {
-	if limit := w.checkExpansion(); limit != nil {
-		return limit
-	}
-	return w.tolerate(ctx, name, err)
+	return w.tolerateDamage(ctx, name, err)
 }
 
 func memberName(archive, member string) string {
@@ -139,8 +153,8 @@ func memberName(archive, member string) string {
 	return archive + "!" + member
 }
 
-// stickyErrorReader repeats a read's error. bufio reports one only once, and a peek
-// would otherwise use it up.
+// stickyErrorReader returns its first error again on every later read. bufio reports an error
+// only once, so a Peek would otherwise hide the error from the reads that follow.
 type stickyErrorReader struct {
 	content io.Reader
 	err     error

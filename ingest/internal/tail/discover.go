@@ -11,94 +11,112 @@ import (
 	"time"
 )
 
-// lingerAfter is how long a file that has lost its name is kept open for its writer.
-const lingerAfter = time.Minute
+// keepOpenFor is how long a file that is no longer listed is kept open after its last change, in case its writer goes on.
+const keepOpenFor = time.Minute
 
-// discover opens what the patterns match, and what those files were rotated to.
+// discover opens the files that the patterns match and the files that those were rotated to,
+// and closes the files that are finished with.
 func (t *Tailer) discover() {
-	for _, open := range t.files {
-		open.isListed = false
+	for _, f := range t.files {
+		f.isListed = false
 	}
 	for path, isWanted := range t.list() {
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() {
+		f := t.findOrOpen(path)
+		if f == nil {
 			continue
 		}
-		index := slices.IndexFunc(t.files, func(open *file) bool { return os.SameFile(open.info, info) })
-		if index < 0 {
-			if index = len(t.files); !t.open(path) {
-				continue
-			}
+		if isWanted && !f.isWanted {
+			f.isWanted = true
+			f.isDone = false
 		}
-		open := t.files[index]
-		if isWanted && !open.isWanted {
-			open.isWanted, open.isDone = true, false
-		}
-		if isWanted || !open.isListed {
-			open.path, open.isListed = path, true
+		// A file can be listed under several paths, and then goes by one that is wanted.
+		if isWanted || !f.isListed {
+			f.path = path
+			f.isListed = true
 		}
 	}
-	t.files = slices.DeleteFunc(t.files, func(open *file) bool {
-		isOver := !open.isListed && open.isDone && time.Since(open.changedAt) > lingerAfter
-		if isOver {
-			open.close()
+	t.files = slices.DeleteFunc(t.files, func(f *file) bool {
+		isFinished := !f.isListed && f.isDone && time.Since(f.changedAt) > keepOpenFor
+		if isFinished {
+			f.close()
 		}
-		return isOver
+		return isFinished
 	})
 	// Older logs go first, so that events arrive roughly in order.
 	slices.SortStableFunc(t.files, func(a, b *file) int { return a.info.ModTime().Compare(b.info.ModTime()) })
 }
 
-func (t *Tailer) open(path string) bool {
-	handle, err := os.Open(path)
-	var info os.FileInfo
-	if err == nil {
-		if info, err = handle.Stat(); err != nil {
-			_ = handle.Close() // The error from Stat says more.
+// findOrOpen returns the file at a path, and opens it if it is not open under any path yet.
+// It returns nil if the path is not a regular file or cannot be opened.
+func (t *Tailer) findOrOpen(path string) *file {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	for _, f := range t.files {
+		if os.SameFile(f.info, info) {
+			return f
 		}
 	}
-	if t.complain(path, err); err != nil {
-		return false
+	f, err := openFile(path)
+	t.reportReadError(path, err)
+	if err != nil {
+		return nil
 	}
-	// A file that has long been unchanged need not be watched to know it.
+	t.files = append(t.files, f)
+	return f
+}
+
+func openFile(path string) (*file, error) {
+	handle, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := handle.Stat()
+	if err != nil {
+		_ = handle.Close() // The error from Stat says more.
+		return nil, err
+	}
+	// A file that has long been unchanged counts as idle at once. Any other file has to be watched for a while first.
 	changedAt := time.Now()
-	if time.Since(info.ModTime()) > lingerAfter {
+	if time.Since(info.ModTime()) > keepOpenFor {
 		changedAt = info.ModTime()
 	}
-	t.files = append(t.files, &file{handle: handle, info: info, changedAt: changedAt})
-	return true
+	return &file{handle: handle, info: info, changedAt: changedAt}, nil
 }
 
-// listing is the files to look at in one poll.
+// listing collects the paths to look at in one poll.
 type listing struct {
-	// paths says of each whether it is wanted, or only a neighbour.
-	paths map[string]bool
-	// logs holds, by folder, the names whose neighbours are looked for.
-	logs map[string][]string
+	// isWanted has an entry for each path. The value is false for a path that is only a neighbour.
+	isWanted map[string]bool
+	// logNames holds, by folder, the names of the logs whose neighbours are to be listed too.
+	logNames map[string][]string
 }
 
+// list returns the paths to look at, and whether each is wanted or is only a neighbour.
 func (t *Tailer) list() map[string]bool {
-	found := listing{map[string]bool{}, map[string][]string{}}
+	found := listing{isWanted: map[string]bool{}, logNames: map[string][]string{}}
 	for _, pattern := range t.patterns {
 		t.listPattern(found, pattern)
 	}
-	for folder := range found.logs {
+	for folder := range found.logNames {
 		found.addNeighbours(folder, t.offsets.Since)
 	}
-	maps.DeleteFunc(found.paths, func(path string, _ bool) bool { return strings.HasPrefix(path, t.offsets.path) })
-	return found.paths
+	// The offsets file, its lock and its next version can lie in a folder that is followed.
+	maps.DeleteFunc(found.isWanted, func(path string, _ bool) bool { return strings.HasPrefix(path, t.offsets.path) })
+	return found.isWanted
 }
 
 func (t *Tailer) listPattern(found listing, pattern string) {
-	// A log that has been rotated and not begun again matches no glob.
+	// A log that has been rotated, and has no successor yet, matches no glob.
 	for _, known := range t.offsets.Cursors {
 		if matched, _ := filepath.Match(pattern, known.Path); matched {
-			found.lookBeside(known.Path)
+			found.addLogName(known.Path)
 		}
 	}
 	matches, _ := filepath.Glob(pattern) // Open has checked the pattern.
 	if _, err := os.Lstat(pattern); err == nil || !isGlob(pattern) {
-		// A file can be missing in mid-rotation.
+		// A plain path is listed even if it is missing, as it can be in the middle of a rotation.
 		matches = []string{pattern}
 	}
 	for _, match := range matches {
@@ -106,46 +124,51 @@ func (t *Tailer) listPattern(found listing, pattern string) {
 			t.listFolder(found, match)
 			continue
 		}
-		found.paths[match] = true
-		found.lookBeside(match)
+		found.isWanted[match] = true
+		found.addLogName(match)
 	}
 }
 
 func (t *Tailer) listFolder(found listing, folder string) {
 	_ = filepath.WalkDir(folder+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if t.complain(path, err); err != nil || entry.IsDir() {
+		t.reportReadError(path, err)
+		if err != nil || entry.IsDir() {
 			return nil
 		}
-		if found.paths[path] = true; entry.Type()&fs.ModeSymlink != 0 {
-			found.lookBeside(path)
+		found.isWanted[path] = true
+		if entry.Type()&fs.ModeSymlink != 0 {
+			found.addLogName(path)
 		}
 		return nil
 	})
 }
 
-// lookBeside takes a link's target too, which is rotated where it lies, as the
-// kubelet's are.
-func (l listing) lookBeside(path string) {
+// addLogName asks for the neighbours of a path. If the path is a link, it asks for those of the
+// link's target too, because the kubelet rotates a log in the target's folder.
+func (l listing) addLogName(path string) {
 	target, err := os.Readlink(path)
 	if err == nil && !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(path), target)
 	}
 	for _, each := range []string{path, target} {
-		if folder, base := filepath.Split(each); base != "" && !slices.Contains(l.logs[folder], base) {
-			l.logs[folder] = append(l.logs[folder], base)
+		folder, name := filepath.Split(each)
+		if name != "" && !slices.Contains(l.logNames[folder], name) {
+			l.logNames[folder] = append(l.logNames[folder], name)
 		}
 	}
 }
 
-func (l listing) addNeighbours(folder string, since time.Time) {
-	entries, _ := os.ReadDir(folder) // Without the listing there are no neighbours to read.
+// addNeighbours lists the files in a folder whose names resemble a log's name. A file that was rotated after
+// followingSince is wanted even if its log is not known, because a log can begin and be rotated between two polls.
+func (l listing) addNeighbours(folder string, followingSince time.Time) {
+	entries, _ := os.ReadDir(folder) // A folder that cannot be listed has no neighbours to read.
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		for _, log := range l.logs[folder] {
-			if isNeighbour, isRotated := relation(log, entry.Name()); isNeighbour && !l.paths[path] {
-				// One rotated since following began can have come and gone unseen.
+		for _, logName := range l.logNames[folder] {
+			isNeighbour, isRotated := compareNames(logName, entry.Name())
+			if isNeighbour && !l.isWanted[path] {
 				info, err := entry.Info()
-				l.paths[path] = isRotated && err == nil && !info.ModTime().Before(since)
+				l.isWanted[path] = isRotated && err == nil && !info.ModTime().Before(followingSince)
 			}
 		}
 	}
@@ -154,14 +177,18 @@ func (l listing) addNeighbours(folder string, since time.Time) {
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
 
 var (
+	// rotationSuffix matches what follows the log's whole name, as in audit.log.1 or audit.log-20260102.gz.
 	rotationSuffix = regexp.MustCompile(`^[.-]\d[\dT._:-]*(\.(gz|zst|bz2))?$`)
-	// The API server turns audit.log into audit-2026-01-02T15-04-05.000.log, and
-	// logrotate's extension option into audit.1.log or audit-20260102.log.
+	// rotationInfix matches what follows the log's name without its extension. The API server turns audit.log into
+	// audit-2026-01-02T15-04-05.000.log, and logrotate's extension option turns it into audit.1.log or audit-20260102.log.
 	rotationInfix = regexp.MustCompile(`^(-\d{4}-?\d\d-?\d\d[\dT.-]*|\.\d+)(\.[A-Za-z]+)?(\.(gz|zst))?$`)
 )
 
-func relation(log, other string) (isNeighbour, isRotated bool) {
-	rest, isNeighbour := strings.CutPrefix(other, strings.TrimSuffix(log, filepath.Ext(log)))
-	suffix, hasWholeName := strings.CutPrefix(other, log)
-	return isNeighbour, hasWholeName && rotationSuffix.MatchString(suffix) || rotationInfix.MatchString(rest)
+// compareNames reports whether another file's name starts like a log's name, and whether it is a name that rotation gives the log.
+func compareNames(logName, other string) (isNeighbour, isRotated bool) {
+	stem := strings.TrimSuffix(logName, filepath.Ext(logName))
+	afterStem, isNeighbour := strings.CutPrefix(other, stem)
+	afterName, hasWholeName := strings.CutPrefix(other, logName)
+	isRotated = hasWholeName && rotationSuffix.MatchString(afterName) || rotationInfix.MatchString(afterStem)
+	return isNeighbour, isRotated
 }

@@ -1,5 +1,8 @@
-// Package tail follows log files through rotation and restarts, and hands on
-// each line once.
+// Package tail follows log files through rotation and restarts, and hands on each line once.
+//
+// Start with [Tailer.Poll]. The package tells a file from a log: a file is something open on disk (file.go),
+// and a log is the content, which rotation can rename, copy or compress into another file. Each log has a cursor
+// (offsets.go). discover.go finds the files, and identify.go works out which log each file holds.
 package tail
 
 import (
@@ -12,13 +15,12 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/zeebo/xxh3"
 )
 
-// Chunk is whole lines of one log.
+// Chunk is some whole lines of one log.
 type Chunk struct {
-	Path      string
+	Path string
+	// FirstLine is the number of the chunk's first line in the log, from 1.
 	FirstLine int64
 	Content   []byte
 }
@@ -29,29 +31,19 @@ type Tailer struct {
 	offsets  *offsets
 	files    []*file
 	log      *slog.Logger
-	// complaints holds the last error on each path, so that each is logged once.
-	complaints map[string]string
-	// unsaved is set while the offsets on disk are behind those in memory.
-	unsaved bool
+	// readErrors holds the last error on each path that cannot be read, so that each error is logged once.
+	readErrors map[string]string
+	// hasUnsavedOffsets is set while the offsets on disk are behind those in memory.
+	hasUnsavedOffsets bool
 }
 
-// Open takes files, folders and globs. They need not exist yet, but their folder must.
+// Open returns a Tailer for some files, folders and globs. They need not exist yet, but their parent folder must.
+// The Tailer keeps its position in the file at offsetsPath, and locks that file until Close.
 func Open(patterns []string, offsetsPath string, log *slog.Logger) (*Tailer, error) {
-	t := &Tailer{log: log, complaints: map[string]string{}}
+	t := &Tailer{log: log, readErrors: map[string]string{}}
 	for _, pattern := range patterns {
-		absolute, err := filepath.Abs(pattern)
-		var matches []string
-		if err == nil {
-			matches, err = filepath.Glob(absolute)
-		}
-		if folder := filepath.Dir(absolute); err == nil && !isGlob(folder) {
-			_, err = os.Stat(folder)
-		}
-		if err != nil {
+		if err := t.addPattern(pattern); err != nil {
 			return nil, fmt.Errorf("cannot follow %s: %w", pattern, err)
-		}
-		if t.patterns = append(t.patterns, absolute); len(matches) == 0 {
-			log.Warn("nothing matches yet; waiting for it", slog.String("path", pattern))
 		}
 	}
 	absolute, err := filepath.Abs(offsetsPath)
@@ -64,19 +56,41 @@ func Open(patterns []string, offsetsPath string, log *slog.Logger) (*Tailer, err
 	return t, nil
 }
 
-// Close lets go of the files.
+func (t *Tailer) addPattern(pattern string) error {
+	absolute, err := filepath.Abs(pattern)
+	if err != nil {
+		return err
+	}
+	matches, err := filepath.Glob(absolute)
+	if err != nil {
+		return err
+	}
+	if folder := filepath.Dir(absolute); !isGlob(folder) {
+		if _, err := os.Stat(folder); err != nil {
+			return err
+		}
+	}
+	if len(matches) == 0 {
+		t.log.Warn("nothing matches yet; waiting for it", slog.String("path", pattern))
+	}
+	t.patterns = append(t.patterns, absolute)
+	return nil
+}
+
+// Close closes the files and unlocks the offsets.
 func (t *Tailer) Close() {
-	for _, open := range t.files {
-		open.close()
+	for _, f := range t.files {
+		f.close()
 	}
 	_ = t.offsets.lock.Close() // The lock ends with the process in any case.
 }
 
-func (t *Tailer) complain(path string, err error) {
+// reportReadError logs an error on a path, unless it repeats the path's last error. A nil error clears the path's last error.
+func (t *Tailer) reportReadError(path string, err error) {
 	if err == nil {
-		delete(t.complaints, path)
-	} else if t.complaints[path] != err.Error() {
-		t.complaints[path] = err.Error()
+		delete(t.readErrors, path)
+	} else if t.readErrors[path] != err.Error() {
+		t.readErrors[path] = err.Error()
 		t.log.Warn("cannot read a file; it will be tried again", slog.String("path", path), slog.Any("cause", err))
 	}
 }
@@ -88,42 +102,44 @@ type Progress int
 const (
 	// NothingSent means that no log had anything new, or that sending failed.
 	NothingSent Progress = iota
-	// CaughtUp means that all that was new has been sent.
+	// CaughtUp means that everything new has been sent.
 	CaughtUp
-	// Behind means that a log has more to send at once.
+	// Behind means that a log has more to send, so the caller should poll again at once.
 	Behind
 )
 
-// Poll sends what is new in each log, oldest first. It stops at a log that has
-// more than one chunk, so that a backlog is sent in order. A chunk counts as sent
-// only if send returns nil. After an error the other logs' chunks are still noted,
-// so that they are known if they rotate.
+// Poll sends one chunk of what is new in each log, the oldest log first. It stops at a log that has
+// more than one chunk, so that a backlog is sent in order. A chunk counts as sent only if send returns nil.
+// After send fails, Poll still reserves the other logs' chunks, so that those logs are recognised if they rotate.
 func (t *Tailer) Poll(ctx context.Context, send func(Chunk) error) (Progress, error) {
 	t.discover()
 	progress := NothingSent
 	var sendErr error
-	for _, open := range t.files {
-		chunk, readErr := t.note(ctx, open)
+	for _, f := range t.files {
+		chunk, readErr := t.reserveNextChunk(ctx, f)
 		if errors.Is(readErr, errSaving) {
 			return progress, readErr
 		}
-		t.complain(open.path, readErr)
+		t.reportReadError(f.path, readErr)
 		if len(chunk) == 0 || sendErr != nil {
 			continue
 		}
-		at := open.cursor
-		sendErr = send(Chunk{open.path, at.Lines + 1, chunk})
+		position := f.cursor
+		sendErr = send(Chunk{Path: f.path, FirstLine: position.Lines + 1, Content: chunk})
 		if sendErr != nil {
 			continue
 		}
-		at.Sent = at.Noted
-		at.Lines += int64(bytes.Count(chunk, []byte("\n")))
-		if err := t.save(); err != nil || open.hasMoreAfter(at.Sent) {
+		position.Sent = position.Reserved
+		position.Lines += int64(bytes.Count(chunk, []byte("\n")))
+		if err := t.saveOffsets(); err != nil {
 			return Behind, err
+		}
+		if f.hasMoreAfter(position.Sent) {
+			return Behind, nil
 		}
 		progress = CaughtUp
 	}
-	if len(t.complaints) == 0 {
+	if len(t.readErrors) == 0 {
 		t.offsets.forgetUnseen()
 	}
 	return progress, sendErr
@@ -131,128 +147,114 @@ func (t *Tailer) Poll(ctx context.Context, send func(Chunk) error) (Progress, er
 
 var errSaving = errors.New("cannot save the offsets")
 
-func (t *Tailer) save() error {
+func (t *Tailer) saveOffsets() error {
 	err := t.offsets.save()
-	if t.unsaved = err != nil; t.unsaved {
+	t.hasUnsavedOffsets = err != nil
+	if err != nil {
 		return fmt.Errorf("%w: %w", errSaving, err)
 	}
 	return nil
 }
 
-// note returns a file's next chunk, once its range is on disk.
-func (t *Tailer) note(ctx context.Context, f *file) ([]byte, error) {
+// reserveNextChunk returns a file's next chunk, or nothing if the file has nothing to send now.
+// It saves the chunk's range in the offsets first, so that exactly the same chunk is sent again after a crash.
+func (t *Tailer) reserveNextChunk(ctx context.Context, f *file) ([]byte, error) {
 	if f.cursor != nil {
 		f.cursor.SeenAt = time.Now()
 	}
-	if err := f.refresh(); err != nil || f.isDone {
+	if err := f.refresh(); err != nil {
 		return nil, err
 	}
-	if err := f.unpack(ctx); err != nil {
-		if !f.isStill() {
-			return nil, nil // It is still being written.
-		}
-		f.isDone = true
-		t.log.Error("cannot read a compressed file", slog.String("path", f.path), slog.Any("cause", err))
+	if f.isDone {
 		return nil, nil
 	}
-	// One reading of the clock serves for every decision about this look at the file.
-	isStill := f.isStill()
-	at, err := t.identify(f, isStill)
-	var chunk []byte
-	switch f.cursor = at; {
-	case err != nil, at == nil:
-	case at.Noted > at.Sent:
-		chunk, err = t.notedChunk(f, at, isStill)
-	default:
-		chunk, err = f.nextChunk(at.Sent, isStill)
+	if err := f.unpack(ctx); err != nil {
+		// A compressed file that is not idle is probably still being written, and is tried again.
+		if f.isIdle() {
+			f.isDone = true
+			t.log.Error("cannot read a compressed file", slog.String("path", f.path), slog.Any("cause", err))
+		}
+		return nil, nil
 	}
-	if err == nil && len(chunk) > 0 {
-		return t.record(f, at, chunk)
+	// The clock is read once, so that every decision about this look at the file agrees.
+	isIdle := f.isIdle()
+	chunk, err := t.readUnsent(f, isIdle)
+	if err != nil {
+		return nil, err
 	}
-	// A file that has just changed is looked at again: a second change within one
-	// tick of the file clock can leave its size and time the same.
-	if f.isDone = err == nil && isStill; f.isDone {
+	if len(chunk) > 0 {
+		return t.reserve(f, chunk)
+	}
+	// A file that is not idle yet is looked at again, because a second change within one
+	// tick of the file system's clock can leave its size and time the same.
+	if isIdle {
+		f.isDone = true
 		f.dropUnpacked()
 	}
-	return nil, err
+	return nil, nil
 }
 
-// notedChunk returns the chunk that may be on its way. If its end was cut off by a
-// truncation, and only a shorter copy is left, it returns what that copy has.
-func (t *Tailer) notedChunk(f *file, at *cursor, isStill bool) ([]byte, error) {
-	chunk, err := f.read(at.Sent, at.Noted-at.Sent)
-	if err != nil || int64(len(chunk)) == at.Noted-at.Sent {
+// readUnsent sets the file's cursor, and returns the first chunk after what has been sent.
+func (t *Tailer) readUnsent(f *file, isIdle bool) (chunk []byte, err error) {
+	f.cursor, err = t.identify(f, isIdle)
+	switch {
+	case err != nil, f.cursor == nil:
+		return nil, err
+	case f.cursor.Reserved > f.cursor.Sent:
+		return t.rereadReserved(f, isIdle)
+	}
+	return f.readChunk(f.cursor.Sent, isIdle)
+}
+
+// rereadReserved returns the chunk that was reserved earlier and may already have reached the broker.
+// If a truncation has cut off the chunk's end, and only a shorter copy of the log is left, it returns
+// the whole lines that the copy has.
+func (t *Tailer) rereadReserved(f *file, isIdle bool) ([]byte, error) {
+	position := f.cursor
+	length := position.Reserved - position.Sent
+	chunk, err := f.read(position.Sent, length)
+	if err != nil || int64(len(chunk)) == length {
 		return chunk, err
 	}
-	hasAll := func(other *file) bool {
-		tail, hasTail := other.tail(at.Noted)
-		return hasTail && tail == at.Tail
+	hasWholeChunk := func(other *file) bool {
+		tail, hasTail := other.hashTail(position.Reserved)
+		return hasTail && tail == position.Tail
 	}
-	if !isStill || slices.ContainsFunc(t.files, hasAll) {
+	if !isIdle || slices.ContainsFunc(t.files, hasWholeChunk) {
 		return nil, nil
 	}
 	return chunk[:bytes.LastIndexByte(chunk, '\n')+1], nil
 }
 
-// record moves Noted to the end of the chunk. It returns nothing if the file was
-// truncated while it was being read.
-func (t *Tailer) record(f *file, at *cursor, chunk []byte) ([]byte, error) {
-	next := *at
-	next.Noted, next.SeenAt = at.Sent+int64(len(chunk)), time.Now()
-	var hasHead, hasTail bool
-	next.Head, hasHead = f.head(next.Noted)
-	next.Tail, hasTail = f.tail(next.Noted)
-	opening, err := f.read(f.start, headBytes)
-	isNew := at.Noted == 0
-	if isNew {
-		next.Path, next.FirstLine = f.path, hashFirstLine(chunk)
+// reserve moves the cursor's Reserved to the end of the chunk, saves the offsets, and returns the chunk.
+// It returns nothing if the file was truncated while the chunk was being read.
+func (t *Tailer) reserve(f *file, chunk []byte) ([]byte, error) {
+	position := f.cursor
+	isNewLog := position.Reserved == 0
+	next := *position
+	next.Reserved = position.Sent + int64(len(chunk))
+	next.SeenAt = time.Now()
+	if isNewLog {
+		next.Path = f.path
+		next.FirstLine = hashFirstLine(chunk)
 	}
+	var hasHead, hasTail bool
+	next.Head, hasHead = f.hashHead(next.Reserved)
+	next.Tail, hasTail = f.hashTail(next.Reserved)
+	opening, err := f.read(f.start, headBytes)
 	if err != nil || !hasHead || !hasTail || hashFirstLine(opening) != next.FirstLine {
 		return nil, err
 	}
-	next.Opening = hashLineEnds(opening[:min(int64(len(opening)), next.Noted-f.start)])
-	isRetry := next.Noted == at.Noted
-	if *at = next; isNew {
-		t.offsets.Cursors = append(t.offsets.Cursors, at)
+	opening = opening[:min(int64(len(opening)), next.Reserved-f.start)]
+	next.Opening = hashLinePrefixes(opening)
+
+	isRetry := next.Reserved == position.Reserved
+	*position = next
+	if isNewLog {
+		t.offsets.Cursors = append(t.offsets.Cursors, position)
 	}
-	if isRetry && !t.unsaved {
+	if isRetry && !t.hasUnsavedOffsets {
 		return chunk, nil
 	}
-	return chunk, t.save()
-}
-
-// identify returns the cursor of the log that a file holds now, or a new one. It
-// returns nil for a file that is not to be read, or not yet.
-func (t *Tailer) identify(f *file, isStill bool) (found *cursor, err error) {
-	if err := f.findStart(); err != nil {
-		return nil, err
-	}
-	opening, err := f.read(f.start, headBytes)
-	if err != nil || len(opening) == 0 {
-		return nil, err
-	}
-	firstLine, isSure := hashFirstLine(opening), true
-	for _, known := range t.offsets.Cursors {
-		if known.FirstLine != firstLine || known.Noted <= f.start {
-			continue
-		}
-		head, hasHead := f.head(known.Noted)
-		tail, hasTail := f.tail(known.Noted)
-		// One that is shorter than what has been read is a copy, made or being made.
-		isSame := hasHead && head == known.Head && (!hasTail || tail == known.Tail)
-		if !hasHead && slices.Contains(known.Opening, uint32(xxh3.Hash(opening))) {
-			isSame = true
-		}
-		if isSame && (found == nil || known.Noted > found.Noted) {
-			found = known
-		}
-		isSure = isSure && (hasHead || isStill)
-	}
-	switch {
-	case found != nil:
-		found.SeenAt = time.Now()
-	case isSure && f.isWanted:
-		found = &cursor{Sent: f.start}
-	}
-	return found, nil
+	return chunk, t.saveOffsets()
 }
