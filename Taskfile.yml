@@ -24,6 +24,18 @@ tasks:
       - .ci/tool buf lint
       - .ci/tool buf format --diff --exit-code
 
+  compat:
+    desc: Check that the last release's Go API, protos, commands, routes and stores still work
+    cmds:
+      - .ci/compat
+      - go test -count=1 -run 'Released|StoresOfEveryFormat' ./cmd/auditsift
+
+  record-release:
+    desc: Make a commit the release that compat compares with, as in task record-release -- v1.2.0
+    cmds:
+      - .ci/record-release {{.CLI_ARGS}}
+      - .ci/record-store {{.CLI_ARGS}}
+
   generate:
     desc: Generate Go from the .proto files
     cmd: .ci/tool buf generate

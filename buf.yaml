@@ -4,4 +4,5 @@ modules:
 lint:
   use: [STANDARD]
 breaking:
+  # FILE is the strictest set. It covers field numbers, types, JSON names and generated Go names.
   use: [FILE]

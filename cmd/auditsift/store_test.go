@@ -1,28 +1,21 @@
 package main
 
 import (
-	"archive/zip"
-	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/auditsift/auditsift/internal/bus"
 	"github.com/auditsift/auditsift/internal/config"
 	"github.com/auditsift/auditsift/internal/synth"
 	"github.com/auditsift/auditsift/internal/testkit/brokertest"
 	"github.com/auditsift/auditsift/internal/testkit/expect"
 	"github.com/auditsift/auditsift/internal/testkit/fake"
 )
-
-var writeFixture = flag.Bool("write-store", false, "add a store of the current format to testdata/stores, if there is none")
 
 func serveOn(t *testing.T, folder string, more ...string) *daemon {
 	t.Helper()
@@ -52,46 +45,17 @@ func fillStore(t *testing.T, server *daemon) {
 	t.Helper()
 	post(t, server, absentLoop(200))
 	awaitOutput(t, server, "problems", "200 requests", "OPS-1")
+	addMute(t, server)
+}
+
+func addMute(t *testing.T, server *daemon) {
+	t.Helper()
 	output(t, "mute", "--cluster", "ci-*", "--until", "2999-01-01", "--reason", "load tests", "--server", server.http)
 }
 
 func jiraOnly(t *testing.T, jira *fake.Jira) string {
 	t.Helper()
 	return save(t, "config.yaml", "notify: {gather: 100ms}\nsinks:\n"+strings.Replace(jiraYAML(jira, ""), "timeout: 500ms, ", "", 1))
-}
-
-// Each file in testdata/stores was written by an earlier version, and is never rewritten.
-func TestStoresOfEveryFormatOpen(t *testing.T) {
-	t.Parallel()
-	current := filepath.Join("testdata", "stores", fmt.Sprintf("format-%d.zip", bus.Format))
-	if _, err := os.Stat(current); err != nil && *writeFixture {
-		folder := t.TempDir()
-		server := serveOn(t, folder, "--only", "not-found-loop", "--config", jiraOnly(t, fake.NewJira(t, config.JiraCloud, 0)))
-		fillStore(t, server)
-		server.terminate()
-		file, err := os.Create(current)
-		expect.OK(t, err)
-		archive := zip.NewWriter(file)
-		expect.OK(t, errors.Join(archive.AddFS(os.DirFS(folder)), archive.Close(), file.Close()))
-	}
-	stores, err := filepath.Glob(filepath.Join("testdata", "stores", "*.zip"))
-	if err != nil || !slices.Contains(stores, current) {
-		t.Fatalf("there is no %s; run this test with -write-store", current)
-	}
-	for _, store := range stores {
-		archive, err := zip.OpenReader(store)
-		expect.OK(t, err)
-		folder, jira := t.TempDir(), fake.NewJira(t, config.JiraCloud, 0)
-		expect.OK(t, errors.Join(os.CopyFS(folder, archive), archive.Close()))
-		jira.Write("The ticket that the store knows")
-		server := serveOn(t, folder, "--config", jiraOnly(t, jira))
-		awaitOutput(t, server, "problems", "ops/driver", "200 requests", "OPS-1")
-		awaitOutput(t, server, "mute list", "load tests")
-		// Only the detector's stored state can add to the count, as the events have long expired.
-		post(t, server, strings.TrimPrefix(absentLoop(210), absentLoop(200)))
-		awaitOutput(t, server, "problems", "210 requests")
-		expect.Equal(t, "tickets", len(jira.Tickets()), 1)
-	}
 }
 
 func TestBackupSurvivesATotalLoss(t *testing.T) {
