@@ -14,15 +14,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/auditsift/auditsift/internal/bus"
+	"github.com/auditsift/auditsift/internal/service"
 	"github.com/auditsift/auditsift/internal/text"
 	"github.com/auditsift/auditsift/sink"
 )
 
 func backupCommand(shared *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "backup FILE", Short: "Save a broker's problems, ticket links and mutes to a file, or - for standard output", Args: needArgs("a FILE to write", 1)}
-	open := storeFlags(cmd, shared)
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save a broker's problems, ticket links and mutes to a file, or - for standard output",
+		Args:  needArgs("a FILE to write", 1),
+	}
+	brokerFlags := service.NATSFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		return open(func(ctx context.Context, broker *bus.Bus) error {
+		return withStore(cmd.Context(), shared, brokerFlags, func(ctx context.Context, broker *bus.Bus) error {
 			archive, err := sink.Backup(ctx, broker)
 			if err != nil {
 				return err
@@ -30,7 +35,7 @@ func backupCommand(shared *settings) *cobra.Command {
 			if paths[0] == "-" {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(archive)
 			}
-			if err := replaceFile(paths[0], archive); err != nil {
+			if err := writeBackup(paths[0], archive); err != nil {
 				return fmt.Errorf("cannot write the backup: %w", err)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s.\n", archive)
@@ -40,25 +45,34 @@ func backupCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-// replaceFile leaves the last backup whole if this one fails.
-func replaceFile(path string, archive sink.Archive) error {
-	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !bytes.Contains(old, []byte(`"auditsiftBackup"`)) {
+// writeBackup writes a temporary file and renames it, so a failure leaves the previous backup
+// intact. It refuses to overwrite a file that is not a backup.
+func writeBackup(path string, archive sink.Archive) error {
+	old, err := os.ReadFile(path)
+	if err == nil && len(old) > 0 && !bytes.Contains(old, []byte(`"auditsiftBackup"`)) {
 		return fmt.Errorf("%s exists and is no backup", path)
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(json.NewEncoder(draft).Encode(archive), draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temporary.Name())
+	writeErr := json.NewEncoder(temporary).Encode(archive)
+	syncErr := temporary.Sync()
+	closeErr := temporary.Close()
+	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return os.Rename(temporary.Name(), path)
 }
 
 func restoreCommand(shared *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "restore FILE", Short: "Add to a broker what a backup has and it lacks; - is standard input", Args: needArgs("a FILE from auditsift backup", 1)}
-	open := storeFlags(cmd, shared)
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Add to a broker what a backup has and it lacks; - is standard input",
+		Args:  needArgs("a FILE from auditsift backup", 1),
+	}
+	brokerFlags := service.NATSFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		read := text.ReadFile
 		if paths[0] == "-" {
@@ -72,7 +86,7 @@ func restoreCommand(shared *settings) *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", paths[0], err)
 		}
-		return open(func(ctx context.Context, broker *bus.Bus) error {
+		return withStore(cmd.Context(), shared, brokerFlags, func(ctx context.Context, broker *bus.Bus) error {
 			added, err := sink.Restore(ctx, broker, archive)
 			if err != nil {
 				return fmt.Errorf("%w; running the same command again goes on from there", err)
@@ -84,19 +98,17 @@ func restoreCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-// storeFlags returns a function that lends out the store that the flags name.
-func storeFlags(cmd *cobra.Command, shared *settings) func(func(context.Context, *bus.Bus) error) error {
-	at := natsFlags(cmd)
-	return func(use func(context.Context, *bus.Bus) error) error {
-		broker, err := bus.Connect(bus.Options{URL: at.URL, Login: at.Login, Log: newLog(slog.LevelWarn)})
-		if err != nil {
-			return err
-		}
-		defer broker.Close()
-		ctx := untilSignal(cmd.Context())
-		if err := broker.Prepare(ctx, shared.Store); err != nil {
-			return err
-		}
-		return use(ctx, broker)
+// withStore connects to the broker, prepares its store, and calls use. The context that
+// use receives is cancelled by SIGINT or SIGTERM.
+func withStore(ctx context.Context, shared *settings, flags *service.BrokerFlags, use func(context.Context, *bus.Bus) error) error {
+	broker, err := bus.Connect(bus.Options{URL: flags.URL, Login: flags.Login, Log: service.NewLog(slog.LevelWarn)})
+	if err != nil {
+		return err
 	}
+	defer broker.Close()
+	ctx = service.UntilSignal(ctx)
+	if err := broker.Prepare(ctx, shared.Store); err != nil {
+		return err
+	}
+	return use(ctx, broker)
 }

@@ -191,7 +191,8 @@ func TestChaos(t *testing.T) {
 			time.Sleep(longerThanTheLease)
 			expect.OK(t, victim.command.Process.Signal(syscall.SIGCONT))
 		} else {
-			if victim.kill(); strings.HasPrefix(name, "detect") {
+			victim.kill()
+			if strings.HasPrefix(name, "detect") {
 				expect.Eventually(t, "the other replica has every shard", func() bool { return shardsOf(members[5+6-index]) == "auditsift_detect_shards 32" })
 				t.Logf("the shards were taken over after %s", time.Since(began).Round(100*time.Millisecond))
 			}

@@ -16,7 +16,11 @@ import (
 )
 
 func detectCommand(shared *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "detect [NAME...]", Short: "Run only the detectors: those named, or all", ValidArgs: builtinNames()}
+	cmd := &cobra.Command{
+		Use:       "detect [NAME...]",
+		Short:     "Run only the detectors: those named, or all",
+		ValidArgs: builtinNames(),
+	}
 	selected := selectionFlags(cmd, shared)
 	return stageCommand(cmd, shared, "127.0.0.1:8081", func(names []string) (service.Stage, error) {
 		selected.only = append(selected.only, names...)
@@ -24,14 +28,15 @@ func detectCommand(shared *settings) *cobra.Command {
 	})
 }
 
-// collectMoreOften trades time for memory, which is what a fleet's detectors run out of
-// first. It leaves the choice to a user who has made one.
-func collectMoreOften() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+// lowerGCTarget makes the garbage collector run more often, because a fleet's detectors run
+// out of memory before they run out of CPU. It does nothing if GOGC or GOMEMLIMIT is set.
+func lowerGCTarget() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(60)
 	}
 }
 
+// detectStage returns the stage that runs the selected detectors, and reloads the rule files when they change.
 func detectStage(shared *settings, selected *selection) (service.Stage, error) {
 	choose := func(files rulefiles.Files) ([]*detectors.Detector, config.Config, error) {
 		loaded, err := files.Load(builtinNames())
@@ -49,28 +54,32 @@ func detectStage(shared *settings, selected *selection) (service.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen, settings, err := choose(files)
+	chosen, effective, err := choose(files)
+	if err != nil {
+		return nil, err
+	}
 	return func(env service.Env) (service.Service, error) {
-		collectMoreOften()
-		env.Config = settings
+		lowerGCTarget()
+		env.Config = effective
 		detect, replace, err := runner.Reloadable(env, chosen)
 		if err != nil || len(paths) == 0 {
 			return detect, err
 		}
-		return alongside(detect, func(ctx context.Context) {
-			rulefiles.Watch(ctx, env, paths, files, func(changed rulefiles.Files) error {
-				chosen, _, err := choose(changed)
-				if err != nil {
-					return err
-				}
-				return replace(chosen)
-			})
-		}), nil
-	}, err
+		reload := func(changed rulefiles.Files) error {
+			chosen, _, err := choose(changed)
+			if err != nil {
+				return err
+			}
+			return replace(chosen)
+		}
+		watchRules := func(ctx context.Context) { rulefiles.Watch(ctx, env, paths, files, reload) }
+		return withBackgroundJob(detect, watchRules), nil
+	}, nil
 }
 
-// alongside returns a service that also does a job for as long as it runs.
-func alongside(stage service.Service, job func(context.Context)) service.Service {
+// withBackgroundJob returns a service that runs job beside stage. When the stage ends,
+// the service cancels the job and waits for it.
+func withBackgroundJob(stage service.Service, job func(context.Context)) service.Service {
 	run := stage.Run
 	stage.Run = func(ctx context.Context, ready func()) error {
 		var jobs sync.WaitGroup

@@ -12,12 +12,16 @@ import (
 )
 
 func detectorsCommand(shared *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "detectors", Short: "List the detectors", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "detectors",
+		Short: "List the detectors",
+		Args:  cobra.NoArgs,
+	}
 	format := outputFlag(cmd)
-	cmd.AddCommand(forgetCommand())
+	cmd.AddCommand(detectorsForgetCommand())
 	rulesFlag(cmd, shared)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		known, err := shared.catalogue()
+		known, err := shared.loadCatalogue()
 		if err != nil {
 			return err
 		}
@@ -36,13 +40,25 @@ func detectorsCommand(shared *settings) *cobra.Command {
 		if format.value == jsonFormat {
 			return report.WriteJSON(cmd.OutOrStdout(), map[string][]entry{"detectors": entries})
 		}
-		text := newText()
-		text.Table(rows)
-		return text.Flush(cmd.OutOrStdout())
+		page := newText()
+		page.Table(rows)
+		return page.Flush(cmd.OutOrStdout())
 	}
 	return cmd
 }
 
+func detectorsForgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget NAME",
+		Short: "Remove the state and findings of a detector that no longer runs",
+		Args:  needArgs("a detector's NAME", 1),
+	}
+	server := serverFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error { return server.Forget(cmd.Context(), names[0]) }
+	return cmd
+}
+
+// severityOf returns a detector's severity, which is warning if the detector sets none.
 func severityOf(detector *detectors.Detector) string {
 	return cmp.Or(detector.Severity, auditsiftv1.SeverityWarning)
 }

@@ -8,13 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/auditsift/auditsift/ingest"
-	"github.com/auditsift/auditsift/internal/wire"
 	"github.com/auditsift/auditsift/internal/wire/client"
-	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// choice is a flag that takes one of a few words.
+// choice is the value of a flag that accepts only the words in allowed. It implements pflag.Value.
 type choice struct {
 	value   string
 	allowed []string
@@ -39,20 +36,24 @@ const (
 	htmlFormat     = "html"
 )
 
-func outputFlag(cmd *cobra.Command, more ...string) *choice {
-	format := &choice{textFormat, append([]string{textFormat, jsonFormat}, more...)}
+// outputFlag adds --output, which accepts text (the default), json and any extra formats.
+func outputFlag(cmd *cobra.Command, extra ...string) *choice {
+	format := &choice{value: textFormat, allowed: append([]string{textFormat, jsonFormat}, extra...)}
 	cmd.Flags().VarP(format, "output", "o", "output format")
 	return format
 }
 
+// defaultListen is the HTTP address that serve listens on, and that the client commands call.
 const defaultListen = "127.0.0.1:8080"
 
+// serverFlag adds --server and the credential flags, and returns the API client that they configure.
 func serverFlag(cmd *cobra.Command) *client.Client {
 	server := clientFlags(cmd)
 	cmd.Flags().StringVar(&server.Address, "server", "http://"+defaultListen, "`URL` of auditsift serve or notify")
 	return server
 }
 
+// clientFlags adds the credential flags, and returns an API client that has no address yet.
 func clientFlags(cmd *cobra.Command) *client.Client {
 	server := new(client.Client)
 	cmd.Flags().StringVar(&server.TokenFile, "token-file", "", "`FILE` whose first line is a token for the API")
@@ -60,51 +61,25 @@ func clientFlags(cmd *cobra.Command) *client.Client {
 	return server
 }
 
-func serverFlags(cmd *cobra.Command) (*client.Client, *client.Filter) {
-	server, filter := serverFlag(cmd), new(client.Filter)
+// filterFlags adds the flags that narrow a list of findings or problems.
+func filterFlags(cmd *cobra.Command) *client.Filter {
+	filter := new(client.Filter)
 	cmd.Flags().StringVar(&filter.Cluster, "cluster", "", "only this cluster")
 	cmd.Flags().StringVar(&filter.Detector, "detector", "", "only this detector")
-	return server, filter
+	return filter
 }
 
-// origin is the flags that say which cluster some logs are from.
-type origin struct {
-	cluster string
-	fleet   bool
-	labels  []string
-}
-
-func originFlags(cmd *cobra.Command) *origin {
-	from := new(origin)
-	cmd.Flags().StringVar(&from.cluster, "cluster", "", "`NAME` of the cluster that all the logs are from (default: what they say)")
-	cmd.Flags().BoolVar(&from.fleet, "fleet", false, "take each entry of a folder to be a cluster of that name")
-	cmd.Flags().StringSliceVar(&from.labels, "label", nil, "a label for the cluster, as `KEY=VALUE`; can be repeated")
-	return from
-}
-
-func (o *origin) options(cmd *cobra.Command, shared *settings) (ingest.Options, error) {
-	if o.cluster != "" && o.fleet {
-		return ingest.Options{}, errors.New("--cluster names one cluster and --fleet several; give only one of them")
+// needArgs requires exactly count arguments, none of them empty. The error names what is needed.
+func needArgs(what string, count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count || slices.Contains(args, "") {
+			return fmt.Errorf("%s needs %s", cmd.CommandPath(), what)
+		}
+		return nil
 	}
-	if err := subject.CheckCluster(o.cluster); err != nil && o.cluster != "" {
-		return ingest.Options{}, fmt.Errorf("--cluster: %w", err)
-	}
-	labels, err := wire.ParseLabels(o.labels)
-	return ingest.Options{Config: shared.Ingest, Cluster: o.cluster, Fleet: o.fleet, Labels: labels, Stdin: cmd.InOrStdin()}, err
 }
 
-// read reads the paths, with a progress bar on a terminal.
-func (o *origin) read(cmd *cobra.Command, shared *settings, paths []string) (*ingest.Recording, error) {
-	options, err := o.options(cmd, shared)
-	if err != nil {
-		return nil, err
-	}
-	progress, finish := progressBar()
-	defer finish()
-	options.Progress = progress
-	return ingest.Read(cmd.Context(), paths, options)
-}
-
+// needPaths requires at least one argument.
 func needPaths(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		return fmt.Errorf("%s needs a file, folder, archive or URL, or - for standard input", cmd.Name())

@@ -1,5 +1,9 @@
 // Command auditsift finds misbehaving Kubernetes controllers in audit logs and
 // pod logs, and files each fault once.
+//
+// This package holds only flags and wiring. Start at newRoot, which lists every
+// command. Most commands have a file of their own name, and flags.go has the
+// flags that several commands share.
 package main
 
 import (
@@ -14,11 +18,14 @@ import (
 
 func main() { os.Exit(run()) }
 
-// errFailed asks for exit status 1, and no message.
+// errFailed makes the program exit with status 1 and print no message. A command returns
+// it after printing a report that shows the failure.
 var errFailed = errors.New("a finding fails the gate, or an example its rule")
 
+// run executes the command line and returns the exit status.
 func run() int {
-	switch err := newRoot().Execute(); {
+	err := newRoot().Execute()
+	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFailed):
@@ -28,10 +35,12 @@ func run() int {
 	}
 }
 
-// settings is what every command shares. It is loaded before any of them runs.
+// settings is the configuration that all commands share. The config file is loaded after
+// the flags are parsed, so read the fields when a command runs, not when it is built.
 type settings struct {
+	// path is the config file that --config names. If it is empty, the defaults apply.
 	path string
-	// rulePaths are those of --rules.
+	// rulePaths are the files and folders that --rules names.
 	rulePaths []string
 	config.Config
 }
@@ -42,7 +51,8 @@ func newRoot() *cobra.Command {
 		Use:   "auditsift",
 		Short: "Find misbehaving Kubernetes controllers, and file each fault once",
 		Long: "auditsift finds misbehaving Kubernetes controllers in audit logs and pod logs, and files each fault once.\n\n" +
-			"Every flag also reads AUDITSIFT_<FLAG>. Exit status: 0 done, 1 findings at or above --fail-on or a failed example, 2 could not do the job.",
+			"Every flag also reads AUDITSIFT_<FLAG>. " +
+			"Exit status: 0 done, 1 findings at or above --fail-on or a failed example, 2 could not do the job.",
 		Example:       "  auditsift demo\n  auditsift scan must-gather.tar.gz",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,23 +65,25 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().StringVar(&shared.path, "config", "", "YAML config `FILE`")
 	root.SetFlagErrorFunc(service.PointToHelp)
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Look at logs:", []*cobra.Command{scanCommand(shared), queryCommand(shared), demoCommand(shared)}},
-		{"Watch a fleet:", []*cobra.Command{serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared)}},
-		{"Inspect and operate:", []*cobra.Command{findingsCommand(), problemsCommand(), statusCommand(), muteCommand(), backupCommand(shared), restoreCommand(shared), detectorsCommand(shared), explainCommand(shared), rulesCommand(shared), configCommand(shared), versionCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
-			root.AddCommand(command)
-		}
-	}
+	addGroup(root, "Look at logs:", scanCommand(shared), queryCommand(shared), demoCommand(shared))
+	addGroup(root, "Watch a fleet:",
+		serveCommand(shared), shipCommand(shared), ingestCommand(shared), detectCommand(shared), notifyCommand(shared))
+	addGroup(root, "Inspect and operate:",
+		findingsCommand(), problemsCommand(), statusCommand(), muteCommand(), backupCommand(shared), restoreCommand(shared),
+		detectorsCommand(shared), explainCommand(shared), rulesCommand(shared), configCommand(shared), versionCommand())
 	return root
 }
 
+// addGroup adds commands that the help lists under one title, in the order given.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// load reads the config file, if one is named.
 func (s *settings) load() (err error) {
 	if s.path != "" {
 		s.Config, err = config.Load(s.path)

@@ -18,19 +18,25 @@ import (
 
 func muteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "mute [ID]", Short: "Keep a problem, or all that match, from being filed or reported on for a while", Args: cobra.MaximumNArgs(1),
+		Use:   "mute [ID]",
+		Short: "Keep a problem, or all that match, from being filed or reported on for a while",
+		Args:  cobra.MaximumNArgs(1),
 		Example: "  auditsift mute 56b239682b39a5e5 --for 14d --reason 'fixed in the next release'\n" +
 			"  auditsift mute --cluster 'ci-*' --until 2027-01-31 --reason 'load tests'\n  auditsift mute list",
 	}
-	server, mute := serverFlag(cmd), new(auditsiftv1.Mute)
+	server := serverFlag(cmd)
+	mute := new(auditsiftv1.Mute)
 	cmd.Flags().StringVar(&mute.Detector, "detector", "", "only this detector; * is any text")
 	cmd.Flags().StringVar(&mute.Component, "component", "", "only this component; * is any text")
 	cmd.Flags().StringVar(&mute.Cluster, "cluster", "", "only this cluster; * is any text")
 	cmd.Flags().StringVar(&mute.Reason, "reason", "", "why, for whoever sees the mute")
-	length, until := cmd.Flags().String("for", "", "how long, such as 12h or 7d"), cmd.Flags().String("until", "", "a date, or a time in RFC 3339")
+	length := cmd.Flags().String("for", "", "how long, such as 12h or 7d")
+	until := cmd.Flags().String("until", "", "a date, or a time in RFC 3339")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		mute.Problem = strings.Join(ids, "")
-		expires, err := expiry(*length, *until)
+		if len(ids) > 0 {
+			mute.Problem = ids[0]
+		}
+		expires, err := muteExpiry(*length, *until)
 		if err != nil {
 			return err
 		}
@@ -45,7 +51,8 @@ func muteCommand() *cobra.Command {
 	return cmd
 }
 
-func expiry(length, until string) (time.Time, error) {
+// muteExpiry returns when a mute ends, from the values of --for and --until. Exactly one must be set.
+func muteExpiry(length, until string) (time.Time, error) {
 	if (length == "") == (until == "") {
 		return time.Time{}, errors.New("a mute needs one of --for and --until, and a --reason; auditsift mute list shows those in force")
 	}
@@ -57,21 +64,32 @@ func expiry(length, until string) (time.Time, error) {
 		}
 		return time.Time{}, fmt.Errorf("--until must be a date such as 2027-01-31, or a time in RFC 3339, not %q", until)
 	}
-	duration, err := time.ParseDuration(length)
-	if days, isDays := strings.CutSuffix(length, "d"); isDays {
-		var count int64
-		count, err = strconv.ParseInt(days, 10, 16)
-		duration = time.Duration(count) * 24 * time.Hour
-	}
+	duration, err := parseDurationOrDays(length)
 	if err != nil || duration <= 0 {
 		return time.Time{}, fmt.Errorf("--for must be a duration such as 12h or 7d, not %q", length)
 	}
 	return time.Now().Add(duration), nil
 }
 
+// parseDurationOrDays accepts a Go duration, or a whole number of days such as "7d".
+func parseDurationOrDays(value string) (time.Duration, error) {
+	number, isDays := strings.CutSuffix(value, "d")
+	if !isDays {
+		return time.ParseDuration(value)
+	}
+	// Sixteen bits allow up to 32,767 days, which a time.Duration can hold.
+	days, err := strconv.ParseInt(number, 10, 16)
+	return time.Duration(days) * 24 * time.Hour, err
+}
+
 func muteListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the mutes in force", Args: cobra.NoArgs}
-	server, format := serverFlag(cmd), outputFlag(cmd)
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the mutes in force",
+		Args:  cobra.NoArgs,
+	}
+	server := serverFlag(cmd)
+	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		mutes, err := server.Mutes(cmd.Context())
 		if err != nil {
@@ -86,14 +104,18 @@ func muteListCommand() *cobra.Command {
 }
 
 func muteRemoveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove MUTE", Short: "End a mute early", Args: needArgs("a mute's id, from auditsift mute list", 1)}
+	cmd := &cobra.Command{
+		Use:   "remove MUTE",
+		Short: "End a mute early",
+		Args:  needArgs("a mute's id, from auditsift mute list", 1),
+	}
 	server := serverFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error { return server.Unmute(cmd.Context(), ids[0]) }
 	return cmd
 }
 
 func showMutes(cmd *cobra.Command, mutes []*auditsiftv1.Mute) error {
-	text := newText()
-	text.Mutes(mutes)
-	return text.Flush(cmd.OutOrStdout())
+	page := newText()
+	page.Mutes(mutes)
+	return page.Flush(cmd.OutOrStdout())
 }

@@ -18,11 +18,16 @@ import (
 )
 
 func notifyCommand(shared *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "notify", Short: "Run only the tracker, its API, the dashboard and the notifiers", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "notify",
+		Short: "Run only the tracker, its API, the dashboard and the notifiers",
+		Args:  cobra.NoArgs,
+	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "print what would be sent; send and store nothing")
 	once := cmd.Flags().Bool("once", false, "with --dry-run, exit after printing what is due now")
 	holdFlag(cmd, shared)
-	broker, listen := natsFlags(cmd), listenFlags(cmd, "127.0.0.1:8082")
+	broker := service.NATSFlags(cmd)
+	listen := service.ListenFlags(cmd, "127.0.0.1:8082")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !*dryRun {
 			if *once {
@@ -33,7 +38,7 @@ func notifyCommand(shared *settings) *cobra.Command {
 		if len(shared.Sinks) == 0 {
 			return errors.New("--dry-run needs a --config with sinks")
 		}
-		// The real notifier may well have the default address.
+		// A dry run listens only if asked to, because the real notifier may be using the default address.
 		if !cmd.Flags().Changed("listen") {
 			listen.Address = ""
 		}
@@ -48,13 +53,15 @@ func notifyCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-// holdFlag takes effect after the config is loaded, so that it adds to it.
+// holdFlag adds --hold. The flag is applied in PreRun, after the config file is loaded,
+// so that either the flag or the file can turn holding on.
 func holdFlag(cmd *cobra.Command, shared *settings) {
 	hold := cmd.Flags().Bool("hold", false, "file nothing until someone runs auditsift problems file ID")
 	cmd.PreRun = func(*cobra.Command, []string) { shared.Notify.Hold = shared.Notify.Hold || *hold }
 }
 
-// checkSinks fails unless problems could be filed.
+// checkSinks fails unless the config has a sink and the sinks' secrets can be read.
+// The error names the flag that needs the sinks.
 func checkSinks(shared *settings, flag string) error {
 	if len(shared.Sinks) == 0 {
 		return errors.New(flag + " needs a --config with sinks")
@@ -62,26 +69,17 @@ func checkSinks(shared *settings, flag string) error {
 	return shared.CheckSecrets()
 }
 
-// notifyScan files a scan's problems, and says on standard error what became of each.
+// notifyScan files a scan's problems, and prints the outcome of each delivery to standard error.
+// It fails if any delivery was not made.
 func notifyScan(cmd *cobra.Command, shared *settings, result report.Scan) error {
 	unfiled := 0
-	outcomes := sink.Notify(untilSignal(cmd.Context()), shared.Config, result, newLog(slog.LevelWarn))
-	for _, each := range outcomes {
-		what := strings.TrimSpace("filed " + cmp.Or(each.Url, each.Key))
-		switch {
-		case each.Error != "":
-			what, unfiled = strings.TrimSpace("failed: "+each.Error+". "+each.Remedy), unfiled+1
-		case each.Known:
-			what = strings.TrimSpace("known already " + each.Url)
-			if each.TicketState != "" {
-				what += " (" + each.TicketState + ")"
-			}
-		case each.State == auditsiftv1.DeliveryQueued:
-			what, unfiled = "not filed, as notify.maxNewPerHour was reached", unfiled+1
-		case each.State != auditsiftv1.DeliveryDelivered:
-			what, unfiled = "not filed", unfiled+1
+	outcomes := sink.Notify(service.UntilSignal(cmd.Context()), shared.Config, result, service.NewLog(slog.LevelWarn))
+	for _, outcome := range outcomes {
+		description, filed := describeOutcome(outcome)
+		if !filed {
+			unfiled++
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), text.Line(fmt.Sprintf("%s: %s: %s", each.Sink, each.Title, what)))
+		fmt.Fprintln(cmd.ErrOrStderr(), text.Line(fmt.Sprintf("%s: %s: %s", outcome.Sink, outcome.Title, description)))
 	}
 	if len(outcomes) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "No problem is routed to a sink, so nothing was filed.")
@@ -90,4 +88,24 @@ func notifyScan(cmd *cobra.Command, shared *settings, result report.Scan) error 
 		return fmt.Errorf("%d of %d deliveries were not made", unfiled, len(outcomes))
 	}
 	return nil
+}
+
+// describeOutcome says what became of one delivery, and reports whether the sink now has the problem.
+func describeOutcome(outcome sink.Outcome) (description string, filed bool) {
+	switch {
+	case outcome.Error != "":
+		return strings.TrimSpace("failed: " + outcome.Error + ". " + outcome.Remedy), false
+	case outcome.Known:
+		description = strings.TrimSpace("known already " + outcome.Url)
+		if outcome.TicketState != "" {
+			description += " (" + outcome.TicketState + ")"
+		}
+		return description, true
+	case outcome.State == auditsiftv1.DeliveryQueued:
+		return "not filed, as notify.maxNewPerHour was reached", false
+	case outcome.State != auditsiftv1.DeliveryDelivered:
+		return "not filed", false
+	default:
+		return strings.TrimSpace("filed " + cmp.Or(outcome.Url, outcome.Key)), true
+	}
 }

@@ -17,10 +17,15 @@ import (
 )
 
 func problemsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "problems [ID]", Short: "List a server's problems and their tickets, or show one as a bug report", Args: cobra.MaximumNArgs(1)}
-	server, filter := serverFlags(cmd)
+	cmd := &cobra.Command{
+		Use:   "problems [ID]",
+		Short: "List a server's problems and their tickets, or show one as a bug report",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	server := serverFlag(cmd)
+	filter := filterFlags(cmd)
 	format := outputFlag(cmd)
-	cmd.AddCommand(fileCommand(), linkCommand())
+	cmd.AddCommand(problemsFileCommand(), problemsLinkCommand())
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
 		if len(ids) > 0 {
 			filter.Problem = ids[0]
@@ -31,31 +36,37 @@ func problemsCommand() *cobra.Command {
 		}
 		var findings []*auditsiftv1.Finding
 		if filter.Problem != "" {
-			if findings, err = server.Findings(cmd.Context(), client.Filter{Problem: filter.Problem}); err != nil {
+			findings, err = server.Findings(cmd.Context(), client.Filter{Problem: filter.Problem})
+			if err != nil {
 				return err
 			}
 			if len(problems) == 0 || len(findings) == 0 {
 				return fmt.Errorf("there is no problem %q; auditsift problems lists them", filter.Problem)
 			}
 		}
-		text := newText()
+		page := newText()
 		switch {
 		case format.value == jsonFormat:
 			return report.WriteJSON(cmd.OutOrStdout(), map[string]json.RawMessage{"problems": wire.MarshalJSONList(problems)})
 		case findings != nil:
-			text.Problem(problems[0], slices.SortedFunc(slices.Values(findings), finding.Compare))
+			page.Problem(problems[0], slices.SortedFunc(slices.Values(findings), finding.Compare))
 		default:
-			text.Problems(problems)
+			page.Problems(problems)
 		}
-		return text.Flush(cmd.OutOrStdout())
+		return page.Flush(cmd.OutOrStdout())
 	}
 	return cmd
 }
 
+// worstProblems fetches problems and sorts them by severity, then by number of clusters, then by count, highest first.
 func worstProblems(ctx context.Context, server *client.Client, filter client.Filter) ([]*auditsiftv1.Problem, error) {
 	problems, err := server.Problems(ctx, filter)
 	slices.SortStableFunc(problems, func(a, b *auditsiftv1.Problem) int {
-		return cmp.Or(finding.Rank(b.Severity)-finding.Rank(a.Severity), len(b.Clusters)-len(a.Clusters), cmp.Compare(b.Count, a.Count))
+		return cmp.Or(
+			cmp.Compare(finding.Rank(b.Severity), finding.Rank(a.Severity)),
+			cmp.Compare(len(b.Clusters), len(a.Clusters)),
+			cmp.Compare(b.Count, a.Count),
+		)
 	})
 	return problems, err
 }

@@ -28,7 +28,8 @@ func queryCommand(shared *settings) *cobra.Command {
 	flags := cmd.Flags()
 	files := flags.StringSliceP("filename", "f", nil, "a file, folder, archive or URL, or - for standard input")
 	flags.StringVarP(&options.Output, "output", "o", "", "wide, json, csv, top, top=N or stats (default: a row for each request)")
-	flags.StringVar(&options.By, "by", "", "what top and csv count: user (top's default), verb, resource, httpstatus, namespace, agent or component")
+	flags.StringVar(&options.By, "by", "",
+		"what top and csv count: user (top's default), verb, resource, httpstatus, namespace, agent or component")
 	flags.StringSliceVar(&options.UIDs, "uid", nil, "audit IDs")
 	flags.StringSliceVar(&options.Verbs, "verb", nil, "verbs")
 	flags.StringSliceVar(&options.Users, "user", nil, "usernames")
@@ -47,29 +48,45 @@ func queryCommand(shared *settings) *cobra.Command {
 	flags.Var(podSecurity, "podsecurityviolations", "only Pod Security violations: by pods, or by any resource")
 	flags.StringVar(&options.Where, "where", "", "a CEL `EXPRESSION` over the audit record's fields")
 
-	cmd.RunE = func(cmd *cobra.Command, more []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// A shell expands -f *.log into one value and several arguments.
-		paths := slices.Concat(*files, more)
+		paths := slices.Concat(*files, args)
 		if len(paths) == 0 {
 			return errors.New("query needs -f with a file, folder, archive or URL, or - for standard input")
 		}
-		options.PodSecurity, options.FoldNamespaces = podSecurity.value, shared.Components.FoldNamespaces
+		options.PodSecurity = podSecurity.value
+		options.FoldNamespaces = shared.Components.FoldNamespaces
 		return runQuery(cmd, options, paths)
 	}
 	return cmd
 }
 
+// runQuery prints the answer to standard output, and notes on skipped input to standard error.
 func runQuery(cmd *cobra.Command, options query.Options, paths []string) error {
 	q, err := query.New(options, cmd.OutOrStdout())
 	if err != nil {
 		return err
 	}
-	selection := &ingest.Selection{Keep: q.Keep, Where: q.Where, Visit: q.Add, NeedsWhole: q.NeedsWhole, IgnoresWhole: q.IgnoresWhole, Concurrent: true}
-	if q.Counts() {
-		selection.Summarize, selection.VisitSummary = q.Summarize, q.AddSummary
+	selection := &ingest.Selection{
+		Keep:         q.Keep,
+		Where:        q.Where,
+		Visit:        q.Add,
+		NeedsWhole:   q.NeedsWhole,
+		IgnoresWhole: q.IgnoresWhole,
+		Concurrent:   true,
 	}
-	if selection.AsRead = q.Streams && slices.Equal(paths, []string{"-"}); selection.AsRead {
-		selection.Visit = func(event *auditsiftv1.Event, whole []byte) error { return cmp.Or(q.Add(event, whole), q.Flush()) }
+	if q.Counts() {
+		selection.Summarize = q.Summarize
+		selection.VisitSummary = q.AddSummary
+	}
+	if q.Streams && slices.Equal(paths, []string{"-"}) {
+		// Standard input may be a live stream, so print each match as soon as it is read.
+		selection.AsRead = true
+		selection.Visit = func(event *auditsiftv1.Event, whole []byte) error {
+			addErr := q.Add(event, whole)
+			flushErr := q.Flush()
+			return cmp.Or(addErr, flushErr)
+		}
 	}
 	skipped, err := ingest.Select(cmd.Context(), paths, ingest.Options{Stdin: cmd.InOrStdin()}, selection)
 	if err != nil {
@@ -77,7 +94,8 @@ func runQuery(cmd *cobra.Command, options query.Options, paths []string) error {
 	}
 	notes, err := q.Finish()
 	if failed := selection.Failures; failed.Count > 0 {
-		notes = append(notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v", text.Count(failed.Count, "record"), failed.First))
+		notes = append(notes, fmt.Sprintf("--where failed on %s, which did not match; the first error: %v",
+			text.Count(failed.Count, "record"), failed.First))
 	}
 	printNotes(cmd, slices.Concat(skipped, notes))
 	return err

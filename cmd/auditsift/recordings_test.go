@@ -21,7 +21,8 @@ func TestRecordingsThroughShipAndServe(t *testing.T) {
 	var cases []string
 	for _, set := range []string{"recordings/cases", "recordings/field", "recordings/forms", "public", "reports", "real"} {
 		found, err := filepath.Glob(filepath.Join(shared, set, "*", "logs"))
-		if cases = append(cases, found...); err != nil || len(found) == 0 {
+		cases = append(cases, found...)
+		if err != nil || len(found) == 0 {
 			t.Fatalf("AUDITSIFT_TEST_SHARED=%q must name the folder that holds %s", shared, set)
 		}
 	}

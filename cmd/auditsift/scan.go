@@ -23,73 +23,99 @@ func scanCommand(shared *settings) *cobra.Command {
 			"  auditsift scan audit.log --baseline main.json --fail-on warning -o junit > junit.xml",
 		Args: needPaths,
 	}
-	format, from, selected := outputFlag(cmd, markdownFormat, junitFormat, htmlFormat), originFlags(cmd), selectionFlags(cmd, shared)
-	failOn := &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}}
-	cmd.Flags().Var(failOn, "fail-on", "exit 1 if a finding is at least this severe")
-	baselinePath := cmd.Flags().String("baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
-	details := cmd.Flags().Bool("details", false, "print each finding in full: evidence, targets, the whole fix and a command that reproduces it")
-	notify := cmd.Flags().Bool("notify", false, "file the problems in the config's sinks")
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if *notify {
-			if err := checkSinks(shared, "--notify"); err != nil {
-				return err
-			}
-		}
-		scanner, err := newScanner(shared, selected)
-		if err != nil {
-			return err
-		}
-		var earlier *baseline.Baseline
-		if *baselinePath != "" {
-			if earlier, err = baseline.Read(*baselinePath); err != nil {
-				return err
-			}
-		}
-		recording, err := from.read(cmd, shared, paths)
-		if err != nil {
-			return err
-		}
-		defer recording.Close()
-		result, err := judge(scanner, recording)
-		if err != nil {
-			return err
-		}
-		if earlier != nil {
-			result.CompareWith(earlier)
-		}
-		if err := writeScan(cmd, scanOutput{format: format.value, failOn: failOn.value, details: *details}, result); err != nil {
-			return err
-		}
-		if *notify {
-			if err := notifyScan(cmd, shared, result); err != nil {
-				return err
-			}
-		}
-		if failOn.value != "" && result.Fails(failOn.value) {
-			return errFailed
-		}
-		return nil
+	flags := scanFlags{
+		format:   outputFlag(cmd, markdownFormat, junitFormat, htmlFormat),
+		origin:   originFlags(cmd),
+		selected: selectionFlags(cmd, shared),
+		failOn:   &choice{allowed: []string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}},
 	}
+	cmd.Flags().Var(flags.failOn, "fail-on", "exit 1 if a finding is at least this severe")
+	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "an earlier scan's JSON `FILE`; only what is new or markedly worse then fails")
+	cmd.Flags().BoolVar(&flags.details, "details", false,
+		"print each finding in full: evidence, targets, the whole fix and a command that reproduces it")
+	cmd.Flags().BoolVar(&flags.notify, "notify", false, "file the problems in the config's sinks")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error { return runScan(cmd, shared, flags, paths) }
 	return cmd
 }
 
-func newScanner(shared *settings, selected *selection) (*runner.Scanner, error) {
-	known, err := shared.catalogue()
-	if err != nil {
-		return nil, err
-	}
-	chosen, settings, err := selected.choose(known, shared.Config)
-	if err != nil {
-		return nil, err
-	}
-	return runner.NewScanner(chosen, settings)
+type scanFlags struct {
+	format   *choice
+	origin   *logOrigin
+	selected *selection
+	// failOn is the lowest severity that makes the scan exit with status 1. If it is empty, no finding does.
+	failOn *choice
+	// baseline is the path of an earlier scan's JSON report, or empty.
+	baseline string
+	details  bool
+	notify   bool
 }
 
-func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, error) {
-	// Neither the built-in detectors nor rules keep an event.
-	scanner.NoCopies, recording.Reuses = true, true
-	err := recording.Batches(func(cluster string, next *auditsiftv1.Batch) error {
-		scanner.Add(cmp.Or(cluster, "local"), next)
+// runScan checks the sinks, the rules and the baseline before it reads any log, so that a mistake in one fails at once.
+func runScan(cmd *cobra.Command, shared *settings, flags scanFlags, paths []string) error {
+	if flags.notify {
+		if err := checkSinks(shared, "--notify"); err != nil {
+			return err
+		}
+	}
+	scanner, err := newScanner(shared, flags.selected)
+	if err != nil {
+		return err
+	}
+	var earlier *baseline.Baseline
+	if flags.baseline != "" {
+		earlier, err = baseline.Read(flags.baseline)
+		if err != nil {
+			return err
+		}
+	}
+
+	recording, err := flags.origin.read(cmd, shared, paths)
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	result, err := scanRecording(scanner, recording)
+	if err != nil {
+		return err
+	}
+	if earlier != nil {
+		result.CompareWith(earlier)
+	}
+
+	if err := writeScan(cmd, flags, result); err != nil {
+		return err
+	}
+	if flags.notify {
+		if err := notifyScan(cmd, shared, result); err != nil {
+			return err
+		}
+	}
+	if flags.failOn.value != "" && result.Fails(flags.failOn.value) {
+		return errFailed
+	}
+	return nil
+}
+
+func newScanner(shared *settings, selected *selection) (*runner.Scanner, error) {
+	known, err := shared.loadCatalogue()
+	if err != nil {
+		return nil, err
+	}
+	chosen, effective, err := selected.choose(known, shared.Config)
+	if err != nil {
+		return nil, err
+	}
+	return runner.NewScanner(chosen, effective)
+}
+
+// scanRecording runs the detectors over a recording. Logs that name no cluster are reported as the cluster "local".
+func scanRecording(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, error) {
+	// Neither the built-in detectors nor rules keep a reference to an event, so events
+	// need not be copied and their memory can be reused.
+	scanner.NoCopies = true
+	recording.Reuses = true
+	err := recording.Batches(func(cluster string, batch *auditsiftv1.Batch) error {
+		scanner.Add(cmp.Or(cluster, "local"), batch)
 		return nil
 	})
 	if err != nil {
@@ -100,14 +126,8 @@ func judge(scanner *runner.Scanner, recording *ingest.Recording) (report.Scan, e
 	return result, nil
 }
 
-// scanOutput is what the flags ask of a scan's report.
-type scanOutput struct {
-	format, failOn string
-	details        bool
-}
-
-func writeScan(cmd *cobra.Command, output scanOutput, result report.Scan) error {
-	switch output.format {
+func writeScan(cmd *cobra.Command, flags scanFlags, result report.Scan) error {
+	switch flags.format.value {
 	case jsonFormat:
 		return result.WriteJSON(cmd.OutOrStdout())
 	case markdownFormat:
@@ -115,13 +135,13 @@ func writeScan(cmd *cobra.Command, output scanOutput, result report.Scan) error 
 	case htmlFormat:
 		return sink.WriteScanPage(cmd.OutOrStdout(), result)
 	case junitFormat:
-		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(output.failOn, auditsiftv1.SeverityWarning))
+		return result.WriteJUnit(cmd.OutOrStdout(), cmp.Or(flags.failOn.value, auditsiftv1.SeverityWarning))
 	}
-	text := newText()
-	if output.details {
-		text.Scan(result)
+	page := newText()
+	if flags.details {
+		page.Scan(result)
 	} else {
-		text.Brief(result)
+		page.Brief(result)
 	}
-	return text.Flush(cmd.OutOrStdout())
+	return page.Flush(cmd.OutOrStdout())
 }

@@ -84,7 +84,7 @@ func (s secured) natsAs(role string, args ...string) []string {
 
 // everyRoute asks the stages, so that a new route is tested from the start.
 func everyRoute(t *testing.T) (lines []string) {
-	for _, build := range []stage{ingest.Service, sink.Service} {
+	for _, build := range []service.Stage{ingest.Service, sink.Service} {
 		built, err := build(service.Env{Metrics: metrics.NewSet()})
 		expect.OK(t, err)
 		for pattern := range maps.Keys(built.Routes) {

@@ -22,24 +22,29 @@ import (
 
 func shipCommand(shared *settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "ship PATH...",
-		Short:   "Publish logs to the broker",
-		Example: "  auditsift ship must-gather/\n  auditsift ship audit.log --cluster prod-eu-1 --label platform=aws\n  auditsift ship --follow /var/log/kubernetes/audit.log --cluster prod-eu-1",
-		Args:    needPaths,
+		Use:   "ship PATH...",
+		Short: "Publish logs to the broker",
+		Example: "  auditsift ship must-gather/\n" +
+			"  auditsift ship audit.log --cluster prod-eu-1 --label platform=aws\n" +
+			"  auditsift ship --follow /var/log/kubernetes/audit.log --cluster prod-eu-1",
+		Args: needPaths,
 	}
-	from, broker, listen := originFlags(cmd), natsFlags(cmd), listenFlags(cmd, "")
+	origin := originFlags(cmd)
+	broker := service.NATSFlags(cmd)
+	listen := service.ListenFlags(cmd, "")
 	follow := cmd.Flags().Bool("follow", false, "keep following the files, folders and globs, through rotation")
-	offsets := cmd.Flags().String("offsets", "", "with --follow, the `FILE` that keeps its place (default: one in $XDG_STATE_HOME/auditsift)")
+	offsets := cmd.Flags().String("offsets", "",
+		"with --follow, the `FILE` that keeps its place (default: one in $XDG_STATE_HOME/auditsift)")
 	cmd.Flags().Lookup("listen").Usage = "with --follow, an `ADDRESS` for /metrics, /healthz and /readyz"
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if *follow {
-			options, err := from.options(cmd, shared)
+			options, err := origin.options(cmd, shared)
 			if err != nil {
 				return err
 			}
 			return service.RunStage(cmd.Context(), shared.Config, broker, listen, followStage(paths, *offsets, options))
 		}
-		recording, err := from.read(cmd, shared, paths)
+		recording, err := origin.read(cmd, shared, paths)
 		if err != nil {
 			return err
 		}
@@ -52,8 +57,9 @@ func shipCommand(shared *settings) *cobra.Command {
 	return cmd
 }
 
-func shipOnce(cmd *cobra.Command, recording *ingest.Recording, at *service.BrokerFlags) error {
-	broker, err := bus.Connect(bus.Options{URL: at.URL, Login: at.Login, Patience: 30 * time.Second, Log: newLog(slog.LevelWarn)})
+// shipOnce publishes a recording and prints a summary for each cluster.
+func shipOnce(cmd *cobra.Command, recording *ingest.Recording, flags *service.BrokerFlags) error {
+	broker, err := bus.Connect(bus.Options{URL: flags.URL, Login: flags.Login, Patience: 30 * time.Second, Log: service.NewLog(slog.LevelWarn)})
 	if err != nil {
 		return err
 	}
@@ -78,26 +84,33 @@ func shipOnce(cmd *cobra.Command, recording *ingest.Recording, at *service.Broke
 	return nil
 }
 
-func followStage(patterns []string, offsets string, options ingest.Options) stage {
-	return func(env service.Env) (built service.Service, err error) {
-		switch {
-		case options.Cluster == "":
-			err = errors.New("ship --follow needs --cluster NAME")
-		case slices.ContainsFunc(patterns, func(pattern string) bool { return pattern == "-" || strings.Contains(pattern, "://") }):
-			err = errors.New("ship --follow takes files, folders and globs, as it cannot keep its place in a stream")
-		case offsets == "":
-			offsets, err = defaultOffsets(options.Cluster, patterns)
+// followStage returns the stage that ship --follow runs. offsets is the file that records how far
+// each log has been read. If offsets is empty, defaultOffsetsPath chooses the file.
+func followStage(patterns []string, offsets string, options ingest.Options) service.Stage {
+	return func(env service.Env) (service.Service, error) {
+		if options.Cluster == "" {
+			return service.Service{}, errors.New("ship --follow needs --cluster NAME")
 		}
-		if err != nil {
-			return built, err
+		if slices.ContainsFunc(patterns, isStream) {
+			return service.Service{}, errors.New("ship --follow takes files, folders and globs, as it cannot keep its place in a stream")
+		}
+		if offsets == "" {
+			path, err := defaultOffsetsPath(options.Cluster, patterns)
+			if err != nil {
+				return service.Service{}, err
+			}
+			offsets = path
 		}
 		return ingest.Follower(env, patterns, offsets, options)
 	}
 }
 
-// defaultOffsets goes by the patterns' folders, because a glob that the shell
-// expands names other files after each rotation.
-func defaultOffsets(cluster string, patterns []string) (path string, err error) {
+// isStream reports whether a path means standard input or a URL.
+func isStream(path string) bool { return path == "-" || strings.Contains(path, "://") }
+
+// defaultOffsetsPath names the offsets file by a hash of the cluster and the patterns' folders. The hash
+// leaves file names out, because a glob that the shell expands gives different names after each rotation.
+func defaultOffsetsPath(cluster string, patterns []string) (string, error) {
 	var folders []string
 	for _, pattern := range patterns {
 		folder, err := filepath.Abs(pattern)
@@ -109,13 +122,17 @@ func defaultOffsets(cluster string, patterns []string) (path string, err error) 
 		}
 		folders = append(folders, folder)
 	}
-	state := os.Getenv("XDG_STATE_HOME")
-	if state == "" {
-		if state, err = os.UserHomeDir(); err != nil {
+	slices.Sort(folders)
+	folders = slices.Compact(folders)
+	hash := sha256.Sum256([]byte(cluster + "\x00" + strings.Join(folders, "\x00")))
+
+	stateHome := os.Getenv("XDG_STATE_HOME")
+	if stateHome == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
 			return "", fmt.Errorf("ship --follow needs --offsets FILE: %w", err)
 		}
-		state = filepath.Join(state, ".local", "state")
+		stateHome = filepath.Join(home, ".local", "state")
 	}
-	sum := sha256.Sum256([]byte(cluster + "\x00" + strings.Join(slices.Compact(slices.Sorted(slices.Values(folders))), "\x00")))
-	return filepath.Join(state, "auditsift", fmt.Sprintf("offsets-%x.json", sum[:8])), nil
+	return filepath.Join(stateHome, "auditsift", fmt.Sprintf("offsets-%x.json", hash[:8])), nil
 }

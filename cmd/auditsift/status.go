@@ -8,8 +8,13 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Say whether a server is working: its clusters, detectors and sinks, and what it dropped", Args: cobra.NoArgs}
-	server, format := serverFlag(cmd), outputFlag(cmd)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether a server is working: its clusters, detectors and sinks, and what it dropped",
+		Args:  cobra.NoArgs,
+	}
+	server := serverFlag(cmd)
+	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := server.Status(cmd.Context())
 		if err != nil {
@@ -22,9 +27,9 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		text := newText()
-		text.Status(status, clusters)
-		return text.Flush(cmd.OutOrStdout())
+		page := newText()
+		page.Status(status, clusters)
+		return page.Flush(cmd.OutOrStdout())
 	}
 	return cmd
 }
