@@ -16,9 +16,14 @@ import (
 	"github.com/auditsift/auditsift/proto/subject"
 )
 
-// delay posts, beside the load, one fault after another that is whole in its post.
+// delay measures how long a fault takes to become a finding while the fleet sends limit events a second.
+// Every 200 ms a probe posts, for a new cluster, a log that holds a complete fault.
 func delay(ctx context.Context, o options, limit float64) error {
-	const probes, fewestProbes, loadSpan = 300, 20, 16 * time.Minute
+	const (
+		probes       = 300
+		fewestProbes = 20
+		loadSpan     = 16 * time.Minute
+	)
 	s, err := startServer(ctx, o)
 	if err != nil {
 		return err
@@ -31,11 +36,17 @@ func delay(ctx context.Context, o options, limit float64) error {
 	defer broker.Close()
 	loading, stop := context.WithCancel(ctx)
 	defer stop()
-	onBroker, inAPI, started := make([]float64, probes), make([]float64, probes), 0
+	onBroker := make([]float64, probes)
+	inAPI := make([]float64, probes)
+	started := 0
 	probers := new(errgroup.Group)
 	probers.Go(func() error {
-		for ; started < probes && retry.Sleep(loading, 200*time.Millisecond); started++ {
+		for started < probes {
+			if !retry.Sleep(loading, 200*time.Millisecond) {
+				break
+			}
 			number := started
+			started++
 			probers.Go(func() (err error) {
 				onBroker[number], inAPI[number], err = s.probe(ctx, broker, fmt.Sprint("probe-", number))
 				return err
@@ -45,14 +56,16 @@ func delay(ctx context.Context, o options, limit float64) error {
 	})
 	_, err = s.load(ctx, o, loadSpan, limit, func(time.Duration) {})
 	stop()
-	if err := errors.Join(err, probers.Wait()); err != nil {
+	probeErr := probers.Wait()
+	if err := errors.Join(err, probeErr); err != nil {
 		return err
 	}
 	if started < fewestProbes {
 		return errors.New("the load ended too soon to measure the delay; raise -clusters or -pace")
 	}
 	row := func(where string, delays []float64) {
-		fmt.Printf("| delay to a finding %s, at %.0f events a second | median %.2f s, 99th percentile %.2f s, of %d |\n", where, limit, quantile(delays, 0.5), quantile(delays, 0.99), started)
+		fmt.Printf("| delay to a finding %s, at %.0f events a second | median %.2f s, 99th percentile %.2f s, of %d |\n",
+			where, limit, quantile(delays, 0.5), quantile(delays, 0.99), started)
 	}
 	row("on NATS", onBroker[:started])
 	row("in /v1/findings", inAPI[:started])
@@ -69,15 +82,19 @@ func (s *server) probe(ctx context.Context, broker *nats.Conn, cluster string) (
 	}
 	call := synth.Call{User: "probes/stale", Verb: "update", Resource: "pods", Name: "p", Code: http.StatusConflict}
 	started := time.Now()
-	if err := s.post(cluster, []byte((&synth.Log{Origin: origin}).Repeat(0, 30*time.Second, 10, call).String())); err != nil {
+	log := (&synth.Log{Origin: origin}).Repeat(0, 30*time.Second, 10, call)
+	if err := s.post(cluster, []byte(log.String())); err != nil {
 		return 0, 0, err
 	}
 	if _, err := findings.NextMsgWithContext(ctx); err != nil {
 		return 0, 0, fmt.Errorf("waiting for the finding in %s: %w", cluster, err)
 	}
-	for onBroker = time.Since(started).Seconds(); ; retry.Sleep(ctx, 100*time.Millisecond) {
-		if listed, err := client.Server(s.address).Findings(ctx, client.Filter{Cluster: cluster}); err != nil || len(listed) > 0 {
+	onBroker = time.Since(started).Seconds()
+	for {
+		listed, err := client.Server(s.address).Findings(ctx, client.Filter{Cluster: cluster})
+		if err != nil || len(listed) > 0 {
 			return onBroker, time.Since(started).Seconds(), err
 		}
+		retry.Sleep(ctx, 100*time.Millisecond)
 	}
 }

@@ -1,5 +1,9 @@
 // Command bench measures auditsift beside jq and DuckDB on generated logs, and
 // serve under a generated fleet. It prints Markdown.
+//
+// Start at runPart, which lists the measurements. compare.go times commands on log
+// files, and throughput.go and delay.go measure a running server. traffic.go describes
+// the generated requests, and record.go and template.go turn them into audit records.
 package main
 
 import (
@@ -13,13 +17,23 @@ import (
 	"strings"
 )
 
+// options holds the command-line flags, which main describes.
 type options struct {
-	auditsift, folder          string
-	seed                       uint64
-	megabytes                  int64
-	rounds, jqRounds, clusters int
-	minutes, servers           int
-	pace, rate                 float64
+	auditsift string
+	folder    string
+	seed      uint64
+
+	// These apply to the measurements on log files.
+	megabytes int64
+	rounds    int
+	jqRounds  int
+
+	// These apply to the measurements of serve.
+	clusters int
+	minutes  int
+	servers  int
+	pace     float64
+	rate     float64
 }
 
 func main() {
@@ -35,7 +49,8 @@ func main() {
 	flag.IntVar(&o.servers, "servers", 1, "API servers in each of the fleet's clusters, which post apart")
 	flag.Float64Var(&o.pace, "pace", 0.02, "each of the fleet's clusters, as a share of the one in the logs")
 	flag.Float64Var(&o.rate, "rate", 20000, "events a second, for the part delay")
-	parts := flag.String("parts", "plain,gzip,bodies,split,scale,serve", "what to measure; also generate, and throughput and delay, which make up serve")
+	parts := flag.String("parts", "plain,gzip,bodies,split,scale,serve",
+		"what to measure; also generate, and throughput and delay, which make up serve")
 	flag.Parse()
 	if err := run(context.Background(), o, strings.Split(*parts, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -51,18 +66,22 @@ func run(ctx context.Context, o options, parts []string) error {
 		return errors.New("-clusters, -servers and -pace must be positive")
 	}
 	for _, part := range parts {
-		if err := runPart(ctx, o, part); errors.Is(err, exec.ErrNotFound) {
+		err := runPart(ctx, o, part)
+		if errors.Is(err, exec.ErrNotFound) {
 			return fmt.Errorf("%w; conda-forge has jq and duckdb-cli", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// runPart takes one measurement. Its files go in a temporary folder unless -keep names one.
 func runPart(ctx context.Context, o options, part string) (err error) {
 	if o.folder == "" {
-		if o.folder, err = os.MkdirTemp("", "auditsift-bench-"); err != nil {
+		o.folder, err = os.MkdirTemp("", "auditsift-bench-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(o.folder)
@@ -70,12 +89,14 @@ func runPart(ctx context.Context, o options, part string) (err error) {
 		return err
 	}
 	size := o.megabytes * 1e6
-	logs := map[string]recipe{
-		"plain": {servers: 1, bytes: size}, "gzip": {servers: 1, bytes: size, zipped: true},
-		"bodies": {servers: 1, bytes: size, bodies: true}, "split": {servers: 3, bytes: size},
+	logs := map[string]logSpec{
+		"plain":  {servers: 1, bytes: size},
+		"gzip":   {servers: 1, bytes: size, zipped: true},
+		"bodies": {servers: 1, bytes: size, bodies: true},
+		"split":  {servers: 3, bytes: size},
 	}
-	if each, isLog := logs[part]; isLog {
-		return compare(ctx, o, part, each)
+	if spec, isLog := logs[part]; isLog {
+		return compare(ctx, o, part, spec)
 	}
 	switch part {
 	case "generate":

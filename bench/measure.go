@@ -12,35 +12,37 @@ import (
 	"time"
 )
 
-// A contestant is a command, and how to read its answer.
-type contestant struct {
+// A benchmark is a command to time, the answer that it must give, and its measurements so far.
+type benchmark struct {
 	name    string
 	command []string
-	// answer boils the output down to what must equal want.
+	// answer reduces the command's output to a string that must equal want.
 	answer func(output []byte) (string, error)
 	want   string
 
+	// seconds and megabytes hold the wall time and the peak memory of each run.
 	seconds, megabytes []float64
 }
 
-// outcome is one run of a command.
+// outcome is the standard output, wall time and peak memory of one run of a command.
 type outcome struct {
 	output             []byte
 	seconds, megabytes float64
 }
 
 func runCommand(command *exec.Cmd) (outcome, error) {
-	var output, complaints bytes.Buffer
-	command.Stdout, command.Stderr = &output, &complaints
+	var output, stderr bytes.Buffer
+	command.Stdout = &output
+	command.Stderr = &stderr
 	started := time.Now()
 	if err := command.Run(); err != nil {
-		return outcome{}, fmt.Errorf("%s: %w: %s", command.Args[0], err, &complaints)
+		return outcome{}, fmt.Errorf("%s: %w: %s", command.Args[0], err, &stderr)
 	}
-	return outcome{output.Bytes(), time.Since(started).Seconds(), peakOf(command.ProcessState)}, nil
+	return outcome{output.Bytes(), time.Since(started).Seconds(), peakMegabytes(command.ProcessState)}, nil
 }
 
-// peakOf is the largest resident size, in MB.
-func peakOf(state *os.ProcessState) float64 {
+// peakMegabytes returns a process's peak resident memory in MB. macOS reports it in bytes, and Linux in KiB.
+func peakMegabytes(state *os.ProcessState) float64 {
 	usage, ok := state.SysUsage().(*syscall.Rusage)
 	if !ok {
 		return 0
@@ -51,9 +53,9 @@ func peakOf(state *os.ProcessState) float64 {
 	return float64(usage.Maxrss) * 1024 / 1e6
 }
 
-// race takes turns, so that a slow spell of the machine falls on all alike. It
-// reports no time for a wrong answer.
-func race(ctx context.Context, rounds int, all []*contestant) error {
+// measure runs every benchmark once in each round, so that a slow period of the machine
+// affects them all equally. It fails on a wrong answer, rather than record a time for it.
+func measure(ctx context.Context, rounds int, all []*benchmark) error {
 	for range rounds {
 		for _, each := range all {
 			result, err := runCommand(exec.CommandContext(ctx, each.command[0], each.command[1:]...))
@@ -63,16 +65,21 @@ func race(ctx context.Context, rounds int, all []*contestant) error {
 			if got, err := each.answer(result.output); err != nil || got != each.want {
 				return fmt.Errorf("%s disagrees: it gives %.300q, not %.300q (%w)", each.name, got, each.want, err)
 			}
-			each.seconds, each.megabytes = append(each.seconds, result.seconds), append(each.megabytes, result.megabytes)
+			each.seconds = append(each.seconds, result.seconds)
+			each.megabytes = append(each.megabytes, result.megabytes)
 		}
 	}
 	return nil
 }
 
+// quantile returns the value nearest to a share, from 0 to 1, of the way through the sorted values.
 func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1)+0.5)]
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[int(share*float64(len(sorted)-1)+0.5)]
 }
 
-func (c *contestant) row() string {
-	return fmt.Sprintf("| %s | %.2f | %.2f to %.2f | %.0f |", c.name, quantile(c.seconds, 0.5), slices.Min(c.seconds), slices.Max(c.seconds), quantile(c.megabytes, 0.5))
+// row formats the measurements as a row of a Markdown table.
+func (b *benchmark) row() string {
+	return fmt.Sprintf("| %s | %.2f | %.2f to %.2f | %.0f |",
+		b.name, quantile(b.seconds, 0.5), slices.Min(b.seconds), slices.Max(b.seconds), quantile(b.megabytes, 0.5))
 }

@@ -9,21 +9,21 @@ import (
 	"time"
 )
 
-// The blanks in a line, for what differs from one request to the next. Filling
-// them in is cheap, which matters since the generator shares its cores with serve.
+// These control characters are placeholders in an audit record, for the values that differ between
+// requests. Filling them in is cheap, which matters because the generator shares its cores with serve.
 const (
-	auditID    = "\x01"
-	stage      = "\x02"
-	receivedAt = "\x03"
-	stageAt    = "\x04"
-	version    = "\x05"
-	newName    = "\x06"
-	oneOfFew   = "\x07"
-	credential = "\x08"
-	slowness   = "\x09"
+	auditID           = "\x01"
+	stage             = "\x02"
+	receivedAt        = "\x03"
+	stageAt           = "\x04"
+	version           = "\x05"
+	newName           = "\x06"
+	reviewedUser      = "\x07"
+	credential        = "\x08"
+	latencyAnnotation = "\x09"
 )
 
-// A template is a line, cut after each blank.
+// A template is an audit record that is split after each placeholder. Every piece but the last ends in one.
 type template []string
 
 func newTemplate(line string) (pieces template) {
@@ -32,68 +32,75 @@ func newTemplate(line string) (pieces template) {
 		if end == 0 {
 			return append(pieces, line)
 		}
-		pieces, line = append(pieces, line[:end]), line[end:]
+		pieces = append(pieces, line[:end])
+		line = line[end:]
 	}
 }
 
-// templates holds, for each habit, those of its components and objects. A fleet's clusters share them.
+// templates caches each pattern's templates, so that a fleet's clusters share them.
 var templates = struct {
 	sync.Mutex
-	made map[templatesKey][]template
-}{made: map[templatesKey][]template{}}
+	byKey map[templatesKey][]template
+}{byKey: map[templatesKey][]template{}}
 
 type templatesKey struct {
-	habit
+	pattern
 	bodies bool
 }
 
-// templatesOf lists them in the order in which they take turns.
-func templatesOf(each habit, bodies bool) []template {
+// templatesOf returns a template for each of a pattern's components and objects, in the order of pattern.request.
+func templatesOf(each pattern, bodies bool) []template {
 	templates.Lock()
 	defer templates.Unlock()
 	key := templatesKey{each, bodies}
-	for turn := len(templates.made[key]); turn < each.users*each.objects; turn++ {
-		templates.made[key] = append(templates.made[key], newTemplate(each.request(turn).line(bodies)))
+	for n := len(templates.byKey[key]); n < each.users*each.objects; n++ {
+		templates.byKey[key] = append(templates.byKey[key], newTemplate(each.request(n).line(bodies)))
 	}
-	return templates.made[key]
+	return templates.byKey[key]
 }
 
-// occasion is what the blanks are filled from.
-type occasion struct {
-	id      [2]uint64
-	token   uint64
-	stage   string
-	at      time.Time
-	took    time.Duration
-	turn    int
+// recordValues holds what one record puts in a template's placeholders.
+type recordValues struct {
+	// id is the audit ID.
+	id [2]uint64
+	// token identifies the service account token.
+	token uint64
+	stage string
+	at    time.Time
+	took  time.Duration
+	// number counts the pattern's requests from 0.
+	number  int
 	wasSlow bool
 }
 
-// spread scatters small numbers over all 64 bits.
-const spread = 0x9e3779b97f4a7c15
+// hashMultiplier scatters small numbers over all 64 bits, as in Fibonacci hashing.
+const hashMultiplier = 0x9e3779b97f4a7c15
 
-func (t template) fill(out []byte, o *occasion) []byte {
+// fill appends the record to out, with its placeholders replaced.
+func (t template) fill(out []byte, values *recordValues) []byte {
 	for _, piece := range t[:len(t)-1] {
-		switch out = append(out, piece[:len(piece)-1]...); piece[len(piece)-1:] {
+		out = append(out, piece[:len(piece)-1]...)
+		switch piece[len(piece)-1:] {
 		case auditID:
-			out = appendUUID(out, o.id[0], o.id[1])
+			out = appendUUID(out, values.id[0], values.id[1])
 		case stage:
-			out = append(out, o.stage...)
+			out = append(out, values.stage...)
 		case receivedAt:
-			out = appendStamp(out, o.at.Add(-o.took))
+			out = appendTimestamp(out, values.at.Add(-values.took))
 		case stageAt:
-			out = appendStamp(out, o.at)
+			out = appendTimestamp(out, values.at)
 		case version:
-			out = strconv.AppendInt(out, int64(1e6+o.turn), 10)
+			out = strconv.AppendInt(out, int64(1e6+values.number), 10)
 		case newName:
-			out = strconv.AppendUint(out, uint64(o.turn)*2654435761%(1<<40)+1<<40, 16)
-		case oneOfFew:
-			out = strconv.AppendInt(out, int64(o.turn%97), 10)
+			// The result is eleven hex digits that look random and differ for each number.
+			out = strconv.AppendUint(out, uint64(values.number)*2654435761%(1<<40)+1<<40, 16)
+		case reviewedUser:
+			out = strconv.AppendInt(out, int64(values.number%97), 10)
 		case credential:
-			out = appendUUID(out, o.token, ^o.token)
-		case slowness:
-			if o.wasSlow {
-				out = append(out, `"apiserver.latency.k8s.io/total":"`+o.took.String()+`",`...)
+			out = appendUUID(out, values.token, ^values.token)
+		case latencyAnnotation:
+			if values.wasSlow {
+				out = append(out, `"apiserver.latency.k8s.io/total":"`+values.took.String()+`",`...)
 			}
 		}
 	}
@@ -101,17 +108,24 @@ func (t template) fill(out []byte, o *occasion) []byte {
 }
 
 func appendUUID(out []byte, high, low uint64) []byte {
-	rest := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), high), low)
+	var id [16]byte
+	binary.BigEndian.PutUint64(id[:8], high)
+	binary.BigEndian.PutUint64(id[8:], low)
+	rest := id[:]
 	for _, length := range [...]int{4, 2, 2, 2} {
-		out, rest = append(hex.AppendEncode(out, rest[:length]), '-'), rest[length:]
+		out = hex.AppendEncode(out, rest[:length])
+		out = append(out, '-')
+		rest = rest[length:]
 	}
 	return hex.AppendEncode(out, rest)
 }
 
-// appendStamp goes by way of RFC 3339, the one layout that is written quickly.
-func appendStamp(out []byte, at time.Time) []byte {
+// appendTimestamp appends a UTC time with microseconds. It formats whole seconds and adds
+// the fraction itself, because the time package has a fast path only for RFC 3339.
+func appendTimestamp(out []byte, at time.Time) []byte {
 	out = at.AppendFormat(out, time.RFC3339)
 	zone := len(out) - len("Z")
+	// Adding 1e6 pads the fraction to six digits. The leading 1 is then overwritten by the point.
 	out = strconv.AppendInt(out[:zone], int64(1e6+at.Nanosecond()/1e3), 10)
 	out[zone] = '.'
 	return append(out, 'Z')
