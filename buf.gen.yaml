@@ -3,7 +3,7 @@ plugins:
   - local: [.ci/tool, protoc-gen-go]
     out: proto
     opt: paths=source_relative
-  # Events are coded three times as fast this way as by reflection.
+  # vtproto generates code that encodes and decodes events three times as fast as reflection does.
   - local: [.ci/tool, protoc-gen-go-vtproto]
     out: proto
     opt: [paths=source_relative, features=marshal+unmarshal+unmarshal_unsafe+size]

@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
 # usage: pubsub.sh PROJECT CLUSTER https://HOST TOKEN_FILE
 # Sends a GKE cluster's audit log to auditsift by Pub/Sub push. HOST is auditsift or a
-# load balancer before it, with a certificate from a public CA: Pub/Sub takes no other.
+# load balancer in front of it, and needs a certificate from a public CA, as Pub/Sub accepts no other.
 # The first line of TOKEN_FILE is the cluster's ingest token. It becomes part of the
 # subscription's URL, so whoever can see the subscription can read it.
 set -euo pipefail
-project=${1:?PROJECT} cluster=${2:?CLUSTER} endpoint=${3:?https://HOST} token_file=${4:?TOKEN_FILE}
+project=${1:?PROJECT}
+cluster=${2:?CLUSTER}
+endpoint=${3:?https://HOST}
+token_file=${4:?TOKEN_FILE}
 name="auditsift-$cluster"
 
 token=$(head -n 1 "$token_file")
@@ -16,8 +19,8 @@ fi
 
 gcloud pubsub topics create "$name" --project "$project"
 
-# By default it waits 10 s for an answer, retries at once, and deletes a
-# subscription that has been idle for 31 days.
+# These flags override Pub/Sub's defaults, which are to wait 10 s for an answer, retry
+# at once, and delete a subscription that has been idle for 31 days.
 gcloud pubsub subscriptions create "$name" --project "$project" --topic "$name" \
 	--push-endpoint "$endpoint/v1/ingest/$cluster?token=$token" \
 	--ack-deadline 60 --min-retry-delay 10s --max-retry-delay 600s \

@@ -23,19 +23,22 @@ The remedy is a budget that leaves room for one disruption.`,
 
 var eviction = detectors.All(detectors.Subresource.Is("eviction"), detectors.Resource.Is("pods"))
 
+// refusedEviction matches the requests to count, and groups them into one loop for each pod.
 var refusedEviction = detectors.Pattern{
-	// An overloaded API server answers 429 too.
+	// The message is checked because an overloaded API server also answers 429.
 	Match:  detectors.All(detectors.Code(http.StatusTooManyRequests), eviction, detectors.Message.Contains("disruption budget")),
 	Object: []detectors.Field{detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
-	// A StatefulSet's pod comes back under its name, and its next drain is a new wait.
+	// A successful eviction ends the loop. A StatefulSet's pod comes back under the
+	// same name, and its next drain must not be added to this one.
 	Unless: detectors.All(eviction, detectors.Succeeded()),
 }
 
-// describe adds the words to a finding that has its count, targets and evidence.
+// describe writes a finding's text. CountLoops has already filled in the count, targets and evidence.
 func describe(f *detectors.Finding) {
 	busiest := f.Targets[0]
 	f.Title = f.Component + " cannot drain past a disruption budget"
-	f.Actual = fmt.Sprintf("A disruption budget has refused %d evictions by %s, %d of them of the pod %s/%s. Its node cannot be emptied meanwhile.",
+	f.Actual = fmt.Sprintf("A disruption budget has refused %d evictions by %s, %d of them of the pod %s/%s. "+
+		"Its node cannot be emptied meanwhile.",
 		f.Count, f.Component, busiest.Count, busiest.Namespace, busiest.Name)
 	f.Expected = "A budget delays an eviction only until a replacement pod is ready."
 	f.Fix = "Find the budget that allows no disruption, with kubectl get pdb -n " + busiest.Namespace +

@@ -20,7 +20,7 @@ const (
 		`"responseStatus":{"code":%[3]d,"message":%[4]q}}` + "\n"
 )
 
-// evictions logs a try every ten seconds, from one minute of the log up to another.
+// evictions returns a log with an eviction request every ten seconds, between the minutes from and until.
 func evictions(pod string, from, until, code int, message string) string {
 	start := time.Date(2026, time.May, 12, 14, 0, 0, 0, time.UTC)
 	var log strings.Builder

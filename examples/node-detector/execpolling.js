@@ -1,6 +1,6 @@
-// The rule: a component that runs exec in pods in 10 different minutes of a
-// quarter of an hour is polling. It never reads the wall clock, so a replay gives
-// the findings that the live stream gave.
+// The detection rule: a component that runs exec in pods in 10 different minutes of a
+// quarter of an hour is polling. The rule never reads the wall clock, so a replay
+// gives the same findings as the live stream.
 
 import { componentOf } from "./wire.js";
 
@@ -13,15 +13,16 @@ const WINDOW_MINUTES = 15;
 const MICROS_PER_MINUTE = 60e6;
 const ENDED_AFTER_MICROS = 60 * MICROS_PER_MINUTE;
 
-// Memory caps for each cluster, and then for each caller.
+// These limits bound the memory for each cluster.
 const MAX_CALLERS = 256;
 const MAX_LABELS = 32;
+// These limits bound the memory for each caller.
 const MAX_REQUESTS = 1024;
-// This is well over the window plus the 15 minutes by which an event can be late.
+// MAX_MINUTES is well over the window plus the 15 minutes by which an event can be late.
 const MAX_MINUTES = 64;
 
-/** Judges one cluster. */
-export class Judge {
+/** Holds the detector's state for one cluster. */
+export class ClusterState {
   /** @type {Map<string, Caller>} */
   #callers = new Map();
   /** @type {Map<string, string>} */
@@ -32,7 +33,7 @@ export class Judge {
 
   /**
    * @param {Batch} batch
-   * @returns {Finding[]} those that the batch has changed
+   * @returns {Finding[]} the findings that the batch has changed
    */
   observe(batch) {
     mergeLabels(this.#labels, batch.labels);
@@ -42,18 +43,20 @@ export class Judge {
     const changed = new Set();
     for (const event of events) {
       const { request } = event;
-      // An exec is logged as it starts and again as it ends. Only one of those is counted.
+      // An exec is logged as it starts and again as it ends. Only one of the two records has `counted` set.
       if (request?.counted && request.resource === "pods" && request.subresource === "exec") {
         const caller = this.#caller(componentOf(request), event.timeMicros);
-        if (caller.add(event, request)) {
+        const isNew = caller.add(event, request);
+        if (isNew) {
           changed.add(caller);
         }
       }
     }
-    // Unlike the last event, the middle one is unlikely to be a stray timestamp.
-    const now = events[events.length >> 1]?.timeMicros ?? 0;
+    // The cluster's time is taken from the middle event, which is less likely than the last to have a stray timestamp.
+    const now = events[Math.floor(events.length / 2)]?.timeMicros ?? 0;
     for (const caller of this.#callers.values()) {
-      if (caller.endIfQuiet(now)) {
+      const justEnded = caller.endIfQuiet(now);
+      if (justEnded) {
         changed.add(caller);
       }
     }
@@ -62,6 +65,8 @@ export class Judge {
   }
 
   /**
+   * Returns a component's state, and creates it if the component is new.
+   *
    * @param {string} component
    * @param {number} now
    * @returns {Caller}
@@ -79,13 +84,13 @@ export class Judge {
   }
 
   /**
-   * Drops the caller with the least to show, and of equals the newest, so that a
-   * flood of names cannot push out a steady caller that came before it.
+   * Drops the caller with the lowest priority. A tie drops the newest caller, so that
+   * a flood of names cannot push out a steady caller that came earlier.
    *
    * @param {number} now
    */
   #evict(now) {
-    const weakest = [...this.#callers.values()].reduce((a, b) => (b.suspicion(now) <= a.suspicion(now) ? b : a));
+    const weakest = [...this.#callers.values()].reduce((a, b) => (b.priority(now) <= a.priority(now) ? b : a));
     this.#callers.delete(weakest.component);
     this.#hasEvicted = true;
   }
@@ -116,10 +121,13 @@ class Caller {
   }
 
   /**
+   * Says how much this caller is worth keeping: the number of minutes in which it ran
+   * exec, or 0 if it has been quiet for a whole window.
+   *
    * @param {number} now
    * @returns {number}
    */
-  suspicion(now) {
+  priority(now) {
     if (this.isPolling) {
       return Infinity;
     }
@@ -132,8 +140,9 @@ class Caller {
    * @returns {boolean} false for a request that a shipper has sent before
    */
   add({ timeMicros, source, line }, { auditId, verb, uri, code }) {
-    // A client can choose its audit id, so that alone is no key.
-    if (!remember(this.#requests, `${timeMicros} ${auditId}`, MAX_REQUESTS)) {
+    // A client can choose its audit id, so the key includes the time.
+    const isNewRequest = remember(this.#requests, `${timeMicros} ${auditId}`, MAX_REQUESTS);
+    if (!isNewRequest) {
       return false;
     }
     this.#count++;
@@ -141,19 +150,20 @@ class Caller {
     this.#last = Math.max(this.#last, timeMicros);
     if (timeMicros < this.#first) {
       this.#first = timeMicros;
-      // The query holds the command, and a command can hold a secret.
-      this.#evidence = [{ time: rfc3339(timeMicros), source, line, auditID: auditId, text: `${verb} ${uri.split("?")[0]} -> ${code}` }];
+      // The query string is left out because it holds the command, which can hold a secret.
+      const path = uri.split("?")[0];
+      this.#evidence = [{ time: rfc3339(timeMicros), source, line, auditID: auditId, text: `${verb} ${path} -> ${code}` }];
     }
-    if (remember(this.#minutes, Math.floor(timeMicros / MICROS_PER_MINUTE), MAX_MINUTES)) {
-      const minutes = [...this.#minutes].sort((a, b) => a - b);
-      this.isPolling ||= minutes.some((start, i) => (minutes[i + MIN_MINUTES - 1] ?? Infinity) - start < WINDOW_MINUTES);
+    const isNewMinute = remember(this.#minutes, Math.floor(timeMicros / MICROS_PER_MINUTE), MAX_MINUTES);
+    if (isNewMinute && hasBusyWindow(this.#minutes)) {
+      this.isPolling = true;
     }
     return true;
   }
 
   /**
    * @param {number} now the cluster's own time
-   * @returns {boolean} whether it has ended only now
+   * @returns {boolean} whether this call marked the polling as ended
    */
   endIfQuiet(now) {
     if (this.#hasEnded || now - this.#last <= ENDED_AFTER_MICROS) {
@@ -178,7 +188,9 @@ class Caller {
       undercounted: this.#undercounted,
       firstSeen: rfc3339(this.#first - (this.#first % 1e6)),
       lastSeen: rfc3339(this.#last - (this.#last % 1e6)),
-      actual: `${this.component} has run exec in pods ${this.#count} times. Each one streams through the API server and a kubelet, and starts a process.`,
+      actual:
+        `${this.component} has run exec in pods ${this.#count} times. ` +
+        "Each one streams through the API server and a kubelet, and starts a process.",
       expected: "Exec is for occasional work. State that is needed every minute is read from a status or an endpoint.",
       fix: "Use a probe, or have the pod serve what the command prints.",
       evidence: this.#evidence,
@@ -187,21 +199,35 @@ class Caller {
 }
 
 /**
- * Adds to a set that keeps only its latest additions.
+ * Reports whether MIN_MINUTES of the minutes fall within one window.
+ *
+ * @param {Set<number>} minutes
+ * @returns {boolean}
+ */
+function hasBusyWindow(minutes) {
+  const sorted = [...minutes].sort((a, b) => a - b);
+  return sorted.some((first, i) => {
+    const last = sorted[i + MIN_MINUTES - 1];
+    return last !== undefined && last - first < WINDOW_MINUTES;
+  });
+}
+
+/**
+ * Adds an item to a set, and drops the oldest items if the set then exceeds the limit.
  *
  * @template T
  * @param {Set<T>} set
  * @param {T} item
- * @param {number} most
+ * @param {number} limit
  * @returns {boolean} whether the item is new
  */
-function remember(set, item, most) {
+function remember(set, item, limit) {
   if (set.has(item)) {
     return false;
   }
   set.add(item);
   for (const oldest of set) {
-    if (set.size <= most) {
+    if (set.size <= limit) {
       break;
     }
     set.delete(oldest);

@@ -5,7 +5,7 @@ import { Decompress } from "fzstd";
 import protobuf from "protobufjs";
 
 /**
- * What this detector uses of event.proto's messages.
+ * These types list the fields of event.proto's messages that this detector reads.
  *
  * @typedef {object} Batch
  * @property {Event[]} events
@@ -31,7 +31,7 @@ import protobuf from "protobufjs";
  */
 
 /**
- * What it uses of finding.proto's, as JSON.
+ * These types list the fields of finding.proto's messages that this detector writes, by their JSON names.
  *
  * @typedef {object} Finding
  * @property {string} component
@@ -87,6 +87,8 @@ export function findingsSubject(cluster, detector) {
 }
 
 /**
+ * Turns a name into one subject token. Each byte outside a-z, 0-9 and "-" becomes "_" and two hex digits.
+ *
  * @param {string} name
  * @returns {string}
  */
@@ -95,7 +97,7 @@ function escape(name) {
 }
 
 /**
- * Throws on a batch that is damaged, or is of a later schema.
+ * Decodes a message of the events stream. It throws if the batch is damaged or has a later schema.
  *
  * @param {import("@nats-io/jetstream").JsMsg} message
  * @returns {Batch}
@@ -115,7 +117,7 @@ export function decodeBatch({ headers, data }) {
 }
 
 /**
- * Works block by block, so as to stop at the limit.
+ * Decompresses zstd block by block, so that it can stop at MAX_DECODED_BYTES.
  *
  * @param {Uint8Array} compressed
  * @returns {Uint8Array}
