@@ -10,12 +10,12 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// hostedControlPlanes matches HyperShift's namespace for each hosted cluster.
+// hostedControlPlanes matches the namespace that HyperShift makes for each hosted cluster.
 const hostedControlPlanes = "clusters-*"
 
 var namespacePattern = regexp.MustCompile(`^[a-z0-9*-]+$`)
 
-// CheckNamespacePattern says why a pattern cannot fold namespaces.
+// CheckNamespacePattern returns an error if a pattern is not fit for [NewNamespaceFolder].
 func CheckNamespacePattern(pattern string) error {
 	if !namespacePattern.MatchString(pattern) || !strings.Contains(pattern, "*") {
 		return fmt.Errorf("%q must be a namespace with * for its per-cluster part, such as tenant-*", pattern)
@@ -23,23 +23,23 @@ func CheckNamespacePattern(pattern string) error {
 	return nil
 }
 
-// NamespaceFolder replaces namespaces that differ from cluster to cluster with the
-// pattern that they match, so that one operator has one name across a fleet.
+// NamespaceFolder folds the namespaces that differ from cluster to cluster into the pattern that they match,
+// so that one operator has one name across a fleet. For example, tenant-a/web becomes tenant-*/web.
 type NamespaceFolder struct{ patterns []string }
 
-// NewNamespaceFolder tries the patterns in order, then HyperShift's.
+// NewNamespaceFolder returns a NamespaceFolder that tries the patterns in order, and then HyperShift's pattern.
 func NewNamespaceFolder(patterns []string) NamespaceFolder {
 	return NamespaceFolder{append(slices.Clone(patterns), hostedControlPlanes)}
 }
 
-// Fold rewrites the request's component. Folding twice changes nothing more.
+// Fold folds a request's component if that is a service account. Folding a second time changes nothing.
 func (f NamespaceFolder) Fold(request *auditsiftv1.Request) {
 	if request.GetComponentKind() == auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT {
 		request.Component = f.FoldName(request.Component)
 	}
 }
 
-// FoldLine rewrites the components of a log line.
+// FoldLine folds every component that a log line names.
 func (f NamespaceFolder) FoldLine(line *auditsiftv1.LogLine) {
 	line.Component = f.FoldName(line.Component)
 	line.Account = f.FoldName(line.Account)
@@ -48,7 +48,7 @@ func (f NamespaceFolder) FoldLine(line *auditsiftv1.LogLine) {
 	}
 }
 
-// FoldName folds a name of the form namespace/name, and returns any other as it is.
+// FoldName folds a name of the form NAMESPACE/NAME. It returns any other name as it is.
 func (f NamespaceFolder) FoldName(name string) string {
 	for _, pattern := range f.patterns {
 		// Nearly every component is ruled out by its first letters.
@@ -61,8 +61,4 @@ func (f NamespaceFolder) FoldName(name string) string {
 		}
 	}
 	return name
-}
-
-func globToRegexp(glob string) string {
-	return "^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, "[^:]*") + "$"
 }
