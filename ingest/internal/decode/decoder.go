@@ -1,45 +1,18 @@
-// Package decode turns one plain stream into events. It recognises every form
-// by its content, and strips credentials before an event leaves it.
-//
-// A stream is JSON values and lines of text in any mixture. Each JSON object is
-// an audit record or goes to the first [form] that knows it, and each line to
-// the first [textForm]. An envelope hands what it holds back to the decoder.
 package decode
 
 import (
-	"bytes"
 	"cmp"
 	"io"
-	"strings"
 	"sync"
-	"unicode/utf8"
 
-	"github.com/auditsift/auditsift/ingest/internal/source"
-	"github.com/auditsift/auditsift/internal/text"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Why something was skipped. These are keys of the JSON report.
-const (
-	Malformed          = "malformed"
-	Unrecognized       = "unrecognized"
-	NoTimestamp        = "no-timestamp"
-	TooLong            = "too-long"
-	TooDeep            = "too-deep"
-	LinuxAuditd        = "linux-auditd"
-	BinaryFile         = "binary-file"
-	Manifest           = "manifest"
-	NotALog            = "not-a-log"
-	UnsupportedArchive = "unsupported-archive"
-	CutByCloudWatch    = "cut-by-cloudwatch"
-	AmbiguousDate      = "ambiguous-date"
-)
-
-// Origin is where events are from.
+// Origin says where events come from.
 type Origin struct {
 	// Source is the stream's name.
 	Source string
-	// Cluster is what the envelope around them says, if there is one.
+	// Cluster is what the envelope around the events says of their cluster. It is empty if there is no envelope.
 	Cluster Cluster
 }
 
@@ -51,80 +24,85 @@ type Cluster struct {
 	Platform, Distribution, Region, Version string
 }
 
-// Output receives what a stream holds.
+// Output receives everything that a Decoder finds in a stream.
 type Output interface {
-	// Event takes an event, which has no Source yet. A time before 1970 stands for a date whose year the
-	// line does not give, or is [NotYetDated]. whole is set only by Options.Whole. The event, its
-	// strings and whole are valid only during the call. An error ends the decoding.
+	// Event receives an event whose Source is not set yet. A time before 1970 is either [NotYetDated]
+	// or a date from a line that gives no year. whole is the record's JSON, and is nil without Options.Whole.
+	// The event, its strings and whole are valid only during the call. An error ends the decoding.
 	Event(origin Origin, event *auditsiftv1.Event, whole []byte) error
-	// Superseded takes an audit record that a later stage of its request
-	// repeats, by a hash of its bytes.
+	// Superseded receives the hash of an audit record that gives no event because a later stage of
+	// the same request repeats it.
 	Superseded(origin Origin, hash uint64)
-	// Skip takes a line that gave no event. Line is 0 for a whole file.
+	// Skip receives the reason why a line gave no event. line is 0 if a whole file was skipped.
 	Skip(origin Origin, reason string, line int64)
-	// Describe takes what a ClusterVersion or Infrastructure says of its cluster.
+	// Describe receives what a ClusterVersion or Infrastructure manifest says of its cluster.
 	Describe(source string, cluster Cluster)
-	// Forms takes, at the end of a stream, how its records were written down.
+	// Forms receives, at the end of a stream, the forms in which the stream's records were written.
 	Forms(source string, forms Forms)
 }
 
-// Options say what to keep.
+// Options configure a Decoder. Only Unpack is required.
 type Options struct {
-	// DropBodies are resources whose bodies are dropped, or "*" for all.
+	// DropBodies lists the resources whose request and response bodies are dropped, or "*" for all.
 	DropBodies []string
-	// AllStages keeps RequestReceived records.
+	// AllStages makes events of RequestReceived records too. By default they go to Output.Superseded.
 	AllStages bool
-	// Whole gives each record's own JSON too, less any credentials.
+	// Whole passes each audit record's own JSON, without credentials, along with its event.
 	Whole bool
-	// Unpack opens content found in an envelope, and passes each plain stream in it
-	// to Decode.
+	// Unpack decompresses content that was found in an envelope. It must pass each plain stream in
+	// the content back to [Decoder.Decode].
 	Unpack func(source string, content io.Reader) error
-	// BeforeLarge, if set, is called whenever more than LargeBytes of a record are
-	// held. It can wait, to limit how many decoders do that at once.
+	// BeforeLarge, if set, is called whenever the decoder buffers more than [LargeBytes] of one record.
+	// It may block, to limit how many decoders do that at once.
 	BeforeLarge func()
-	// NewPart, if set, has long audit logs read ahead and on every core. A service has
-	// many short inputs, and a core for each.
+	// NewPart, if set, lets the decoder read a long audit log ahead and on every core. A service
+	// leaves it nil, because it has many short inputs and already gives a core to each.
 	NewPart func() Part
 }
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
 type Decoder struct {
-	// Redelivers is set once an envelope has been seen whose sender repeats it
-	// until it is accepted, even with no event in it.
+	// Redelivers is set once the decoder has seen an envelope whose sender repeats it until it is
+	// accepted, even if the envelope holds no event.
 	Redelivers bool
-	// FirehoseRequest is the id of the Firehose request that was seen, if any.
+	// FirehoseRequest is the id of the Firehose request that the decoder has seen, or empty.
 	FirehoseRequest string
 
-	out      Output
-	options  Options
-	interned map[string]string
+	out        Output
+	options    Options
+	interned   map[string]string
+	extractor  *extractor
+	workerPool *workerPool
 
-	origin Origin
-	// depth counts the envelopes around what is being decoded, and line is the
-	// line on which the outermost starts.
-	depth  int
-	line   int64
-	stream streamFacts
-	// writer is who wrote what is being decoded.
-	writer  writer
-	entries []*entry
-	repeats repeats
-	// latestMicros is the time of the last entry that had one.
+	// origin and producer apply to whatever is being decoded now. An envelope changes them for its content.
+	origin   Origin
+	producer producer
+	// depth counts the envelopes around what is being decoded.
+	depth int
+	// envelopeLine is the line on which the outermost of those envelopes starts.
+	envelopeLine int64
+
+	stream streamState
+	// skippedInARow counts the skips since the last event.
+	skippedInARow int
+	// err is the first failure of the Output, or the first limit that was passed. It ends the decoding.
+	err error
+
+	// openEntries are the log entries that may still get more lines, at most one for each producer.
+	openEntries []*entry
+	partials    partialLines
+	occurrences occurrenceCounter
+	// latestMicros is the time of the last log entry that had a time.
 	latestMicros int64
 	// pastedTest is the name of a test whose failure may be on the next line.
 	pastedTest string
-	// shippedFile is the last file that an envelope named, kept to spare reading its path again.
-	shippedFile       string
-	shippedFileWriter writer
-	partials          partials
-	extractor         *extractor
-	crew              *crew
-	// barren counts what has been skipped since the last event.
-	barren int
-	err    error
+	// lastShippedFile and lastShippedProducer cache the result of shippedFileProducer.
+	lastShippedFile     string
+	lastShippedProducer producer
 }
 
-// workspace is what a service would otherwise allocate for each request.
+// workspace is the memory that decoding a stream needs. It is pooled, because a service would
+// otherwise allocate it for each request.
 type workspace struct {
 	extractor extractor
 	buffer    [4 * readBytes]byte
@@ -134,16 +112,17 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // New returns a Decoder that writes to out.
 func New(out Output, options Options) *Decoder {
-	return &Decoder{out: out, options: options, interned: map[string]string{}, repeats: repeats{}}
+	return &Decoder{out: out, options: options, interned: map[string]string{}, occurrences: occurrenceCounter{}}
 }
 
-// Decode reads content to its end. Bad lines are skipped: an error means that
-// the stream itself or the output failed, after all before it was delivered.
+// Decode reads content to its end, and skips bad lines. An error means that the stream itself or the
+// Output failed; everything before the failure has been delivered.
 func (d *Decoder) Decode(source string, content io.Reader) error {
 	if d.depth > 0 {
-		return d.decodeStream(&window{content: content, line: d.line})
+		// Options.Unpack is handing back the content of an envelope.
+		return d.decodeStream(&window{content: content, line: d.envelopeLine})
 	}
-	space := d.begin(source)
+	space := d.beginStream(source)
 	defer workspaces.Put(space)
 	if secretsFile.MatchString(source) {
 		d.skip(Manifest, 0)
@@ -155,96 +134,54 @@ func (d *Decoder) Decode(source string, content io.Reader) error {
 	return cmp.Or(d.err, err)
 }
 
-// DecodeLines reads whole lines from the middle of a log, which no first bytes
-// make a file of another kind.
+// DecodeLines reads whole lines from the middle of a log. Unlike Decode, it never takes the first
+// bytes for the start of another kind of file, such as CSV.
 func (d *Decoder) DecodeLines(source string, content []byte, firstLine int64) error {
-	defer workspaces.Put(d.begin(source))
-	d.records(windowOn(content, firstLine))
+	space := d.beginStream(source)
+	defer workspaces.Put(space)
+	d.decodeRecords(windowOn(content, firstLine))
 	d.endStream()
 	return d.err
 }
 
-func (d *Decoder) begin(source string) *workspace {
+// beginStream resets the decoder for an outermost stream. The caller must put the workspace back in the pool.
+func (d *Decoder) beginStream(source string) *workspace {
 	space, _ := workspaces.Get().(*workspace)
-	d.origin, d.extractor, d.barren, d.err = Origin{Source: source}, &space.extractor, 0, nil
-	d.stream, d.latestMicros, d.pastedTest = streamFacts{}, 0, ""
-	d.writer = writer{program: unnamedProgram}
+	d.extractor = &space.extractor
+	d.origin = Origin{Source: source}
+	d.stream = streamState{}
+	d.skippedInARow = 0
+	d.err = nil
+	d.latestMicros = 0
+	d.pastedTest = ""
+	d.producer = producer{program: unnamedProgram}
 	if source != "" {
-		d.writer = writerOf(source)
+		d.producer = producerFromPath(source)
 	}
-	clear(d.repeats)
+	clear(d.occurrences)
 	return space
 }
 
-// MaxSourceBytes bounds an event's source.
-const MaxSourceBytes = 512
-
-// SourceName is a stream's name as its events carry it. It keeps the end of a long one, which says most.
-func SourceName(source string) string {
-	source = strings.ToValidUTF8(source, "\uFFFD")
-	if len(source) <= MaxSourceBytes {
-		return source
-	}
-	return "…" + strings.ToValidUTF8(source[len(source)-MaxSourceBytes+len("…"):], "")
-}
-
-// records reads JSON values and lines of text, in any mixture.
-func (d *Decoder) records(in *window) {
-	var ahead *pieces
-	defer func() { ahead.stop() }()
-	for d.err == nil {
-		if ahead == nil && d.isWorthSplitting(in) {
-			ahead = d.split(in)
-		}
-		if ahead != nil && d.joinPiece(in, ahead) {
-			continue
-		}
-		if !in.skipPadding() {
-			return
-		}
-		head, _ := in.peekLine(sniffBytes)
-		if startsJSON(head) {
-			d.values(in)
-			continue
-		}
-		if d.writer.pod == "" && opensYAMLObject(head) {
-			d.finishEntry()
-			d.yamlManifests(in)
-			continue
-		}
-		number := in.line
-		if line, ok := in.takeLine(); !ok {
-			d.skip(TooLong, number)
-		} else if line = bytes.TrimRight(line, "\r\x00"); len(bytes.TrimSpace(line)) > 0 {
-			endsSection := bytes.HasPrefix(line, sectionEnd)
-			d.text(line, number, logTime{})
-			if endsSection && in.skipPadding() && isYAMLManifest(in.peek(sniffBytes)) {
-				d.yamlManifests(in)
-			}
-		}
-	}
-}
-
-// MaxEnvelopes bounds the envelopes around a record, and the lists.
-const MaxEnvelopes = 16
-
-// within decodes what an envelope holds. cluster, unless empty, is what the
-// envelope says of it.
-func (d *Decoder) within(cluster Cluster, line int64, decode func()) {
+// inEnvelope calls decode to decode the content of an envelope, and then restores the origin and the
+// producer. cluster is what the envelope says of the cluster, and can be empty.
+func (d *Decoder) inEnvelope(cluster Cluster, line int64, decode func()) {
 	if d.depth >= MaxEnvelopes {
 		d.skip(TooDeep, line)
 		return
 	}
-	outer, outerWriter := d.origin, d.writer
-	if d.depth++; d.depth == 1 {
-		d.line = line
+	outerOrigin, outerProducer := d.origin, d.producer
+	d.depth++
+	if d.depth == 1 {
+		d.envelopeLine = line
 	}
-	d.enter(cluster)
+	d.setCluster(cluster)
 	decode()
-	d.origin, d.writer, d.depth = outer, outerWriter, d.depth-1
+	d.depth--
+	d.origin, d.producer = outerOrigin, outerProducer
 }
 
-func (d *Decoder) enter(cluster Cluster) {
+// setCluster attributes the following events to a cluster. An empty cluster changes nothing.
+func (d *Decoder) setCluster(cluster Cluster) {
 	if cluster == (Cluster{}) {
 		return
 	}
@@ -254,70 +191,10 @@ func (d *Decoder) enter(cluster Cluster) {
 	d.origin.Cluster = cluster
 }
 
+// emit passes an event to the Output. The event must already be free of credentials.
 func (d *Decoder) emit(origin Origin, event *auditsiftv1.Event, whole []byte) {
-	d.noteUse()
+	d.noteRecord()
 	if d.err == nil {
 		d.err = d.out.Event(origin, event, whole)
 	}
-}
-
-// maxBarrenLines stops a stream of rubbish early. Lines are slow to rule out, and
-// a small archive can hold hundreds of millions.
-const maxBarrenLines = 1_000_000
-
-func (d *Decoder) skip(reason string, line int64) {
-	if !d.stream.holdsBack(reason, line) {
-		d.out.Skip(d.origin, reason, line)
-	}
-	if d.barren++; d.barren > maxBarrenLines && d.err == nil {
-		d.err = source.LimitError("it is past the limit of " + text.Count(maxBarrenLines, "line") + " in a row with no event")
-	}
-}
-
-// LargeBytes is how much of one record a decoder can hold before Options.BeforeLarge.
-const LargeBytes = 4 << 20
-
-func (d *Decoder) noteHeld(bytes int) {
-	if bytes > LargeBytes && d.options.BeforeLarge != nil {
-		d.options.BeforeLarge()
-	}
-}
-
-// Limits on what an event keeps. They are above what Kubernetes accepts or
-// writes, and keep any one event well inside a batch.
-const (
-	maxNameBytes    = 512
-	maxPathBytes    = 2 << 10
-	maxMessageBytes = 16 << 10
-	maxBodyBytes    = 128 << 10
-	maxInterned     = 1 << 15
-)
-
-// borrow returns text as the valid UTF-8 that protobuf demands, with no copy if it is.
-func borrow(phrase string, limit int) string {
-	if len(phrase) <= limit && utf8.ValidString(phrase) {
-		return phrase
-	}
-	return text.Clip(strings.ToValidUTF8(phrase, "\uFFFD"), limit)
-}
-
-func name(text string) string { return borrow(text, maxNameBytes) }
-
-// clean copies text out of the read buffer.
-func clean(text string, limit int) string { return strings.Clone(borrow(text, limit)) }
-
-// intern is clean for values that repeat, which then share one copy.
-func (d *Decoder) intern(text string) string {
-	if text == "" {
-		return ""
-	}
-	if shared, ok := d.interned[text]; ok {
-		return shared
-	}
-	if len(d.interned) >= maxInterned {
-		clear(d.interned)
-	}
-	shared := clean(text, maxNameBytes)
-	d.interned[shared] = shared
-	return shared
 }

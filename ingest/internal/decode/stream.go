@@ -2,132 +2,43 @@ package decode
 
 import (
 	"bytes"
-	"regexp"
 
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// Forms is a set of the wire contract's forms, with a bit for each.
-type Forms uint32
-
-// List returns the forms in the order of their numbers.
-func (f Forms) List() (forms []auditsiftv1.Form) {
-	for form := auditsiftv1.Form_FORM_INDENTED; form <= auditsiftv1.Form_FORM_BASE64; form++ {
-		if f&FormsOf(form) != 0 {
-			forms = append(forms, form)
-		}
-	}
-	return forms
-}
-
-// FormsOf returns the set of one form.
-func FormsOf(form auditsiftv1.Form) Forms { return 1 << form }
-
-// streamFacts is what has been learnt of the outermost stream.
-type streamFacts struct {
-	forms Forms
-	// isFile is set if the stream, should it hold no log at all, is to be skipped as one file.
-	isFile bool
-	// wasOfUse is set once it has given an event, or has described its cluster.
-	wasOfUse     bool
-	hasManifests bool
-	// isOfKubernetes is set if it shows signs of an audit record or a manifest, whose damage must be told.
-	isOfKubernetes bool
-	// These lines are counted one by one only if the file turns out to be a log.
-	unrecognized, malformed heldLines
-}
-
-type heldLines struct{ count, first int64 }
-
-func (d *Decoder) release(held *heldLines, reason string) {
-	for ; held.count > 0; held.count-- {
-		d.out.Skip(d.origin, reason, held.first)
-	}
-}
-
-func (d *Decoder) noteForm(form auditsiftv1.Form) { d.stream.forms |= FormsOf(form) }
-
-// noteUse is called for each record, before the output is given it.
-func (d *Decoder) noteUse() {
-	d.barren = 0
-	if d.stream.wasOfUse {
-		return
-	}
-	d.stream.wasOfUse = true
-	d.release(&d.stream.unrecognized, Unrecognized)
-	d.release(&d.stream.malformed, Malformed)
-}
-
-// holdsBack reports whether it has kept a line from being counted yet.
-func (s *streamFacts) holdsBack(reason string, line int64) bool {
-	if reason != Unrecognized && reason != Malformed || !s.isFile || s.wasOfUse {
-		return false
-	}
-	held := &s.unrecognized
-	if reason == Malformed {
-		held = &s.malformed
-	}
-	if held.count == 0 {
-		held.first = line
-	}
-	held.count++
-	return true
-}
-
-// endStream passes on what is left of the outermost stream.
-func (d *Decoder) endStream() {
-	d.abandonPartials()
-	d.finishEntries()
-	if d.stream.isOfKubernetes || d.stream.hasManifests || d.stream.unrecognized.count == 0 {
-		d.release(&d.stream.malformed, Malformed)
-	}
-	switch {
-	case d.stream.wasOfUse && !d.stream.hasManifests:
-		d.out.Forms(d.origin.Source, d.stream.forms)
-	case d.stream.wasOfUse:
-	case d.stream.hasManifests:
-		d.out.Skip(d.origin, Manifest, 0)
-	case d.stream.unrecognized.count > 0:
-		d.out.Skip(d.origin, NotALog, 0)
-	}
-}
-
-var (
-	htmlOpening = regexp.MustCompile(`^\s*(?i:<!doctype html|<html)`)
-	// secretsFile is where collectors put Secrets.
-	secretsFile = regexp.MustCompile(`[/!]secrets(?:/[^/]+(?:/[^/]+)?)?\.(?:yaml|yml|json)$`)
-)
-
+// sniffBytes is how much of the start of a stream, or of a line, decides its format.
 const sniffBytes = 1024
 
-// decodeStream tells what a stream is by its first bytes.
+// decodeStream chooses a decoder for a whole stream by the stream's first bytes.
 func (d *Decoder) decodeStream(in *window) error {
-	in.noteHeld = d.noteHeld
+	in.noteBuffered = d.noteBuffered
 	in.skipPadding()
-	switch head := bytes.Clone(in.peek(sniffBytes)); {
+	head := bytes.Clone(in.peek(sniffBytes))
+	switch {
 	case isMessagePack(head):
-		// What a shipper encodes on its way here, users have as plain logs.
+		// A stream with no name comes from a shipper, which encoded it only for the journey.
+		// The user has the same records as plain logs, which jq can read.
 		if d.origin.Source != "" {
 			d.noteForm(auditsiftv1.Form_FORM_OTHER)
 		}
-		d.messagePack(in)
+		d.decodeMessagePack(in)
 	case isUnsupportedArchive(head):
 		d.skip(UnsupportedArchive, 0)
-	// A log can start with the remains of a crash.
+	// An audit log can start with binary remains of a crash.
 	case isBinary(head) && !mentionsAudit(in.peek(readBytes)):
 		d.skip(BinaryFile, 0)
 	case htmlOpening.Match(head):
 		d.skip(NotALog, 0)
 	case collectionStamp.Match(head):
-		d.collection(head)
+		d.emitCollectionStart(head)
 	case isJUnit(head):
-		d.junit(in)
+		d.decodeJUnit(in)
 	case usesCarriageReturns(head):
 		d.noteForm(auditsiftv1.Form_FORM_OTHER)
-		lines := &window{content: carriageReturns{in}, line: in.line, noteHeld: d.noteHeld}
-		d.textStream(lines, lines.peek(sniffBytes))
+		lines := &window{content: carriageReturnReader{in}, line: in.line, noteBuffered: d.noteBuffered}
+		d.decodeTextStream(lines, lines.peek(sniffBytes))
 	default:
-		d.textStream(in, head)
+		d.decodeTextStream(in, head)
 	}
 	if d.err != nil {
 		return d.err
@@ -135,26 +46,69 @@ func (d *Decoder) decodeStream(in *window) error {
 	return in.failure()
 }
 
-func (d *Decoder) textStream(in *window, head []byte) {
+// decodeTextStream decodes a stream of text as YAML manifests, as CSV, or else record by record.
+func (d *Decoder) decodeTextStream(in *window, head []byte) {
 	if mentionsAudit(head) || bytes.Contains(head, []byte(`"apiVersion"`)) {
-		d.stream.isOfKubernetes = true
+		d.stream.looksLikeKubernetes = true
 	}
-	if d.writer.pod == "" && isYAMLManifest(head) {
-		d.yamlManifests(in)
-	} else if d.writer.pod == "" && !bytes.Contains(head, []byte(`{"`)) || bytes.Contains(head, []byte(`""`)) {
-		// A table can have hundreds of columns.
-		if header, isTable := findTable(in.peek(tableHeadBytes(head))); isTable {
-			d.csvRows(in, header)
+	isPodLog := d.producer.pod != ""
+	hasJSON := bytes.Contains(head, []byte(`{"`))
+	hasCSVQuotes := bytes.Contains(head, []byte(`""`))
+	switch {
+	case !isPodLog && isYAMLManifest(head):
+		d.decodeYAML(in)
+	case !isPodLog && !hasJSON, hasCSVQuotes:
+		if header, isCSV := findCSVHeader(in.peek(csvSniffBytes(head))); isCSV {
+			d.decodeCSV(in, header)
 			return
 		}
 	}
-	d.records(in)
+	d.decodeRecords(in)
 }
 
-// tableHeadBytes looks further only if the first line is long, as a pipe may have no more yet.
-func tableHeadBytes(head []byte) int {
-	if len(head) == sniffBytes && bytes.Count(head, []byte("\n")) < 3 {
-		return readBytes
+// decodeRecords is the main loop. It reads JSON values, YAML objects and lines of text, in any mixture.
+func (d *Decoder) decodeRecords(in *window) {
+	var ahead *readAhead
+	defer func() { ahead.stop() }()
+	for d.err == nil {
+		if ahead == nil && d.shouldReadAhead(in) {
+			ahead = d.startReadAhead(in)
+		}
+		if ahead != nil && d.joinPiece(in, ahead) {
+			continue
+		}
+		if !in.skipPadding() {
+			return
+		}
+		head, _ := in.peekLine(sniffBytes)
+		switch {
+		case startsJSON(head):
+			d.decodeJSON(in)
+		case d.producer.pod == "" && opensYAMLObject(head):
+			d.finishEntry()
+			d.decodeYAML(in)
+		default:
+			d.readTextLine(in)
+		}
 	}
-	return len(head)
+}
+
+// readTextLine takes one line of text off the window and decodes it.
+func (d *Decoder) readTextLine(in *window) {
+	number := in.line
+	line, fits := in.takeLine()
+	if !fits {
+		d.skip(TooLong, number)
+		return
+	}
+	line = bytes.TrimRight(line, "\r\x00")
+	if len(bytes.TrimSpace(line)) == 0 {
+		return
+	}
+	endsSection := bytes.HasPrefix(line, sectionEnd)
+	d.decodeTextLine(line, number, logTime{})
+	// kubectl cluster-info dump prints more manifests after a pod's log.
+	if endsSection && in.skipPadding() && isYAMLManifest(in.peek(sniffBytes)) {
+		d.decodeYAML(in)
+	}
 }
