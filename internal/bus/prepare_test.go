@@ -76,7 +76,8 @@ func TestSmallDiskGetsASmallerLimitAndAFullOneRefuses(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(filler) // It never fails.
 	large := &auditsiftv1.Batch{Events: []*auditsiftv1.Event{{Request: &auditsiftv1.Request{RequestBody: filler}}}}
 	for i := range 10 {
-		if _, err = b.PublishBatch(t.Context(), "c", strconv.Itoa(i), large); err != nil {
+		_, err = b.PublishBatch(t.Context(), "c", strconv.Itoa(i), large)
+		if err != nil {
 			break
 		}
 	}

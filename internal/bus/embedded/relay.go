@@ -24,12 +24,14 @@ import (
 const (
 	// relayBacklogBytes is what one credential can have waiting on each of its two subjects.
 	relayBacklogBytes = 4 * maxPayload
-	// maxIDBytes fits the longest escaped cluster name and a hash. The stream holds ids in memory.
+	// maxIDBytes bounds a batch's id, because the stream holds ids in memory. It fits the
+	// longest escaped cluster name and a hash.
 	maxIDBytes = 1024
 )
 
-// inbox is short and plain, as it becomes part of a subject in the store's account.
-var inbox = regexp.MustCompile(`^_INBOX(\.[\w-]{1,64}){1,4}$`)
+// plainInbox matches the reply subjects that a relay answers. They must be short and plain,
+// because each becomes part of a subject in the store's account.
+var plainInbox = regexp.MustCompile(`^_INBOX(\.[\w-]{1,64}){1,4}$`)
 
 // relays carry messages from ingest credentials' accounts to the store's, and the
 // acknowledgements back. NATS permissions alone would not do: they match only whole
@@ -39,26 +41,37 @@ type relays struct {
 	server nats.InProcessConnProvider
 	log    *slog.Logger
 
-	mutex        sync.Mutex
+	mutex sync.Mutex
+	// store is the connection to the store's account, which all the relays share.
 	store        *nats.Conn
 	byCredential map[string]*relay
 }
 
-// start returns once a credential's relay is listening.
-func (all *relays) start(caller auth.Caller) (err error) {
+// start starts a credential's relay if it has none, and returns once the relay is listening.
+func (all *relays) start(caller auth.Caller) error {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	if all.byCredential[caller.Name] != nil {
 		return nil
 	}
 	if all.store == nil {
-		if all.store, err = all.connect(""); err != nil {
+		store, err := all.connect("")
+		if err != nil {
 			return err
 		}
+		all.store = store
 	}
-	r := &relay{caller: caller, store: all.store, answers: all.store.NewInbox() + ".", log: all.log, logRefusal: rate.Sometimes{Interval: time.Minute}}
-	if r.senders, err = all.connect(caller.Name); err != nil {
+	senders, err := all.connect(caller.Name)
+	if err != nil {
 		return err
+	}
+	r := &relay{
+		caller:      caller,
+		senders:     senders,
+		store:       all.store,
+		replyPrefix: all.store.NewInbox() + ".",
+		log:         all.log,
+		logRefusal:  rate.Sometimes{Interval: time.Minute},
 	}
 	if err := r.listen(); err != nil {
 		r.senders.Close()
@@ -68,7 +81,7 @@ func (all *relays) start(caller auth.Caller) (err error) {
 	return nil
 }
 
-// connect joins a credential's account, or with no name the store's.
+// connect opens a connection to a credential's account, or to the store's if credential is empty.
 func (all *relays) connect(credential string) (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(all.server), nats.UserInfo(credential, ""), nats.MaxReconnects(-1),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -76,15 +89,16 @@ func (all *relays) connect(credential string) (*nats.Conn, error) {
 		}))
 }
 
-// losses are the messages that all the relays have refused, and had no room for.
+// losses counts the messages that the relays have refused, and those that they had no room for.
 func (all *relays) losses() (refused, dropped uint64) {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	for _, r := range all.byCredential {
 		refused += r.refused.Load()
-		for _, backlog := range r.backlogs {
-			// The error handler hears once of a whole run of them. This fails only after close.
-			if count, err := backlog.Dropped(); err == nil {
+		for _, subscription := range r.subscriptions {
+			// The error handler cannot count these, because it is called once for a whole run
+			// of dropped messages. Dropped fails only after close.
+			if count, err := subscription.Dropped(); err == nil {
 				dropped += uint64(count)
 			}
 		}
@@ -103,65 +117,88 @@ func (all *relays) close() {
 	}
 }
 
+// relay carries one ingest credential's messages to the store.
 type relay struct {
-	caller         auth.Caller
+	caller auth.Caller
+	// senders is connected to the credential's account, and store to the store's.
 	senders, store *nats.Conn
-	// answers goes before a sender's reply subject, so that nothing need be remembered of a message.
-	answers string
-	log     *slog.Logger
+	// replyPrefix goes before a sender's reply subject. The store's answer thus says where
+	// it must go, and the relay need remember nothing of a message.
+	replyPrefix string
+	log         *slog.Logger
 	// logRefusal keeps a sender from flooding the log.
 	logRefusal rate.Sometimes
 	refused    atomic.Uint64
-	backlogs   []*nats.Subscription
+	// subscriptions are those to the senders' messages.
+	subscriptions []*nats.Subscription
 }
 
+// rewriteFunc returns the cluster that a sent message is for, and a copy of the message
+// that holds only what is safe to pass to the store.
+type rewriteFunc func(sent *nats.Msg) (cluster string, clean *nats.Msg, err error)
+
 func (r *relay) listen() error {
-	for wildcard, rewrite := range map[string]func(*nats.Msg) (string, *nats.Msg, error){subject.AllEvents: rewriteBatch, subject.AllRaw: rewriteRaw} {
-		subscription, err := r.senders.Subscribe(wildcard, func(sent *nats.Msg) {
-			cluster, clean, err := rewrite(sent)
-			if err == nil {
-				err = r.caller.CheckIngest(cluster)
-			}
-			r.forward(clean, sent.Reply, err)
-		})
-		if err == nil {
-			err = subscription.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, relayBacklogBytes)
-		}
-		if err != nil {
-			return err
-		}
-		r.backlogs = append(r.backlogs, subscription)
+	if err := r.subscribe(subject.AllEvents, rewriteBatch); err != nil {
+		return err
 	}
-	_, err := r.store.Subscribe(r.answers+">", func(answer *nats.Msg) {
-		// A sender that gets no answer sends again.
-		_ = r.senders.PublishMsg(&nats.Msg{Subject: strings.TrimPrefix(answer.Subject, r.answers), Header: answer.Header, Data: answer.Data})
-	})
+	if err := r.subscribe(subject.AllRaw, rewriteRaw); err != nil {
+		return err
+	}
+	_, err := r.store.Subscribe(r.replyPrefix+">", r.passAnswerBack)
 	return errors.Join(err, r.senders.Flush())
 }
 
-// forward answers a refusal as a stream would.
-func (r *relay) forward(clean *nats.Msg, reply string, refusal error) {
-	wantsAnswer := inbox.MatchString(reply)
-	if refusal == nil {
-		if wantsAnswer {
-			clean.Reply = r.answers + reply
-		}
-		_ = r.store.PublishMsg(clean) // A sender that gets no answer sends again.
+func (r *relay) subscribe(wildcard string, rewrite rewriteFunc) error {
+	subscription, err := r.senders.Subscribe(wildcard, func(sent *nats.Msg) { r.forward(sent, rewrite) })
+	if err != nil {
+		return err
+	}
+	if err := subscription.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, relayBacklogBytes); err != nil {
+		return err
+	}
+	r.subscriptions = append(r.subscriptions, subscription)
+	return nil
+}
+
+// forward passes a message to the store, if it is well formed and is for a cluster that
+// the credential may send for.
+func (r *relay) forward(sent *nats.Msg, rewrite rewriteFunc) {
+	cluster, clean, err := rewrite(sent)
+	if err == nil {
+		err = r.caller.CheckIngest(cluster)
+	}
+	if err != nil {
+		r.refuse(sent, err)
 		return
 	}
+	if plainInbox.MatchString(sent.Reply) {
+		clean.Reply = r.replyPrefix + sent.Reply
+	}
+	_ = r.store.PublishMsg(clean) // A sender that gets no answer sends again.
+}
+
+func (r *relay) passAnswerBack(answer *nats.Msg) {
+	reply := strings.TrimPrefix(answer.Subject, r.replyPrefix)
+	// A sender that gets no answer sends again.
+	_ = r.senders.PublishMsg(&nats.Msg{Subject: reply, Header: answer.Header, Data: answer.Data})
+}
+
+// refuse counts and logs a refusal, and answers the sender as a stream would.
+func (r *relay) refuse(sent *nats.Msg, cause error) {
 	r.refused.Add(1)
 	r.logRefusal.Do(func() {
-		r.log.Warn("refused a NATS message", slog.String("credential", r.caller.Name), slog.Any("cause", refusal))
+		r.log.Warn("refused a NATS message", slog.String("credential", r.caller.Name), slog.Any("cause", cause))
 	})
-	if wantsAnswer {
-		answer, _ := json.Marshal(map[string]jetstream.APIError{"error": {Code: http.StatusForbidden, Description: refusal.Error()}})
-		_ = r.senders.Publish(reply, answer) // It would be refused again.
+	if plainInbox.MatchString(sent.Reply) {
+		answer, _ := json.Marshal(map[string]jetstream.APIError{"error": {Code: http.StatusForbidden, Description: cause.Error()}})
+		_ = r.senders.Publish(sent.Reply, answer) // If this is lost, the sender's next try is refused again.
 	}
 }
 
-// rewriteBatch keeps only the headers of the wire contract.
+// rewriteBatch is the rewriteFunc for a batch. It keeps only the headers of the wire contract.
 func rewriteBatch(sent *nats.Msg) (cluster string, clean *nats.Msg, err error) {
-	if cluster, err = subject.ParseEvents(sent.Subject); err != nil {
+	cluster, err = subject.ParseEvents(sent.Subject)
+	if err != nil {
 		return "", nil, err
 	}
 	clean = &nats.Msg{Subject: subject.Events(cluster), Header: nats.Header{}, Data: sent.Data}
@@ -170,16 +207,23 @@ func rewriteBatch(sent *nats.Msg) (cluster string, clean *nats.Msg, err error) {
 			clean.Header.Set(name, value)
 		}
 	}
-	if id := bus.BatchID(cluster, sent.Header.Get(nats.MsgIdHdr)); len(id) > maxIDBytes {
+	id := bus.BatchID(cluster, sent.Header.Get(nats.MsgIdHdr))
+	if len(id) > maxIDBytes {
 		return "", nil, fmt.Errorf("%s is over %d bytes, with its cluster", nats.MsgIdHdr, maxIDBytes)
-	} else if id != "" {
+	}
+	if id != "" {
 		clean.Header.Set(nats.MsgIdHdr, id)
 	}
 	return cluster, clean, nil
 }
 
-// rewriteRaw escapes the name, so that the intake cannot read it in any other way.
+// rewriteRaw is the rewriteFunc for raw log lines. It escapes the cluster's name in the
+// subject, so that ingest cannot read a different name from the one that was checked.
 func rewriteRaw(sent *nats.Msg) (cluster string, clean *nats.Msg, err error) {
 	cluster, err = subject.ParseRaw(sent.Subject)
-	return cluster, &nats.Msg{Subject: strings.TrimSuffix(subject.AllRaw, ">") + subject.Escape(cluster), Data: sent.Data}, err
+	if err != nil {
+		return "", nil, err
+	}
+	escaped := strings.TrimSuffix(subject.AllRaw, ">") + subject.Escape(cluster)
+	return cluster, &nats.Msg{Subject: escaped, Data: sent.Data}, nil
 }

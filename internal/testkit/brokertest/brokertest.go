@@ -1,4 +1,5 @@
-// Package brokertest runs the embedded broker, and stages on it, for tests.
+// Package brokertest gives a test a real broker on a loopback port. [Start] starts the broker,
+// and [Broker.Run] runs one of the pipeline's stages on it. Both end with the test.
 package brokertest
 
 import (
@@ -21,7 +22,7 @@ import (
 
 // Broker is a real server on a loopback port, which ends with the test.
 type Broker struct {
-	// URL stays the same across a restart.
+	// URL is the broker's address. It stays the same across Stop and Resume.
 	URL string
 	// Bus is a prepared connection for the test's own use.
 	Bus *bus.Bus
@@ -38,13 +39,14 @@ func Start(t *testing.T) *Broker {
 	b := &Broker{t: t, dataDir: t.TempDir(), address: "127.0.0.1:0"}
 	b.Resume()
 	t.Cleanup(b.Stop)
-	b.URL, b.address = b.running.ClientURL(), b.running.Addr().String()
+	b.URL = b.running.ClientURL()
+	b.address = b.running.Addr().String()
 	b.Bus = b.connect()
 	expect.OK(t, b.Bus.Prepare(t.Context(), config.Store{}))
 	return b
 }
 
-// Stop begins an outage.
+// Stop stops the server, which begins an outage. The store is kept.
 func (b *Broker) Stop() {
 	if b.running != nil {
 		b.running.Stop()
@@ -52,7 +54,7 @@ func (b *Broker) Stop() {
 	}
 }
 
-// Resume ends an outage.
+// Resume starts the server again, and returns once every connection is back.
 func (b *Broker) Resume() {
 	b.t.Helper()
 	var err error
@@ -74,43 +76,47 @@ func (b *Broker) connect() *bus.Bus {
 
 // Running is a stage that is serving.
 type Running struct {
-	// URL is where it serves HTTP.
+	// URL is where the stage serves HTTP.
 	URL string
+	// Env is the connection, config, log and metrics that the stage was given.
 	Env service.Env
 	// Stop drains the stage, as SIGTERM does, and returns its error.
 	Stop func() error
-	// Ended is closed once it has stopped.
+	// Ended is closed once the stage has stopped.
 	Ended <-chan struct{}
 }
 
-// Run runs a stage on a connection of its own, and returns once it is ready.
+// Run runs a stage on a connection of its own, and returns once the stage is ready or has ended.
 func (b *Broker) Run(settings config.Config, stage func(service.Env) (service.Service, error)) Running {
 	t := b.t
 	t.Helper()
-	env := service.Env{Bus: b.connect(), Config: settings, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: metrics.NewSet()}
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	env := service.Env{Bus: b.connect(), Config: settings, Log: log, Metrics: metrics.NewSet()}
 	built, err := stage(env)
 	expect.OK(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	expect.OK(t, err)
 
-	ready, ended := make(chan struct{}), make(chan struct{})
+	ready := make(chan struct{})
+	ended := make(chan struct{})
 	process := &service.Process{Env: env, Listener: listener, Services: []service.Service{built}, OnReady: func() { close(ready) }}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	var runErr error
 	go func() {
 		defer close(ended)
-		err = process.Run(ctx)
+		runErr = process.Run(ctx)
 	}()
 	stop := sync.OnceValue(func() error {
 		cancel()
 		<-ended
-		return err
+		return runErr
 	})
 	t.Cleanup(func() { _ = stop() }) // A test that cares about the error asks for it.
 	select {
 	case <-ready:
 	case <-ended:
 	}
-	return Running{"http://" + listener.Addr().String(), env, stop, ended}
+	return Running{URL: "http://" + listener.Addr().String(), Env: env, Stop: stop, Ended: ended}
 }
 
 // Counter reads one of the stage's metrics.

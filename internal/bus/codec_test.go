@@ -26,8 +26,9 @@ func FuzzUnmarshal(f *testing.F) {
 		// The generated code lets some broken tags pass, which the reference does not.
 		want, reused := new(auditsiftv1.Batch), bytes.Clone(data)
 		isValid := want.UnmarshalVT(data) == nil
-		got, err := unmarshal(reused)
-		if clear(reused); err == nil && (!isValid || !proto.Equal(got, want)) || err != nil && isValid && proto.Unmarshal(data, want) == nil {
+		got, err := unmarshalBatch(reused)
+		clear(reused)
+		if err == nil && (!isValid || !proto.Equal(got, want)) || err != nil && isValid && proto.Unmarshal(data, want) == nil {
 			t.Fatalf("got %v (%v), want %v", got, err, want)
 		}
 	})
@@ -41,7 +42,7 @@ func TestAnEventTakesThreeAllocations(t *testing.T) {
 		}
 		data, err := sent.MarshalVT()
 		expect.OK(t, err)
-		return testing.AllocsPerRun(10, func() { _, _ = unmarshal(data) })
+		return testing.AllocsPerRun(10, func() { _, _ = unmarshalBatch(data) })
 	}
 	expect.Equal(t, "allocations", allocations(101)-allocations(100), 3)
 }
