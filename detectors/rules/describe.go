@@ -21,7 +21,7 @@ func (s *state) describe(f *detectors.Finding, listed []detectors.Loop) {
 	busiest := facts{finding: f, loop: listed[0], state: s}
 	f.Title = text.Clip(oneLine(s.rule.title.fill(busiest)), maxTitleBytes)
 	f.Expected, f.Fix, f.Actual = s.rule.expected.fill(busiest), s.rule.fix.fill(busiest), s.actual(busiest)
-	f.Reproduce = strings.ReplaceAll(f.Reproduce, cel.ComponentMark, jq.String(f.Component))
+	f.Reproduce = strings.ReplaceAll(f.Reproduce, cel.ComponentPlaceholder, jq.String(f.Component))
 	if slices.ContainsFunc(listed, s.hasClippedKey) {
 		f.Reproduce = ""
 	}

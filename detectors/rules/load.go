@@ -187,8 +187,8 @@ func (r *Rule) compileTemplates(spec ruleSpec) (err error) {
 
 // expressionError points at the line of the file where a CEL expression is wrong.
 func expressionError(place yamlfile.Place, key string, err error) error {
-	if mistake, ok := errors.AsType[*cel.Mistake](err); ok {
-		return place.TextLine(mistake.Line).Errorf("%s: %s", key, mistake.Message)
+	if refusal, ok := errors.AsType[*cel.CompileError](err); ok {
+		return place.TextLine(refusal.Line).Errorf("%s: %s", key, refusal.Message)
 	}
 	return place.Errorf("%s: %w", key, err)
 }

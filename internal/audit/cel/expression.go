@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// Expression is compiled, and safe for concurrent use.
+// Expression is a compiled expression. It is safe for concurrent use.
 type Expression struct {
 	program   cel.Program
 	tree      *ast.AST
@@ -21,10 +21,10 @@ type Expression struct {
 	canonical string
 }
 
-// ErrTooCostly is what an expression fails with when it has used up its steps.
+// ErrTooCostly is the error of an evaluation that has reached its scope's limit of steps.
 var ErrTooCostly = errors.New("the expression was stopped at its cost limit")
 
-// String is the source, with spacing, quotes and comments made uniform.
+// String returns the source, with spacing, quotes and comments made uniform.
 func (e *Expression) String() string { return e.canonical }
 
 // Reads reports whether the expression names a field.
@@ -32,7 +32,7 @@ func (e *Expression) Reads(name string) bool {
 	return slices.ContainsFunc(e.identifiers(), func(use ast.NavigableExpr) bool { return use.AsIdent() == name })
 }
 
-// Holds is false if the expression fails.
+// Holds evaluates a [Condition]. If the evaluation fails, it returns false and the error.
 func (e *Expression) Holds(r *Record) (bool, error) {
 	result, err := e.evaluate(r)
 	if err == nil && result.Type() != types.BoolType {
@@ -41,7 +41,7 @@ func (e *Expression) Holds(r *Record) (bool, error) {
 	return result == types.True, err
 }
 
-// Text spells the result as JSON would, without quotes.
+// Text evaluates a [Key], and spells the result as JSON would, but without quotes.
 func (e *Expression) Text(r *Record) (string, error) {
 	result, err := e.evaluate(r)
 	if err != nil {
@@ -68,6 +68,7 @@ func (e *Expression) evaluate(r *Record) (ref.Val, error) {
 	return result, err
 }
 
+// activation gives the CEL interpreter the fields of one record.
 type activation struct {
 	record *Record
 	fields map[string]field

@@ -14,8 +14,9 @@ import (
 	"github.com/auditsift/auditsift/internal/audit"
 )
 
-// A field is a part of the audit record, under its own name. Declaring each one
-// makes a misspelt field an error, and a missing one its zero value.
+// field is a part of the audit record that an expression can read, under its name in the
+// audit log. Because each field is declared, a misspelt name is a compile error, and a
+// field that a record lacks reads as its zero value.
 type field struct {
 	kind *cel.Type
 	read func(*Record) ref.Val
@@ -26,31 +27,39 @@ func textField(read func(*Record) string) field {
 }
 
 func listField(read func(*Record) []string) field {
-	return field{cel.ListType(cel.StringType), func(r *Record) ref.Val { return types.NewStringList(types.DefaultTypeAdapter, read(r)) }}
+	return field{cel.ListType(cel.StringType), func(r *Record) ref.Val {
+		return types.NewStringList(types.DefaultTypeAdapter, read(r))
+	}}
 }
 
 func mapField(read func(*Record) map[string]string) field {
-	return field{cel.MapType(cel.StringType, cel.StringType), func(r *Record) ref.Val { return types.NewStringStringMap(types.DefaultTypeAdapter, read(r)) }}
+	return field{cel.MapType(cel.StringType, cel.StringType), func(r *Record) ref.Val {
+		return types.NewStringStringMap(types.DefaultTypeAdapter, read(r))
+	}}
 }
 
 func timeField(read func(*Record) time.Time) field {
 	return field{cel.TimestampType, func(r *Record) ref.Val { return types.Timestamp{Time: read(r)} }}
 }
 
+// bodyField reads a request or response body. A missing body reads as an empty object.
 func bodyField(read func(*Details) []byte) field {
 	return field{cel.DynType, func(r *Record) ref.Val {
-		return parseBody(read(r.Details()), types.DefaultTypeAdapter.NativeToValue(new(structpb.Struct)))
+		emptyObject := types.DefaultTypeAdapter.NativeToValue(new(structpb.Struct))
+		return parseBody(read(r.Details()), emptyObject)
 	}}
 }
 
-func parseBody(content []byte, otherwise ref.Val) ref.Val {
+// parseBody returns the fallback if the content is not JSON.
+func parseBody(content []byte, fallback ref.Val) ref.Val {
 	body := new(structpb.Value)
-	if body.UnmarshalJSON(content) != nil {
-		return otherwise
+	if err := body.UnmarshalJSON(content); err != nil {
+		return fallback
 	}
 	return types.DefaultTypeAdapter.NativeToValue(body)
 }
 
+// recordFields are the fields of the scope WholeRecord.
 var recordFields = map[string]field{
 	"auditID":                   textField((*Record).GetAuditId),
 	"stage":                     textField(func(r *Record) string { return audit.StageName(r.Stage) }),
@@ -81,7 +90,8 @@ var recordFields = map[string]field{
 	"latency":                   {cel.DurationType, func(r *Record) ref.Val { return types.Duration{Duration: r.Latency()} }},
 }
 
-// eventFields are recordFields, read from an event alone.
+// eventFields are the fields of the scope EventOnly: the same names, read without the record's
+// JSON. Here a missing body is an error, so that a rule reports it as a blind spot.
 var eventFields = func() map[string]field {
 	fields := maps.Clone(recordFields)
 	fields["annotations"] = mapField((*Record).GetAnnotations)
@@ -95,9 +105,9 @@ var eventFields = func() map[string]field {
 	return fields
 }()
 
-// keptAnnotations begin the keys that an event has whenever its record does.
-var keptAnnotations = []string{"k8s.io/deprecated", "k8s.io/removed-release", "audit.k8s.io/truncated", "failed-open."}
+// keptAnnotationPrefixes start the keys of the annotations that an event always keeps from its record.
+var keptAnnotationPrefixes = []string{"k8s.io/deprecated", "k8s.io/removed-release", "audit.k8s.io/truncated", "failed-open."}
 
 func isKeptAnnotation(key string) bool {
-	return slices.ContainsFunc(keptAnnotations, func(start string) bool { return strings.HasPrefix(key, start) })
+	return slices.ContainsFunc(keptAnnotationPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

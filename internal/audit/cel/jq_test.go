@@ -59,7 +59,7 @@ func inJQ(t *testing.T, log string, programs []string) (outputs [][]json.RawMess
 	for some := range slices.Chunk(programs, 50) {
 		program := "[(map([" + strings.Join(some, "])), (map([") + "]))]"
 		expect.Lacks(t, program, "'")
-		command := exec.CommandContext(t.Context(), "jq", "-sc", strings.ReplaceAll(program, cel.ComponentMark, `"a/b"`))
+		command := exec.CommandContext(t.Context(), "jq", "-sc", strings.ReplaceAll(program, cel.ComponentPlaceholder, `"a/b"`))
 		command.Stdin, command.Stderr = strings.NewReader(log), t.Output()
 		printed, err := command.Output()
 		expect.OK(t, err)

@@ -2,6 +2,7 @@ package cel
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,79 +14,75 @@ import (
 	"github.com/auditsift/auditsift/internal/audit/jq"
 )
 
-// ComponentMark stands for the field component in jq, which cannot work it out.
-// Whoever runs the program puts a string in its place. No literal holds a brace.
-const ComponentMark = "{component}"
+// ComponentPlaceholder stands for the field component in a jq translation, because jq cannot
+// work the component out. The caller must replace it with a jq string. It cannot occur in
+// a literal, since [jq.String] escapes braces.
+const ComponentPlaceholder = "{component}"
 
-// value is a jq expression on the record. The zero value is one that jq cannot say.
-type value struct {
+// jqValue is a jq expression that gives a value from the record. The zero jqValue means
+// that there is no translation.
+type jqValue struct {
 	jq string
-	// canFail marks one that has no output where CEL has an error.
+	// canFail is set if the CEL expression can fail. The jq expression then has no output.
 	canFail bool
 }
 
-// KeyJQ returns a jq expression for [Expression.Text], which has no output where
-// that fails. It is empty if there is none.
+// KeyJQ returns a jq expression that gives what [Expression.Text] does, or "" if there is no
+// translation. With canFail, the expression has no output for the records on which Text fails.
 func (e *Expression) KeyJQ() (expression string, canFail bool) {
-	switch key := valueOf(e.tree.Expr()); {
-	case key.jq == "":
+	root := e.tree.Expr()
+	key := translateValue(root)
+	if key.jq == "" {
 		return "", false
-	case key.canFail || e.tree.GetType(e.tree.Expr().ID()).IsExactType(cel.DynType):
-		return key.jq + " | strings, (numbers + 0, booleans | tostring)", true
-	default:
-		return key.jq + " | tostring", false
 	}
+	hasUnknownType := e.tree.GetType(root.ID()).IsExactType(cel.DynType)
+	if key.canFail || hasUnknownType {
+		return key.jq + " | strings, (numbers + 0, booleans | tostring)", true
+	}
+	return key.jq + " | tostring", false
 }
 
-func valueOf(node ast.Expr) value {
+// translateValue translates a literal, a field, a lookup by a literal key, or orValue.
+func translateValue(node ast.Expr) jqValue {
 	switch node.Kind() {
 	case ast.LiteralKind, ast.ListKind:
-		return value{jq: literal(node)}
+		return jqValue{jq: translateLiteral(node)}
 	case ast.IdentKind:
-		return fieldValue(node.AsIdent())
+		return translateField(node.AsIdent())
 	case ast.SelectKind:
 		if selection := node.AsSelect(); !selection.IsTestOnly() {
-			return member(valueOf(selection.Operand()), selection.FieldName())
+			return lookUp(translateValue(selection.Operand()), selection.FieldName())
 		}
 	case ast.CallKind:
 		switch call := node.AsCall(); call.FunctionName() {
 		case operators.Index:
 			if key, ok := call.Args()[1].AsLiteral().(types.String); ok {
-				return member(valueOf(call.Args()[0]), string(key))
+				return lookUp(translateValue(call.Args()[0]), string(key))
 			}
 		case "orValue":
-			return withDefault(call.Target(), literal(call.Args()[0]))
+			return translateOrValue(call.Target(), translateLiteral(call.Args()[0]))
 		}
 	default:
 	}
-	return value{}
+	return jqValue{}
 }
 
-// exactInJQ is the largest whole number that jq holds exactly.
-const exactInJQ = 1 << 53
+// maxExactInt is the largest whole number that jq holds exactly.
+const maxExactInt = 1 << 53
 
-func literal(node ast.Expr) string {
+// translateLiteral returns a constant, or a list of constants, in jq. It returns "" for anything else.
+func translateLiteral(node ast.Expr) string {
 	if node.Kind() == ast.ListKind {
-		var items []string
-		for _, element := range node.AsList().Elements() {
-			if items = append(items, literal(element)); items[len(items)-1] == "" {
-				return ""
-			}
-		}
-		// CEL takes "x in []" for false even where x fails.
-		if items == nil {
-			return ""
-		}
-		return "[" + strings.Join(items, ", ") + "]"
+		return translateList(node.AsList().Elements())
 	}
 	switch constant := node.AsLiteral().(type) {
 	case types.String:
-		// To jq 1.6, a string ends at a NUL.
+		// jq 1.6 takes a NUL for the end of a string.
 		if !strings.Contains(string(constant), "\x00") {
 			return jq.String(string(constant))
 		}
 	case types.Int:
-		if -exactInJQ < constant && constant < exactInJQ {
+		if -maxExactInt < constant && constant < maxExactInt {
 			return strconv.FormatInt(int64(constant), 10)
 		}
 	case types.Double:
@@ -98,8 +95,25 @@ func literal(node ast.Expr) string {
 	return ""
 }
 
-var irregularFields = map[string]value{
-	"component":           {jq: ComponentMark},
+func translateList(elements []ast.Expr) string {
+	// An empty list has no translation, because CEL takes "x in []" for false even where x fails.
+	if len(elements) == 0 {
+		return ""
+	}
+	var items []string
+	for _, element := range elements {
+		item := translateLiteral(element)
+		if item == "" {
+			return ""
+		}
+		items = append(items, item)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// irregularFields translates the fields that are not simply a string at the same path in the record.
+var irregularFields = map[string]jqValue{
+	"component":           {jq: ComponentPlaceholder},
 	"stage":               {jq: `(.stage // "ResponseComplete")`},
 	"level":               {jq: `(.k8s_audit_level // .openshift_audit_level // .level // "")`},
 	"responseStatus.code": {jq: "(.responseStatus.code // 0)"},
@@ -108,28 +122,33 @@ var irregularFields = map[string]value{
 	"requestObject":       {jq: "(.requestObject | values)", canFail: true},
 }
 
-func fieldValue(name string) value {
-	if declared, ok := recordFields[name]; ok && irregularFields[name].jq == "" && declared.kind.IsExactType(cel.StringType) {
-		return value{jq: "(." + name + ` // "")`}
+func translateField(name string) jqValue {
+	if irregular, ok := irregularFields[name]; ok {
+		return irregular
 	}
-	return irregularFields[name]
+	if declared, ok := recordFields[name]; ok && declared.kind.IsExactType(cel.StringType) {
+		return jqValue{jq: "(." + name + ` // "")`}
+	}
+	return jqValue{}
 }
 
-func memberFilter(key string) string {
+// lookupFilter returns a jq filter for an object's key. It has no output for any other input.
+func lookupFilter(key string) string {
 	return fmt.Sprintf("objects | select(has(%s))[%[1]s]", jq.String(key))
 }
 
-func member(of value, key string) value {
-	if of.jq == "" {
-		return value{}
+func lookUp(object jqValue, key string) jqValue {
+	if object.jq == "" {
+		return jqValue{}
 	}
-	return value{"(" + of.jq + " | " + memberFilter(key) + ")", true}
+	return jqValue{jq: "(" + object.jq + " | " + lookupFilter(key) + ")", canFail: true}
 }
 
-// withDefault writes a.?b.?c.orValue(d), with a list of one or none for each
-// optional. It still fails if a does, or if a key is looked up in a list.
-func withDefault(optional ast.Expr, otherwise string) value {
-	var filters []string
+// translateOrValue translates a.?b.?c.orValue(fallback). In jq, each optional is a list of
+// one value or none. As in CEL, the whole still fails if a does, or if a key is looked up in a list.
+func translateOrValue(optional ast.Expr, fallback string) jqValue {
+	// The tree is walked from the last lookup to the first.
+	var steps []string
 	for optional.Kind() == ast.CallKind {
 		call := optional.AsCall()
 		if name := call.FunctionName(); name != operators.OptSelect && name != operators.OptIndex {
@@ -137,13 +156,15 @@ func withDefault(optional ast.Expr, otherwise string) value {
 		}
 		key, ok := call.Args()[1].AsLiteral().(types.String)
 		if !ok {
-			return value{}
+			return jqValue{}
 		}
-		step := `select(.[0] | type != "array") | map(` + memberFilter(string(key)) + ")"
-		filters, optional = append([]string{step}, filters...), call.Args()[0]
+		steps = append(steps, `select(.[0] | type != "array") | map(`+lookupFilter(string(key))+")")
+		optional = call.Args()[0]
 	}
-	if base := valueOf(optional); base.jq != "" && filters != nil && otherwise != "" {
-		return value{fmt.Sprintf("(%s | [.] | %s | (. + [%s])[0])", base.jq, strings.Join(filters, " | "), otherwise), true}
+	slices.Reverse(steps)
+	base := translateValue(optional)
+	if base.jq == "" || len(steps) == 0 || fallback == "" {
+		return jqValue{}
 	}
-	return value{}
+	return jqValue{jq: fmt.Sprintf("(%s | [.] | %s | (. + [%s])[0])", base.jq, strings.Join(steps, " | "), fallback), canFail: true}
 }
