@@ -15,12 +15,16 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-// event is part of an audit record, and when to repeat it. It has every field of
-// a real one, so that one can be pasted and a misspelt one is an error.
+// event is one of an example's events: part of an audit record, and how to repeat it. It has
+// every field of a real record, so that a real one can be pasted in and a misspelt field is an error.
 type event struct {
-	Repeat  int           `yaml:"repeat" json:"-"`
-	Every   time.Duration `yaml:"every" json:"-"`
-	After   time.Duration `yaml:"after" json:"-"`
+	// Repeat is how many times the event occurs. The default is once.
+	Repeat int `yaml:"repeat" json:"-"`
+	// Every is the time between repeats. The default is a second.
+	Every time.Duration `yaml:"every" json:"-"`
+	// After delays the first repeat from the event's timestamp, or from exampleStart if it has none.
+	After time.Duration `yaml:"after" json:"-"`
+	// Latency is how long the request took. If it is set, it overrides the gap between the two timestamps.
 	Latency time.Duration `yaml:"latency" json:"-"`
 
 	Kind             string   `yaml:"kind" json:"kind,omitempty"`
@@ -36,7 +40,7 @@ type event struct {
 	UserAgent        string   `yaml:"userAgent" json:"userAgent,omitempty"`
 	ObjectRef        object   `yaml:"objectRef" json:"objectRef,omitzero"`
 	ResponseStatus   status   `yaml:"responseStatus" json:"responseStatus"`
-	// A body is any JSON.
+	// A body can be any JSON value.
 	RequestObject  any               `yaml:"requestObject" json:"requestObject,omitempty"`
 	ResponseObject any               `yaml:"responseObject" json:"responseObject,omitempty"`
 	ReceivedAt     string            `yaml:"requestReceivedTimestamp" json:"requestReceivedTimestamp"`
@@ -96,28 +100,33 @@ func (e event) check(place yamlfile.Place) error {
 	return nil
 }
 
-// times are those of the first repeat.
+// times returns the two timestamps of the first repeat.
 func (e event) times() (received, stage time.Time, err error) {
-	if stage, err = time.Parse(time.RFC3339, cmp.Or(e.StageAt, e.ReceivedAt, exampleStart)); err != nil {
+	stage, err = time.Parse(time.RFC3339, cmp.Or(e.StageAt, e.ReceivedAt, exampleStart))
+	if err != nil {
 		return received, stage, err
 	}
-	if received = stage.Add(-e.Latency); e.ReceivedAt != "" && e.Latency == 0 {
+	received = stage.Add(-e.Latency)
+	if e.ReceivedAt != "" && e.Latency == 0 {
 		received, err = time.Parse(time.RFC3339, e.ReceivedAt)
 	}
 	return received.Add(e.After), stage.Add(e.After), err
 }
 
-// write adds the repeats to an audit log. Position tells them from another event's.
+// write adds the event's repeats to an audit log, with {{i}} replaced by each repeat's number
+// from 1. position is the event's index in its example, which keeps audit IDs unique.
 func (e event) write(log *bytes.Buffer, position int) error {
 	received, stage, err := e.times()
 	if err != nil {
 		return err
 	}
-	e.fillIn()
+	e.setDefaults()
 	for i := range max(1, e.Repeat) {
-		repeat, offset := e, time.Duration(i)*cmp.Or(e.Every, time.Second)
+		repeat := e
+		offset := time.Duration(i) * cmp.Or(e.Every, time.Second)
 		repeat.AuditID = cmp.Or(e.AuditID, fmt.Sprintf("example-%d-%d", position, i))
-		repeat.ReceivedAt, repeat.StageAt = received.Add(offset).Format(time.RFC3339Nano), stage.Add(offset).Format(time.RFC3339Nano)
+		repeat.ReceivedAt = received.Add(offset).Format(time.RFC3339Nano)
+		repeat.StageAt = stage.Add(offset).Format(time.RFC3339Nano)
 		line, err := json.Marshal(repeat)
 		if err != nil {
 			return err
@@ -128,23 +137,29 @@ func (e event) write(log *bytes.Buffer, position int) error {
 	return nil
 }
 
-func (e *event) fillIn() {
+// setDefaults fills in the fields that a real record always has.
+func (e *event) setDefaults() {
 	level := "Metadata"
 	if e.RequestObject != nil {
 		level = "Request"
 	}
-	e.Level, e.Stage, e.RequestURI = cmp.Or(e.Level, level), cmp.Or(e.Stage, "ResponseComplete"), cmp.Or(e.RequestURI, e.ObjectRef.uri())
-	e.User.Username, e.ResponseStatus.Code = cmp.Or(e.User.Username, exampleUser), cmp.Or(e.ResponseStatus.Code, http.StatusOK)
+	e.Level = cmp.Or(e.Level, level)
+	e.Stage = cmp.Or(e.Stage, "ResponseComplete")
+	e.RequestURI = cmp.Or(e.RequestURI, e.ObjectRef.uri())
+	e.User.Username = cmp.Or(e.User.Username, exampleUser)
+	e.ResponseStatus.Code = cmp.Or(e.ResponseStatus.Code, http.StatusOK)
 }
 
+// uri returns the path at which the API server serves the object.
 func (o object) uri() string {
 	if o.Resource == "" {
 		return "/"
 	}
-	root, scope := "/api", ""
+	root := "/api"
 	if o.APIGroup != "" {
 		root = "/apis/" + o.APIGroup
 	}
+	var scope string
 	if o.Namespace != "" && o.Resource != "namespaces" {
 		scope = "namespaces/" + o.Namespace
 	}

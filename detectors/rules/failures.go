@@ -9,45 +9,50 @@ import (
 	"github.com/auditsift/auditsift/internal/text"
 )
 
-// failures are the requests on which an expression gave no answer.
+// failures counts the requests on which a rule's expressions gave no answer. It is stored
+// with the rule's state, and shown as a blind spot.
 type failures struct {
-	Count      int64  `json:"count,omitempty"`
+	Count int64 `json:"count,omitempty"`
+	// FirstAt and FirstCause describe the failure with the earliest event time.
 	FirstAt    int64  `json:"firstAt,omitempty"`
 	FirstCause string `json:"firstCause,omitempty"`
-	// Overruns counts those that reached the cost limit, and Seen all requests.
+	// Overruns counts the failures that were due to the cost limit.
 	Overruns int64 `json:"overruns,omitempty"`
-	Seen     int64 `json:"seen,omitempty"`
+	// Requests counts all the requests that the rule has seen, failed or not.
+	Requests int64 `json:"seen,omitempty"`
 }
 
-// admit passes over requests while a rule keeps reaching the cost limit, which
-// would otherwise hold up every detector that reads the same shard.
-func (f *failures) admit() error {
-	const allowedAtOnce, requestsForEachMore = 20, 10_000
-	if f.Seen++; f.Overruns >= allowedAtOnce+f.Seen/requestsForEachMore {
-		return errResting
-	}
-	return nil
-}
+var errOverBudget = errors.New("the rule has reached its cost limit too often")
 
-var errResting = errors.New("the rule has reached its cost limit too often")
+// isOverBudget reports whether the rule has reached the cost limit so often that it must
+// skip requests for now. Such a rule would otherwise hold up every detector that reads the
+// same shard. The budget grows with the requests seen, so the rule is tried again later.
+func (f *failures) isOverBudget() bool {
+	const initialOverruns, requestsPerFurtherOverrun = 20, 10_000
+	return f.Overruns >= initialOverruns+f.Requests/requestsPerFurtherOverrun
+}
 
 func (f *failures) add(event *detectors.Event, cause error) {
-	const mostBytes = 300
-	if f.Count++; errors.Is(cause, cel.ErrTooCostly) {
+	const maxCauseBytes = 300
+	f.Count++
+	if errors.Is(cause, cel.ErrTooCostly) {
 		f.Overruns++
 	}
 	if f.Count == 1 || event.TimeMicros < f.FirstAt {
-		f.FirstAt, f.FirstCause = event.TimeMicros, text.Clip(cause.Error(), mostBytes)
+		f.FirstAt = event.TimeMicros
+		f.FirstCause = text.Clip(cause.Error(), maxCauseBytes)
 	}
 }
 
+// blindSpot describes the failures for the user. The reason is empty if there were none.
 func (f *failures) blindSpot() (reason, advice string) {
 	if f.Count == 0 {
 		return "", ""
 	}
-	advice = "Test the cheap fields first, and guard a key that can be absent with has() or .?key.orValue(). A body needs the audit level Request."
+	reason = fmt.Sprintf("it could not judge %s, the first for this cause: %s", text.Count(f.Count, "request"), f.FirstCause)
 	if f.Overruns > 0 {
-		advice = "Make the expression cheaper: test the plain fields first, and avoid a loop within a loop."
+		return reason, "Make the expression cheaper: test the plain fields first, and avoid a loop within a loop."
 	}
-	return fmt.Sprintf("it could not judge %s, the first for this cause: %s", text.Count(f.Count, "request"), f.FirstCause), advice
+	return reason, "Test the cheap fields first, and guard a key that can be absent with has() or .?key.orValue(). " +
+		"A body needs the audit level Request."
 }
