@@ -28,7 +28,8 @@ type Archive struct {
 }
 
 func (a Archive) String() string {
-	return fmt.Sprintf("%s, %s and %s", text.Count(len(a.Findings), "finding"), text.Count(len(a.Deliveries), "delivery record"), text.Count(len(a.Mutes), "mute"))
+	return fmt.Sprintf("%s, %s and %s",
+		text.Count(len(a.Findings), "finding"), text.Count(len(a.Deliveries), "delivery record"), text.Count(len(a.Mutes), "mute"))
 }
 
 // Backup reads an archive from a store. The store can be in use meanwhile.

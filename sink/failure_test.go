@@ -170,7 +170,8 @@ func TestRefusedProblemsHoldUpNoOther(t *testing.T) {
 			s.publish("a", refused)
 		}
 		s.publish("a", loop("sound"))
-		s.pass(10 * time.Second)
+		// The cap lets two problems gather at a time, so the 30 refusals take about 50 seconds.
+		s.pass(time.Minute)
 		s.expectDelivered(1)
 	})
 }

@@ -63,7 +63,7 @@ func newJira(t testing.TB, launch launcher, edition string, searchLag time.Durat
 	}
 	j.start(t, launch, map[string]http.HandlerFunc{
 		"POST " + root + search:                     j.search,
-		"GET " + root + "/myself":                   j.signedIn(func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, struct{}{}) }),
+		"GET " + root + "/myself":                   j.signedIn(myself),
 		"GET " + root + "/project/{key}":            j.signedIn(j.project),
 		"POST " + root + "/issue":                   j.signedIn(j.create),
 		"GET " + root + "/issue/{key}":              j.onTicket(j.get),
@@ -155,6 +155,8 @@ func (j *Jira) signedIn(route http.HandlerFunc) http.HandlerFunc {
 		}
 	}
 }
+
+func myself(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, struct{}{}) }
 
 func (j *Jira) project(w http.ResponseWriter, r *http.Request) {
 	if slices.Contains(jiraProjects, r.PathValue("key")) {

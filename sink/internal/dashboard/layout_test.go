@@ -26,7 +26,8 @@ func (b *browser) tour(name string) {
 	b.t.Helper()
 	b.expectToFit(800)
 	for size, width := range map[string]int64{"desktop": desktopWidth, "phone": phoneWidth} {
-		if b.expectToFit(width); *screenshots == "" {
+		b.expectToFit(width)
+		if *screenshots == "" {
 			continue
 		}
 		for _, scheme := range []string{"light", "dark"} {

@@ -116,7 +116,8 @@ func (w *worker) handleFailure(ctx context.Context, err error) (pause time.Durat
 	w.count("failures_total")
 	if err.Error() != w.lastLogged {
 		w.lastLogged = err.Error()
-		w.log.Warn("a call failed; it will be tried until it succeeds", slog.String("cause", w.lastLogged), slog.String("remedy", failure.Remedy))
+		w.log.Warn("a call failed; it will be tried until it succeeds",
+			slog.String("cause", w.lastLogged), slog.String("remedy", failure.Remedy))
 	}
 	return pause
 }

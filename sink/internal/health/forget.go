@@ -35,7 +35,9 @@ func (m *Monitor) Forget(ctx context.Context, detector string) error {
 	}
 
 	for _, f := range findings {
-		withdrawal := &auditsiftv1.Finding{Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn, Revision: f.Revision}
+		withdrawal := &auditsiftv1.Finding{
+			Component: f.Component, Template: f.Template, State: auditsiftv1.StateWithdrawn, Revision: f.Revision,
+		}
 		if _, err := m.Bus.JetStream.Publish(ctx, subject.Findings(f.Cluster, detector), wire.MarshalJSON(withdrawal)); err != nil {
 			return err
 		}
