@@ -9,7 +9,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/spoken"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 )
 
 // kind is what a record shows. The "marker" is the ConfigMap kube-system/bootstrap, in
@@ -70,7 +70,7 @@ var memberName = regexp.MustCompile(`\bname: ?"([^"\s]+)"`)
 
 // noteFromText reads a fact from a log line or an Event of the etcd operator or the installer.
 func noteFromText(event *detectors.Event) (note, bool) {
-	text := spoken.Text(event, "ootstrap", "member", "deletion hook", "Install complete")
+	text := podlog.MessageContaining(event, "ootstrap", "member", "deletion hook", "Install complete")
 	if _, list, ok := strings.Cut(text, "current members ["); ok {
 		var names []string
 		for _, match := range memberName.FindAllStringSubmatch(list, -1) {

@@ -1,4 +1,8 @@
 // Package builtin lists the detectors that come with auditsift.
+//
+// Each detector is a package of its own beside this one, which uses only the public API:
+// package detectors, and the packages under detectors/kit. To add a detector, write its
+// package and add one line to [All].
 package builtin
 
 import (

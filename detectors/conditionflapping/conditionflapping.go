@@ -1,4 +1,8 @@
-// Package conditionflapping finds operators whose conditions keep changing.
+// Package conditionflapping provides the detector condition-flapping, which finds operators
+// whose conditions keep changing. The rule is in explain.txt.
+//
+// observeLine and observeWrite record each change of a condition. Start reading at
+// state.Report, which looks for long runs of changes while the cluster is settled.
 package conditionflapping
 
 import (
@@ -11,10 +15,9 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
-	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -29,7 +32,7 @@ var Detector = &detectors.Detector{
 		What:   "operators' pod logs, or ClusterOperator writes with their body",
 		Advice: podlog.Need().Advice, Distribution: "openshift",
 		Met: func(event *detectors.Event) bool {
-			return podlog.IsWritten(event.Log) || len(kube.ClusterOperatorBody(event.Request)) > 0
+			return podlog.IsProgramOutput(event.Log) || len(kube.ClusterOperatorBody(event.Request)) > 0
 		},
 	},
 	Thresholds: []detectors.Threshold{
@@ -37,38 +40,48 @@ var Detector = &detectors.Detector{
 		detectors.DurationThreshold("minDuration", 15*time.Minute, "time from the first of them to the last"),
 		detectors.DurationThreshold("maxPause", 30*time.Minute, "a longer calm ends the flapping"),
 	},
-	NewState: func(settings detectors.Settings) detectors.State {
-		s := &state{minChanges: settings.Count("minChanges"), minDuration: settings.Duration("minDuration"), maxPause: settings.Duration("maxPause")}
-		s.Take, s.TakeRequest, s.Requests = s.take, s.takeWrite, detectors.Verb.Is("update", "patch").Kinds()
-		return s
-	},
+	NewState: newState,
 }
 
-// state has a story for each condition of each operator, in each kind of source, since they all show the same changes.
-// A key's Template is the condition.
+func newState(settings detectors.Settings) detectors.State {
+	s := &state{
+		minChanges:  settings.Count("minChanges"),
+		minDuration: settings.Duration("minDuration"),
+		maxPause:    settings.Duration("maxPause"),
+	}
+	s.OnLine = s.observeLine
+	s.OnRequest = s.observeWrite
+	s.RequestKinds = detectors.Verb.Is("update", "patch").Kinds()
+	return s
+}
+
+// state has a journal for each condition of each operator. A key's Template is the condition.
+// Its Variant is the source, because a log, Events and writes all show the same changes.
 type state struct {
-	podlog.Stories[change]
+	podlog.Journals[change]
 
 	minChanges            int
 	minDuration, maxPause time.Duration
 }
 
+// change is a condition's change of status.
 type change struct {
 	To string `json:"to"`
 }
 
 type entry = detectors.Entry[change]
 
-const prefix = "clusteroperator/"
+const operatorPrefix = "clusteroperator/"
 
 var (
-	// watched are the conditions, the gravest first.
-	watched = []string{"Available", "Degraded", "Progressing"}
-	changed = regexp.MustCompile(`\b(Available|Degraded|Progressing) changed from (?:True|False|Unknown) to (True|False|Unknown)`)
+	// watched are the conditions that count, the gravest first.
+	watched      = []string{"Available", "Degraded", "Progressing"}
+	statusChange = regexp.MustCompile(`\b(Available|Degraded|Progressing) changed from (?:True|False|Unknown) to (True|False|Unknown)`)
 )
 
-func (s *state) take(line podlog.Line) {
-	if !line.Signs.Any(logline.ConditionChange) || line.Event.TimeMicros == 0 {
+// observeLine records the changes in a log line or an Event.
+func (s *state) observeLine(line podlog.Line) {
+	if !line.Is(podlog.ConditionChange) || line.Event.TimeMicros == 0 {
 		return
 	}
 	key := podlog.Key{Component: cmp.Or(line.ChangedOperator(), line.Component), Variant: "log"}
@@ -80,18 +93,20 @@ func (s *state) take(line podlog.Line) {
 	}
 	// A controller's many objects each have conditions of their own.
 	if line.ChangedOperator() == "" {
-		key.Variant += " " + line.About()
+		key.Variant += " " + line.ObjectName()
 	}
-	for _, match := range changed.FindAllStringSubmatch(line.Message, -1) {
+	for _, match := range statusChange.FindAllStringSubmatch(line.Message, -1) {
 		key.Template = match[1]
-		// An Event's line starts with all of a reference to its object.
+		// An Event's line starts with a long reference to its object, which is not worth quoting.
 		text := line.Message[max(0, strings.Index(line.Message, "Status for ")):]
-		s.Add(key, line.Event, detectors.Note[change]{Fact: change{match[2]}, Vital: true, Text: podlog.Quote(text), Words: []string{match[0]}})
+		note := detectors.Note[change]{Fact: change{To: match[2]}, Vital: true, Text: podlog.Excerpt(text), Words: []string{match[0]}}
+		s.Add(key, line.Event, note)
 	}
 }
 
-// takeWrite goes by each condition's own time of change, so that the writes between two changes add nothing.
-func (s *state) takeWrite(event *detectors.Event) {
+// observeWrite records the conditions in a write of a ClusterOperator. Each is recorded at its
+// own lastTransitionTime, so that the writes between two changes are copies and add nothing.
+func (s *state) observeWrite(event *detectors.Event) {
 	body := kube.ClusterOperatorBody(event.Request)
 	if len(body) == 0 {
 		return
@@ -101,60 +116,74 @@ func (s *state) takeWrite(event *detectors.Event) {
 		if err != nil || since.Unix() <= 0 || !slices.Contains(watched, c.Type) {
 			continue
 		}
-		name := prefix + event.Request.Name
-		shown := &detectors.Event{TimeMicros: since.UnixMicro(), Source: event.Source, Log: &auditsiftv1.LogLine{Object: new(auditsiftv1.Object)}}
+		name := operatorPrefix + event.Request.Name
+		// The record is that of an object, which has no audit ID to set one write apart from the next.
+		record := &detectors.Event{
+			TimeMicros: since.UnixMicro(),
+			Source:     event.Source,
+			Log:        &auditsiftv1.LogLine{Object: new(auditsiftv1.Object)},
+		}
 		text := fmt.Sprintf("%s became %s=%s, by the body of a write", name, c.Type, c.Status)
-		s.Add(podlog.Key{
-			Component: name,
-			Template:  c.Type,
-			Variant:   "write",
-		}, shown, detectors.Note[change]{Fact: change{c.Status}, Vital: true, Text: text})
-		s.Scene.ObserveChange(name, since.UnixMicro(), event.TimeMicros)
+		key := podlog.Key{Component: name, Template: c.Type, Variant: "write"}
+		s.Add(key, record, detectors.Note[change]{Fact: change{To: c.Status}, Vital: true, Text: text})
+		s.AddConditionChange(name, since, time.UnixMicro(event.TimeMicros))
 	}
 }
 
 func (s *state) Report(pass *detectors.Pass) {
-	pass.Overflowed(s.Dropped)
-	view := s.Scene.View(pass)
-	// flapping is by component and then by condition.
-	flapping, isShort := map[string]map[string][]entry{}, map[string]bool{}
-	for _, story := range s.InOrder() {
-		changes := s.flaps(story.Entries, view)
-		if len(changes) <= len(flapping[story.Component][story.Template]) {
+	pass.Overflowed(s.Evicted())
+	timeline := s.Timeline(pass)
+	// flapping holds the changes by component and then by condition, from the source that shows most.
+	flapping := map[string]map[string][]entry{}
+	undercounted := map[string]bool{}
+	for _, journal := range s.All() {
+		changes := s.flappingChanges(journal.Entries, timeline)
+		if len(changes) <= len(flapping[journal.Component][journal.Template]) {
 			continue
 		}
-		if flapping[story.Component] == nil {
-			flapping[story.Component] = map[string][]entry{}
+		if flapping[journal.Component] == nil {
+			flapping[journal.Component] = map[string][]entry{}
 		}
-		flapping[story.Component][story.Template] = changes
-		isShort[story.Component] = isShort[story.Component] || story.Dropped > 0
+		flapping[journal.Component][journal.Template] = changes
+		undercounted[journal.Component] = undercounted[journal.Component] || journal.Dropped > 0
 	}
 	for name, byCondition := range flapping {
 		f := describe(name, byCondition)
-		f.Undercounted = isShort[name]
+		f.Undercounted = undercounted[name]
 		pass.Report(f)
 	}
 }
 
-// flaps returns the changes of each run that is a fault.
-func (s *state) flaps(all []entry, view podlog.View) (faults []entry) {
+// flappingChanges returns the changes of each run that is a fault. It ignores changes during a disruption of the cluster.
+func (s *state) flappingChanges(all []entry, timeline podlog.Timeline) (faults []entry) {
+	// A run this long stays a fault after it has stopped.
 	const lasting = time.Hour
-	calm := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return view.InUnrest(e.TimeMicros) })
-	for start, end := 0, 1; start < len(calm); end++ {
-		if end < len(calm) && calm[end].Time().Sub(calm[end-1].Time()) <= s.maxPause {
-			continue
-		}
-		run := calm[start:end]
-		start = end
+	calm := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return timeline.IsDisrupted(e.Time()) })
+	for _, run := range s.splitAtPauses(calm) {
 		last := run[len(run)-1]
 		lasted := last.Time().Sub(run[0].Time())
-		// Changes come in pairs, there and back.
+		if len(run) < s.minChanges || lasted < s.minDuration {
+			continue
+		}
+		// Changes come in pairs, there and back, so the interval is that of a pair.
 		interval := 2 * lasted / time.Duration(len(run))
-		if len(run) >= s.minChanges && lasted >= s.minDuration && (lasted >= lasting || view.GoesOn(last.TimeMicros, interval)) {
+		if lasted >= lasting || timeline.IsOngoing(last.Time(), interval) {
 			faults = append(faults, run...)
 		}
 	}
 	return faults
+}
+
+// splitAtPauses divides changes into runs that have no pause over maxPause.
+func (s *state) splitAtPauses(changes []entry) (runs [][]entry) {
+	start := 0
+	for end := 1; end <= len(changes); end++ {
+		if end == len(changes) || changes[end].Time().Sub(changes[end-1].Time()) > s.maxPause {
+			runs = append(runs, changes[start:end])
+			start = end
+		}
+	}
+	return runs
 }
 
 func describe(name string, byCondition map[string][]entry) *detectors.Finding {
@@ -163,7 +192,7 @@ func describe(name string, byCondition map[string][]entry) *detectors.Finding {
 	first, last := changes[0], changes[len(changes)-1]
 	f := &detectors.Finding{Component: name}
 	detectors.FillFromEntries(f, changes, nil)
-	short, isOperator := strings.CutPrefix(name, prefix)
+	short, isOperator := strings.CutPrefix(name, operatorPrefix)
 	if isOperator {
 		f.Targets = []*detectors.Target{kube.ClusterOperatorTarget(short, f.Count)}
 	}

@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/spoken"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
@@ -36,7 +36,7 @@ var Detector = &detectors.Detector{
 			if log := event.Log; log != nil {
 				return log.Test != "" || strings.Contains(event.Source, "operator") || strings.Contains(log.Message, "operator")
 			}
-			return spoken.IsEventWrite(event) || len(kube.ClusterOperatorBody(event.Request)) > 0
+			return podlog.IsEventWrite(event) || len(kube.ClusterOperatorBody(event.Request)) > 0
 		},
 	},
 	NewState: func(detectors.Settings) detectors.State { return &state{Operators: map[string]*journal{}} },

@@ -8,9 +8,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/spoken"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
-	"github.com/auditsift/auditsift/internal/audit/logline"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 )
 
 // statement is what one record says about whether an operator is Degraded.
@@ -38,7 +37,7 @@ func statements(event *detectors.Event) []statement {
 		return nil
 	}
 	// The word lacks its first letter, so that it matches in either case.
-	text := spoken.Text(event, "egraded")
+	text := podlog.MessageContaining(event, "egraded")
 	if text == "" {
 		return nil
 	}
@@ -57,7 +56,7 @@ func operatorUnderTest(test, text string) string {
 	if names := operatorTest.FindStringSubmatch(test); names != nil {
 		return cmp.Or(names[1], names[2])
 	}
-	if test != logline.PastedFailure || operatorName.MatchString(text) {
+	if test != podlog.UnnamedTest || operatorName.MatchString(text) {
 		return ""
 	}
 	return unknownOperator

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
-	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 // permission is one RBAC rule, without its verbs.
@@ -19,7 +19,7 @@ type permission struct {
 	name string
 }
 
-// right is what one user was refused.
+// right is one verb on one target that a user was refused.
 type right struct {
 	user   string
 	target *detectors.Target
@@ -39,60 +39,74 @@ func (r right) String() string {
 	return text
 }
 
-// rightOf goes by the server's answer for an impersonation, which is refused before the request itself is looked at.
+// rightOf returns the right that a loop was refused. For an impersonation, that is named only
+// in the server's answer, because the server refuses it before it looks at the request itself.
 func rightOf(loop detectors.Loop) right {
 	latest := loop.Latest()
-	parts := logline.Find(logline.Forbidden, latest.Message)
+	parts := podlog.Parts(podlog.Forbidden, latest.Message)
 	if parts["verb"] != impersonate {
 		return right{authorizedAs(latest), loop.Target()}
 	}
 	return right{latest.Username, &detectors.Target{
-		Verb:     impersonate,
-		ApiGroup: parts["group"],
-		Resource: parts["resource"], Subresource: parts["subresource"], Namespace: parts["namespace"], Name: parts["name"],
+		Verb:        impersonate,
+		ApiGroup:    parts["group"],
+		Resource:    parts["resource"],
+		Subresource: parts["subresource"],
+		Namespace:   parts["namespace"],
+		Name:        parts["name"],
 	}}
 }
 
-// role is the rules for one user in one namespace, or in all if that is empty.
+// role is the RBAC rules for one user in one namespace, or in all namespaces if that is empty.
 type role struct {
 	user, namespace string
-	order           []permission
-	verbs           map[permission][]string
+	// order holds the keys of verbs in the order in which they were added.
+	order []permission
+	verbs map[permission][]string
 }
 
-// grant words the RBAC objects that would give some rights.
-func grant(blamed string, missing []right) string {
-	const mostRoles = 3
-	var roles []*role
+// grant returns advice that ends in the RBAC manifests which would give the missing rights. It is empty if none is missing.
+func grant(component string, missing []right) string {
+	const maxRoles = 3
+	roles := rolesFor(missing)
+	if len(roles) == 0 {
+		return ""
+	}
+	rights := wording.List(wording.Distinct(missing, right.String), 2)
+	advice := "If the component should not ask, stop it. If it should, let it " + rights + ". "
+	if len(roles) > maxRoles {
+		advice += fmt.Sprintf("Apply this, and the like for %s:", wording.Count(len(roles)-maxRoles, "more namespace"))
+	} else {
+		advice += "Apply this:"
+	}
+	var manifests []string
+	for _, r := range roles[:min(len(roles), maxRoles)] {
+		manifests = append(manifests, r.manifests(roleName(component)))
+	}
+	// The indent marks the manifests as code.
+	return advice + "\n\n  " + strings.ReplaceAll(strings.Join(manifests, "\n---\n"), "\n", "\n  ")
+}
+
+// rolesFor gathers rights into one role for each user and namespace.
+func rolesFor(missing []right) (roles []*role) {
 	for _, each := range missing {
-		target, user := each.target, each.user
+		target := each.target
 		// Only a ClusterRole can give the use of Namespaces in general.
 		if target.Resource == "namespaces" {
 			target.Namespace = ""
 		}
-		index := slices.IndexFunc(roles, func(r *role) bool { return r.user == user && r.namespace == target.Namespace })
+		index := slices.IndexFunc(roles, func(r *role) bool { return r.user == each.user && r.namespace == target.Namespace })
 		if index < 0 {
-			index, roles = len(roles), append(roles, &role{user: user, namespace: target.Namespace, verbs: map[permission][]string{}})
+			index = len(roles)
+			roles = append(roles, &role{user: each.user, namespace: target.Namespace, verbs: map[permission][]string{}})
 		}
 		roles[index].allow(target)
 	}
-	if len(roles) == 0 {
-		return ""
-	}
-	phrase := "If the component should not ask, stop it. If it should, let it " + wording.List(wording.Distinct(missing, right.String), 2) + ". "
-	if len(roles) > mostRoles {
-		phrase += fmt.Sprintf("Apply this, and the like for %s:", wording.Count(len(roles)-mostRoles, "more namespace"))
-	} else {
-		phrase += "Apply this:"
-	}
-	var documents []string
-	for _, r := range roles[:min(len(roles), mostRoles)] {
-		documents = append(documents, r.yaml(roleName(blamed)))
-	}
-	return phrase + "\n\n  " + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "\n", "\n  ")
+	return roles
 }
 
-// authorizedAs prefers the user in the server's answer, who under impersonation is not the caller.
+// authorizedAs returns the user whose rights were checked. It prefers the user in the
+// server's answer, who under impersonation is not the caller.
 func authorizedAs(r *detectors.Request) string {
 	if match := deniedUser.FindAllStringSubmatch(r.Message, -1); match != nil {
 		return match[len(match)-1][1]
@@ -105,12 +119,13 @@ var (
 	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-func roleName(blamed string) string {
-	return strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(blamed)+"-missing", "-"), "-")
+func roleName(component string) string {
+	return strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(component)+"-missing", "-"), "-")
 }
 
 func (r *role) allow(target *detectors.Target) {
-	wanted := permission{group: target.ApiGroup, resource: strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), path: target.Path}
+	resource := strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/")
+	wanted := permission{group: target.ApiGroup, resource: resource, path: target.Path}
 	if target.Verb == impersonate {
 		wanted.name = cmp.Or(target.Name, "NAME")
 	}
@@ -124,30 +139,41 @@ func (r *role) allow(target *detectors.Target) {
 	}
 }
 
-// yaml quotes what came from the log as jq does, which YAML reads too.
-func (r *role) yaml(name string) string {
-	kind, metadata := "ClusterRole", "metadata: {name: "+name+"}"
-	if r.namespace != "" {
-		kind, metadata = "Role", "metadata: {name: "+name+", namespace: "+wording.StringLiteral(r.namespace)+"}"
-	}
+// manifests returns the role and its binding as YAML. Whatever came from the log is quoted.
+func (r *role) manifests(name string) string {
 	const apiVersion = "apiVersion: rbac.authorization.k8s.io/v1"
+	quote := wording.StringLiteral
+	kind := "ClusterRole"
+	metadata := "metadata: {name: " + name + "}"
+	if r.namespace != "" {
+		kind = "Role"
+		metadata = "metadata: {name: " + name + ", namespace: " + quote(r.namespace) + "}"
+	}
 	lines := []string{apiVersion, "kind: " + kind, metadata, "rules:"}
 	for _, wanted := range r.order {
-		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", wording.StringLiteral(wanted.group), wording.StringLiteral(wanted.resource))
+		what := fmt.Sprintf("apiGroups: [%s], resources: [%s]", quote(wanted.group), quote(wanted.resource))
 		if wanted.name != "" {
-			what += ", resourceNames: [" + wording.StringLiteral(wanted.name) + "]"
+			what += ", resourceNames: [" + quote(wanted.name) + "]"
 		}
 		if wanted.path != "" {
-			what = "nonResourceURLs: [" + wording.StringLiteral(wanted.path) + "]"
+			what = "nonResourceURLs: [" + quote(wanted.path) + "]"
 		}
-		verbs := wording.Distinct(slices.Sorted(slices.Values(r.verbs[wanted])), wording.StringLiteral)
+		verbs := wording.Distinct(slices.Sorted(slices.Values(r.verbs[wanted])), quote)
 		lines = append(lines, fmt.Sprintf("- {%s, verbs: [%s]}", what, strings.Join(verbs, ", ")))
 	}
-	subject := "kind: User, apiGroup: rbac.authorization.k8s.io, name: " + wording.StringLiteral(r.user)
+	subject := "kind: User, apiGroup: rbac.authorization.k8s.io, name: " + quote(r.user)
 	if account, ok := strings.CutPrefix(r.user, "system:serviceaccount:"); ok {
 		namespace, account, _ := strings.Cut(account, ":")
-		subject = "kind: ServiceAccount, namespace: " + wording.StringLiteral(namespace) + ", name: " + wording.StringLiteral(account)
+		subject = "kind: ServiceAccount, namespace: " + quote(namespace) + ", name: " + quote(account)
 	}
-	return strings.Join(append(lines, "---", apiVersion, "kind: "+kind+"Binding", metadata,
-		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+kind+", name: "+name+"}", "subjects:", "- {"+subject+"}"), "\n")
+	lines = append(lines,
+		"---",
+		apiVersion,
+		"kind: "+kind+"Binding",
+		metadata,
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+kind+", name: "+name+"}",
+		"subjects:",
+		"- {"+subject+"}",
+	)
+	return strings.Join(lines, "\n")
 }

@@ -1,4 +1,8 @@
-// Package informerfailing finds informers that cannot list or watch.
+// Package informerfailing provides the detector informer-failing, which finds informers that
+// keep failing to list or watch. The rule is in explain.txt.
+//
+// It is the simplest kind of detector of pod logs, and a good one to copy: lineKey says which
+// lines to count, and describe words the finding.
 package informerfailing
 
 import (
@@ -10,9 +14,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
-	"github.com/auditsift/auditsift/internal/audit/logline"
 )
 
 //go:embed explain.txt
@@ -25,51 +28,66 @@ var Detector = &detectors.Detector{
 	Name:       name,
 	Doc:        doc,
 	Need:       podlog.Need(),
-	Thresholds: failing.Thresholds(),
-	NewState: func(settings detectors.Settings) detectors.State {
-		return podlog.Rule{Detector: name, Take: take, Judge: failing.With(settings).Holds, Words: words, Describe: describe}.NewState()
-	},
+	Thresholds: defaults.Thresholds(),
+	NewState:   newState,
 }
 
-// An informer that fails tries again within a minute, so single failures some minutes apart have each been followed by a success.
-var failing = podlog.Persistence{
+// PerMinute is 1 because an informer that fails tries again within a minute. Single failures
+// that are some minutes apart have each been followed by a success.
+var defaults = podlog.Persistence{
 	MinLines:    8,
 	MinMinutes:  8,
-	MinDuration: podlog.Retried.MinDuration,
-	Lasting:     podlog.Retried.Lasting,
+	MinDuration: podlog.DefaultPersistence().MinDuration,
+	Lasting:     podlog.DefaultPersistence().Lasting,
 	PerMinute:   1,
 }
 
-// reportedElsewhere are the reasons that other detectors know better.
-const reportedElsewhere = logline.Forbidden | logline.Unauthorized | logline.APINotServed
+func newState(settings detectors.Settings) detectors.State {
+	return podlog.Rule{
+		Detector:    name,
+		Key:         lineKey,
+		IsFault:     defaults.Configured(settings).Met,
+		SearchWords: searchWords,
+		Describe:    describe,
+	}.NewState()
+}
+
+// reportedElsewhere are the reasons for a failure that forbidden-loop and not-found-loop report.
+const reportedElsewhere = podlog.Forbidden | podlog.Unauthorized | podlog.APINotServed
 
 var (
+	// errorField captures the quoted error of a structured line.
 	errorField = regexp.MustCompile(`\berr(?:or)?="((?:[^"\\]|\\.)*)`)
-	// laterFields are client-go's own, which end an error from JSON, since that has no quotes.
+	// laterFields matches the fields that client-go logs after the error. In a line that was
+	// written as JSON the error has no quotes, so only these show where it ends.
 	laterFields = regexp.MustCompile(` (?:logger|reflector|type)=.*`)
 )
 
-func take(line podlog.Line) podlog.Key {
-	if !line.Signs.Any(logline.InformerFailure) || line.Signs.Any(reportedElsewhere) {
+// lineKey counts a component's failures by their reason, with the type that is watched as the object.
+func lineKey(line podlog.Line) podlog.Key {
+	if !line.Is(podlog.InformerFailure) || line.Is(reportedElsewhere) {
 		return podlog.Key{}
 	}
-	parts := line.Find(logline.InformerFailure)
-	// A structured entry goes on with its other fields.
+	parts := line.Parts(podlog.InformerFailure)
 	reason := laterFields.ReplaceAllString(parts["answer"], "")
 	if field := errorField.FindStringSubmatch(line.Message); field != nil {
-		reason = cmp.Or(logline.Find(logline.InformerFailure, field[1])["answer"], reason)
+		reason = cmp.Or(podlog.Parts(podlog.InformerFailure, field[1])["answer"], reason)
 	}
-	return podlog.Key{Component: line.Component, Template: logline.Template(reason, ""), Object: parts["type"]}
+	return podlog.Key{Component: line.Component, Template: podlog.Template(reason), Object: parts["type"]}
 }
 
-func words(m *podlog.Message) []string { return append(logline.Literals(m.Template), "ailed to") }
+func searchWords(m podlog.Message) []string {
+	// "ailed to" matches both "Failed to watch" and "failed to list".
+	return append(podlog.TemplateLiterals(m.Template), "ailed to")
+}
 
 func describe(f *detectors.Finding, verdict podlog.Verdict) {
 	fault := verdict.Faults[0]
-	types, last := fault.Busiest(), fault.Latest()
-	f.Title = fmt.Sprintf("%s cannot list or watch %s: %s", wording.ShortComponent(f.Component), types[0], podlog.Gist(f.Template))
+	types := fault.BusiestObjects()
+	last := fault.Latest()
+	f.Title = fmt.Sprintf("%s cannot list or watch %s: %s", wording.ShortComponent(f.Component), types[0], podlog.ShortTemplate(f.Template))
 	f.Actual = fmt.Sprintf("The informers of %s for %s keep failing, so it works from a stale cache or from none: %s. The last says: %s",
-		f.Component, wording.List(types, 3), podlog.Pace(f), podlog.Quote(last.Message))
+		f.Component, wording.List(types, 3), podlog.LineRate(f), podlog.Excerpt(last.Message))
 	f.Expected = "An informer lists once and then follows changes. It fails only while the API server is away."
 	f.Fix = remedy(last)
 }
@@ -91,7 +109,7 @@ func remedy(last podlog.Line) string {
 			"Restart it, and update client-go, which then lists afresh."
 	case has("unable to handle the request"):
 		return "The aggregated API server for that type does not answer. Restore it, or delete its APIService."
-	case last.Signs.Any(logline.ConnectionFailure):
+	case last.Is(podlog.ConnectionFailure):
 		return "The pod cannot reach the API server, or its lists time out, while others work. Check its network policy and node, " +
 			"and page or filter a large list."
 	}

@@ -1,4 +1,8 @@
-// Package invalidrequest finds components that repeat a request which cannot succeed.
+// Package invalidrequest provides the detector invalid-request-loop, which finds components
+// that keep sending a request that can never succeed. The rule is in explain.txt.
+//
+// The patterns in this file count such requests in the audit log, and logs.go finds the same
+// fault in pod logs. Start reading at newState, which joins the two.
 package invalidrequest
 
 import (
@@ -9,9 +13,9 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/sources"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
@@ -25,37 +29,48 @@ const (
 
 // Detector is invalid-request-loop.
 var Detector = &detectors.Detector{
-	Name: name,
-	Doc:  doc,
-	Need: sources.Need(sources.Quoted),
-	Thresholds: append(detectors.Persistence{
-		MinRequests: 8,
-		MinDuration: 4 * time.Minute,
-		MinMinutes:  4,
-		SlowMinutes: 12,
-	}.Thresholds(), podlog.QuotedThreshold),
-	NewState: func(settings detectors.Settings) detectors.State {
-		requests := detectors.Tally{
-			Patterns: []*detectors.Pattern{invalidCreate, invalidOther},
-			Rule:     settings.Persistence(),
-			Describe: describe,
-			Explains: []string{"not-found-loop", "get-storm", "list-storm"},
-		}
-		return sources.Join(requests.NewState(), nil, inLogs(settings))
-	},
+	Name:       name,
+	Doc:        doc,
+	Need:       sources.Need(sources.PodLogs),
+	Thresholds: append(defaults.Thresholds(), podlog.APIErrorThreshold()),
+	NewState:   newState,
+}
+
+var defaults = detectors.Persistence{MinRequests: 8, MinDuration: 4 * time.Minute, MinMinutes: 4, SlowMinutes: 12}
+
+func newState(settings detectors.Settings) detectors.State {
+	requests := detectors.Tally{
+		Patterns: []*detectors.Pattern{invalidCreate, invalidOther},
+		Rule:     settings.Persistence(),
+		Describe: describe,
+		Explains: []string{"not-found-loop", "get-storm", "list-storm"},
+	}
+	return sources.Join(requests.NewState(), sources.Others{PodLogs: podLogRule(settings).NewState()})
 }
 
 var (
+	// invalid selects the requests that the API server would reject however often they were sent.
 	invalid = detectors.All(
-		detectors.Any(detectors.Code(http.StatusBadRequest), detectors.Code(http.StatusRequestEntityTooLarge), detectors.Code(http.StatusUnsupportedMediaType),
-			detectors.Code(http.StatusUnprocessableEntity), kube.ServerErrorCausedByClient),
-		kube.OnResource, detectors.Not(kube.Relayed), detectors.Parameter("dryRun").Is(""), detectors.Not(kube.StreamingList),
+		detectors.Any(
+			detectors.Code(http.StatusBadRequest),
+			detectors.Code(http.StatusRequestEntityTooLarge),
+			detectors.Code(http.StatusUnsupportedMediaType),
+			detectors.Code(http.StatusUnprocessableEntity),
+			kube.ServerErrorCausedByClient,
+		),
+		kube.OnResource,
+		detectors.Not(kube.Relayed),
+		// A dry run is sent in order to be validated.
+		detectors.Parameter("dryRun").Is(""),
+		detectors.Not(kube.StreamingList),
 	)
-	// A refused create's name is often generated, or not logged at all.
+	// invalidCreate counts creates by the prefix of their name, which is often generated anew
+	// for each try, or is not logged at all.
 	invalidCreate = &detectors.Pattern{
 		Match:  detectors.All(invalid, detectors.Verb.Is("create")),
 		Object: kube.CollectionFields(kube.NamePrefix),
 	}
+	// invalidOther counts the other verbs for each object.
 	invalidOther = &detectors.Pattern{Match: invalid, Object: kube.ObjectFields()}
 )
 
@@ -63,7 +78,8 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 	code := int(f.Targets[0].Code)
 	f.Title = fmt.Sprintf("%s keeps sending requests for %s that cannot succeed", wording.ShortComponent(f.Component), wording.Resources(f))
 	f.Actual = fmt.Sprintf("%s sends %s requests for %s, and the API server answers %d %s: %s.%s",
-		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code), wording.RequestRate(f), wording.ServerMessage(loops[0]))
+		f.Component, wording.Verbs(f), wording.Objects(f.Targets), code, http.StatusText(code),
+		wording.RequestRate(f), wording.ServerMessage(loops[0]))
 	f.Expected = expected
 	f.Fix = wording.Sentences(loops, func(loop detectors.Loop) string { return remedyFor(loop.Latest()) })
 }

@@ -5,26 +5,30 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/hourly"
+	"github.com/auditsift/auditsift/detectors/kit/requestcounts"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
-var countedPace = detectors.CountThreshold("countedPerMinute", 20, "lists a minute of one resource, by all replicas, in each of an APIRequestCount's last two hours")
+var countedPerMinute = detectors.CountThreshold("countedPerMinute", 20,
+	"lists a minute of one resource, by all replicas, in each of an APIRequestCount's last two hours")
 
-func inCounts(pace int) *hourly.Rule {
-	// Informers list as they start, and again whenever an API server does.
-	const fewestMinutes = 30
-	return &hourly.Rule{
-		Takes: func(counts *auditsiftv1.RequestCounts) bool {
-			return counts.Verb == "list" && !strings.HasSuffix(counts.ApiGroup, "metrics.k8s.io") && hourly.Total(counts) >= int64(fewestMinutes*pace)
+// requestCountRule finds the same fault in OpenShift's APIRequestCounts, for input that has no audit log.
+func requestCountRule(perMinute int) requestcounts.Rule {
+	// Informers list in a burst whenever they or an API server start, so the total must be that of this many minutes.
+	const minMinutes = 30
+	return requestcounts.Rule{
+		Keep: func(counts *auditsiftv1.RequestCounts) bool {
+			return counts.Verb == "list" &&
+				!strings.HasSuffix(counts.ApiGroup, "metrics.k8s.io") &&
+				requestcounts.Total(counts) >= int64(minMinutes*perMinute)
 		},
-		Judge: func(row *hourly.Row) bool { return row.KeepsUp(pace) },
-		Describe: func(f *detectors.Finding, rows []*hourly.Row) {
+		IsFault: func(row requestcounts.Row) bool { return row.Sustains(perMinute) },
+		Describe: func(f *detectors.Finding, rows []requestcounts.Row) {
 			resources := wording.Resources(f)
 			f.Title = fmt.Sprintf("%s keeps listing %s instead of watching", wording.ShortComponent(f.Component), resources)
 			f.Actual = fmt.Sprintf("%s lists %s: %s. Those do not say whether the lists are filtered, paged or cached.",
-				f.Component, resources, hourly.Pace(rows))
+				f.Component, resources, requestcounts.RequestRate(rows))
 			f.Expected = expected
 			f.Fix = "Read " + resources + " from an informer's cache."
 		},

@@ -1,4 +1,8 @@
-// Package liststorm finds components that list where they should watch.
+// Package liststorm provides the detector list-storm, which finds components that list
+// objects over and over where a watch would do. The rule is in explain.txt.
+//
+// Start reading at the patterns, and then rules.judge. counts.go finds the same fault in
+// APIRequestCounts.
 package liststorm
 
 import (
@@ -8,8 +12,8 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/sources"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -21,37 +25,46 @@ var doc string
 var Detector = &detectors.Detector{
 	Name: "list-storm",
 	Doc:  doc,
-	Need: kube.WithOmission(sources.Need(sources.Counted), kube.OmittedQueries),
-	Thresholds: append(detectors.Persistence{
-		MinRequests: 12,
-		MinDuration: 3 * time.Minute,
-		MinMinutes:  8,
-		PerMinute:   2,
-		MaxPause:    5 * time.Minute,
-	}.Thresholds(),
+	Need: kube.WithOmission(sources.Need(sources.RequestCounts), kube.OmittedQueries),
+	Thresholds: append(defaults.Thresholds(),
 		detectors.CountThreshold("herdSize", 100, "pods or addresses that make a herd, at a fifth as many lists a minute or more"),
-		detectors.CountThreshold("excusedPerMinute", 120, "perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
-		countedPace, detectors.DurationThreshold("wait", 3*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait")),
-	NewState: func(settings detectors.Settings) detectors.State {
-		rule := rules{settings.Persistence(), settings.Count("herdSize"), settings.Count("excusedPerMinute")}
-		requests := detectors.Tally{
-			Patterns: []*detectors.Pattern{list, excused, watch},
-			Rule:     rule.Persistence,
-			Judge:    rule.judge,
-			Describe: describe,
-			Ordinary: true,
-			Timeless: true, Wait: settings.Duration("wait"),
-		}
-		return sources.Join(requests.NewState(), inCounts(settings.Count(countedPace.Name)).NewState(), nil)
-	},
+		detectors.CountThreshold("excusedPerMinute", 120,
+			"perMinute, for one pod, of probes with limit=1, of metrics, and of a stock controller's lists"),
+		countedPerMinute,
+		detectors.DurationThreshold("wait", 3*time.Minute, "how long to wait for a finding that would explain this one; a scan does not wait"),
+	),
+	NewState: newState,
 }
 
-// unknown is each trait of a list whose query string was not logged.
+var defaults = detectors.Persistence{MinRequests: 12, MinDuration: 3 * time.Minute, MinMinutes: 8, PerMinute: 2, MaxPause: 5 * time.Minute}
+
+func newState(settings detectors.Settings) detectors.State {
+	r := rules{
+		Persistence:      settings.Persistence(),
+		herdSize:         settings.Count("herdSize"),
+		excusedPerMinute: settings.Count("excusedPerMinute"),
+	}
+	requests := detectors.Tally{
+		Patterns: []*detectors.Pattern{list, excused, watch},
+		Rule:     r.Persistence,
+		Judge:    r.judge,
+		Describe: describe,
+		Ordinary: true,
+		Timeless: true,
+		Wait:     settings.Duration("wait"),
+	}
+	counts := requestCountRule(settings.Count(countedPerMinute.Name))
+	return sources.Join(requests.NewState(), sources.Others{RequestCounts: counts.NewState()})
+}
+
+// unknown is the value of every trait of a list whose query string was not logged.
 const unknown = "unknown"
 
-// trait is a field that reads as a word when a parameter of the list is absent.
+// trait returns a field for one thing that makes a list costly. The field's value is word if
+// the list lacks the parameter, and is empty if the list has it.
 func trait(word string, parameter detectors.Field) detectors.Field {
-	expression := fmt.Sprintf(`if .annotations[%q] then %q elif %s == "" then %q else "" end`, auditsiftv1.QueryAnnotation, unknown, parameter.JQ(), word)
+	expression := fmt.Sprintf(`if .annotations[%q] then %q elif %s == "" then %q else "" end`,
+		auditsiftv1.QueryAnnotation, unknown, parameter.JQ(), word)
 	return detectors.NewField(expression, func(r *detectors.Request) string {
 		switch {
 		case kube.QueryUnknown.Matches(r):
@@ -71,19 +84,24 @@ var (
 	uncached   = trait("uncached", detectors.Parameter("resourceVersion"))
 	traits     = []detectors.Field{unfiltered, unpaged, uncached}
 
+	// firstPage counts a list once, however many pages it has.
 	firstPage = detectors.All(detectors.Verb.Is("list"), detectors.Succeeded(), kube.OnResource, detectors.Parameter("continue").Is(""))
-	list      = &detectors.Pattern{
+	// list counts the lists that an informer could have saved.
+	list = &detectors.Pattern{
 		Match:   detectors.All(firstPage, detectors.Not(kube.OnMetrics), detectors.Not(detectors.Parameter("limit").Is("1"))),
 		Callers: kube.IsNotControlPlane,
-		// An informer on one object lists it by name, and a kubelet has one for each that it mounts.
+		// The name counts, because an informer on a single object lists it by name, and a
+		// kubelet has such an informer for each object that it mounts.
 		Object: slices.Concat(kube.ObjectFields(), traits),
 		Group:  []detectors.Field{detectors.Caller, detectors.APIGroup, detectors.Resource, detectors.Name},
 	}
-	// Each autoscaler has a selector of its own, at a modest pace.
+	// excused counts the other lists, which are a fault only at a far higher rate. It counts each
+	// selector on its own, because every autoscaler polls with its own selector at a modest rate.
 	excused = &detectors.Pattern{
 		Match:  firstPage,
 		Object: slices.Concat(kube.ObjectFields(), traits, []detectors.Field{kube.LabelAndFieldSelector}),
 	}
+	// watch counts the watches that begin, which show that the lists were those of informers.
 	watch = &detectors.Pattern{
 		Match:   detectors.All(detectors.Verb.Is("watch"), detectors.Succeeded(), detectors.Name.Is("")),
 		Callers: kube.IsNotControlPlane,
@@ -94,60 +112,93 @@ var (
 	}
 )
 
+// rules holds the detector's thresholds.
 type rules struct {
 	detectors.Persistence
-	herdSize, excusedPace int
+	herdSize, excusedPerMinute int
 }
 
+// lenientFactor raises PerMinute for lists that are cheap, or that may not be repeats at all.
+const lenientFactor = 5
+
+// judge returns the faults among one component's lists of one resource.
 func (r rules) judge(group detectors.Group) (faults []detectors.Loop) {
 	if group.Loops[0].Pattern == excused {
-		return r.AtPace(r.excusedPace).Each(group.Loops)
+		return r.AtPace(r.excusedPerMinute).Each(group.Loops)
 	}
 	lists := group.Of(list)
 	if detectors.Total(lists) < int64(min(r.MinRequests, r.herdSize)) {
 		return nil
 	}
 	if !isQueryKnown(lists[0]) {
-		// Each page and each selector then looks like the same list again.
-		return r.AtPace(5 * r.PerMinute).Each(lists)
+		// Without the query, each page and each selector looks like the same list again.
+		return r.AtPace(lenientFactor * r.PerMinute).Each(lists)
 	}
-	// Going through the namespaces one by one is listing the whole cluster.
-	const manyNamespaces = 5
-	anyPace := r.Persistence
-	if anyPace.PerMinute = 1; len(lists) >= manyNamespaces && lists[0].Get(detectors.Name) == "" {
-		if polled := anyPace.Each(lists); len(wording.Distinct(polled, namespace)) >= manyNamespaces {
-			return polled
-		}
+	if polled := r.pollsManyNamespaces(lists); polled != nil {
+		return polled
 	}
 	byNamespace := map[string][]detectors.Loop{}
 	for _, loop := range lists {
 		byNamespace[namespace(loop)] = append(byNamespace[namespace(loop)], loop)
 	}
-	for name, own := range byNamespace {
-		rule := r.Persistence
-		switch busiest := own[0]; {
-		case busiest.Get(detectors.Name) != "":
-			// It costs no more than a GET, and comes with each pod that mounts the object.
-			rule = r.AtPace(5 * r.PerMinute)
-		case name == "" && busiest.Get(unfiltered) != "":
-			rule = anyPace
-		}
-		if rule.Together(own) != nil || r.isHerd(own[0], group) {
-			faults = append(faults, own...)
+	for _, inNamespace := range byNamespace {
+		busiest := inNamespace[0]
+		if r.ruleFor(busiest).Together(inNamespace) != nil || r.isHerd(busiest, group) {
+			faults = append(faults, inNamespace...)
 		}
 	}
 	return faults
 }
 
+// atAnyRate returns the rule for lists so costly that one a minute is too many.
+func (r rules) atAnyRate() detectors.Persistence {
+	rule := r.Persistence
+	rule.PerMinute = 1
+	return rule
+}
+
+// pollsManyNamespaces returns the loops of a component that keeps going through the namespaces
+// one by one, which costs as much as listing the whole cluster. It returns nil for any other.
+func (r rules) pollsManyNamespaces(lists []detectors.Loop) []detectors.Loop {
+	const manyNamespaces = 5
+	if len(lists) < manyNamespaces || lists[0].Get(detectors.Name) != "" {
+		return nil
+	}
+	polled := r.atAnyRate().Each(lists)
+	if len(wording.Distinct(polled, namespace)) < manyNamespaces {
+		return nil
+	}
+	return polled
+}
+
+// ruleFor returns the rule that suits how costly a loop's lists are.
+func (r rules) ruleFor(lists detectors.Loop) detectors.Persistence {
+	switch {
+	case lists.Get(detectors.Name) != "":
+		// A list of one name costs no more than a GET, and comes with each pod that mounts the object.
+		return r.AtPace(lenientFactor * r.PerMinute)
+	case namespace(lists) == "" && lists.Get(unfiltered) != "":
+		return r.atAnyRate()
+	}
+	return r.Persistence
+}
+
 func namespace(loop detectors.Loop) string { return loop.Get(detectors.Namespace) }
 
+// isHerd reports whether very many replicas each send a costly list within minutes, and do not go on to watch.
 func (r rules) isHerd(lists detectors.Loop, group detectors.Group) bool {
+	isFiltered := lists.Get(unfiltered) == ""
+	isPaged := lists.Get(unpaged) == ""
+	isCached := lists.Get(uncached) == ""
 	size := r.herdSize
-	if lists.Get(unfiltered) == "" {
+	if isFiltered {
 		size *= 10
 	}
+	if lists.Instances() < size || lists.Get(detectors.Name) != "" {
+		return false
+	}
 	// An informer's first list is cached and has a limit, and a watch follows it.
-	if lists.Instances() < size || lists.Get(detectors.Name) != "" || lists.Get(uncached) == "" && (lists.Get(unpaged) == "" || lists.Get(unfiltered) == "") {
+	if isCached && (isPaged || isFiltered) {
 		return false
 	}
 	if watches := group.Of(watch); len(watches) > 0 && 2*watches[0].Instances() > lists.Instances() {
@@ -174,7 +225,8 @@ func describe(f *detectors.Finding, loops []detectors.Loop) {
 		f.Actual += " The log does not say whether they are filtered, paged or cached."
 		return
 	}
-	if words := slices.DeleteFunc(wording.Distinct(traits, busiest.Get), func(word string) bool { return word == "" }); len(words) > 0 {
+	words := slices.DeleteFunc(wording.Distinct(traits, busiest.Get), func(word string) bool { return word == "" })
+	if len(words) > 0 {
 		f.Actual += " The busiest are " + wording.List(words, len(words)) + "."
 	}
 	if busiest.Get(unfiltered) != "" {

@@ -1,4 +1,8 @@
-// Package notfound finds components that keep asking for what is absent.
+// Package notfound provides the detector not-found-loop, which finds components that keep
+// asking for an object or an API that does not exist. The rule is in explain.txt.
+//
+// The patterns in this file count such requests in the audit log, and logs.go finds the same
+// fault in pod logs. Start reading at newState, which joins the two.
 package notfound
 
 import (
@@ -10,9 +14,9 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/detectors/internal/sources"
 	"github.com/auditsift/auditsift/detectors/kit/kube"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/sources"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 )
 
@@ -30,40 +34,45 @@ const (
 
 // Detector is not-found-loop.
 var Detector = &detectors.Detector{
-	Name: name,
-	Doc:  doc,
-	Need: kube.WithOmission(sources.Need(sources.Quoted), kube.OmittedDiscovery),
-	Thresholds: append(detectors.Persistence{
-		MinRequests: 8,
-		MinDuration: 10 * time.Minute,
-		MinMinutes:  4,
-		SlowMinutes: 12,
-	}.Thresholds(), podlog.QuotedThreshold),
+	Name:         name,
+	Doc:          doc,
+	Need:         kube.WithOmission(sources.Need(sources.PodLogs), kube.OmittedDiscovery),
+	Thresholds:   append(defaults.Thresholds(), podlog.APIErrorThreshold()),
 	StateVersion: 1,
-	NewState: func(settings detectors.Settings) detectors.State {
-		return sources.Join(detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath), nil, inLogs(settings))
-	},
+	NewState:     newState,
+}
+
+var defaults = detectors.Persistence{MinRequests: 8, MinDuration: 10 * time.Minute, MinMinutes: 4, SlowMinutes: 12}
+
+func newState(settings detectors.Settings) detectors.State {
+	requests := detectors.CountLoops(settings, describe, absentObject, absentAPI, absentAPIPath)
+	return sources.Join(requests, sources.Others{PodLogs: podLogRule(settings).NewState()})
 }
 
 var (
 	notFound     = detectors.Code(http.StatusNotFound)
 	onCollection = detectors.Verb.Is("list", "watch", "deletecollection")
-	// A proxy passes on its backend's 404 in the same words.
+	// notServed selects a 404 for a whole API. It leaves out subresources, because a proxy
+	// passes on its backend's 404 in the same words.
 	notServed = detectors.All(detectors.Message.Contains("could not find the requested resource"), detectors.Subresource.Is(""))
 
+	// absentObject counts the 404s for one object, until anyone's request finds it.
 	absentObject = detectors.Pattern{
 		Match: detectors.All(notFound, kube.OnResource, detectors.Not(onCollection), detectors.Not(notServed)),
-		// Without the version, those who read through a newer one would excuse a
-		// client of one that is gone.
-		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name},
+		// The API version counts. Otherwise a client that finds the object through a newer
+		// version would excuse a client of a version that is gone.
+		Object: []detectors.Field{
+			detectors.APIGroup, detectors.APIVersion, detectors.Resource, detectors.Subresource, detectors.Namespace, detectors.Name,
+		},
 		Unless: detectors.All(detectors.Succeeded(), kube.OnResource),
 	}
-	// An API that is gone is one target, whatever names are asked of it.
+	// absentAPI counts the other 404s on a resource as one loop, whatever names are asked for.
 	absentAPI = detectors.Pattern{
 		Match:  detectors.All(notFound, kube.OnResource),
 		Object: []detectors.Field{detectors.APIGroup, detectors.APIVersion, detectors.Resource},
 		Unless: detectors.All(detectors.Succeeded(), kube.OnResource),
 	}
+	// absentAPIPath counts the 404s for an API's discovery document.
 	absentAPIPath = detectors.Pattern{
 		Match:  detectors.All(notFound, detectors.Path.Under("/api", "/apis")),
 		Object: []detectors.Field{detectors.Path},

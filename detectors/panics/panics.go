@@ -1,4 +1,8 @@
-// Package panics finds Go panics and fatal errors.
+// Package panics provides the detector panic, which finds Go panics and fatal errors in pod
+// logs. The rule is in explain.txt.
+//
+// Start reading at observeLine, which keeps each panic under its message and its place in the
+// code. trace.go reads those two from a log entry.
 package panics
 
 import (
@@ -8,9 +12,8 @@ import (
 	"strings"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
-	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -19,102 +22,111 @@ var doc string
 
 // Detector is panic.
 var Detector = &detectors.Detector{
-	Name: "panic",
-	Doc:  doc,
-	Need: podlog.Need(),
-	NewState: func(detectors.Settings) detectors.State {
-		s := new(state)
-		s.Take = s.take
-		return s
-	},
+	Name:     "panic",
+	Doc:      doc,
+	Need:     podlog.Need(),
+	NewState: newState,
 }
 
-type state struct{ podlog.Stories[crash] }
+func newState(detectors.Settings) detectors.State {
+	s := new(state)
+	s.OnLine = s.observeLine
+	return s
+}
 
-// crash is what one entry says of a panic.
+// state has a journal for each different panic of each component. A key's Template is the
+// panic's message and function.
+type state struct{ podlog.Journals[crash] }
+
+// crash is what one log entry says about a panic.
 type crash struct {
 	Message string `json:"message"`
 	Frame   frame  `json:"frame,omitzero"`
-	// Fatal is set if the process died of it.
+	// Fatal is set if the process died of the panic.
 	Fatal bool `json:"fatal,omitempty"`
 	// Disconnected is set if the program panicked on purpose because a call to the API server failed.
 	Disconnected bool `json:"disconnected,omitempty"`
-	// Restarts is set alone, from a Pod's status.
+	// Restarts comes from a Pod's status. It is set only in a backingOff journal, where no other field is.
 	Restarts int64 `json:"restarts,omitempty"`
 }
 
-// backingOff marks the story of a component's Pods that the kubelet holds back after a panic.
+// backingOff is the Variant of a component's journal of Pods whose restart the kubelet delays after a panic.
 const backingOff = "backing off"
 
-func (s *state) take(line podlog.Line) {
-	// This is the exit code that Go's runtime gives a panic.
-	const panicked = 2
+func (s *state) observeLine(line podlog.Line) {
+	// Go's runtime exits with this code after a panic.
+	const panicExitCode = 2
 	for _, container := range line.Object.GetRestarts() {
-		if container.BackingOff && container.ExitCode == panicked {
-			s.Add(podlog.Key{
-				Component: line.Component,
-				Variant:   backingOff,
-			}, line.Event, podlog.NoteOf(line, crash{Restarts: container.Count}))
+		if container.BackingOff && container.ExitCode == panicExitCode {
+			note := podlog.NewNote(line, crash{Restarts: container.Count})
+			s.Add(podlog.Key{Component: line.Component, Variant: backingOff}, line.Event, note)
 		}
 	}
-	if !line.Signs.Any(logline.Panic) || !podlog.IsWritten(line.LogLine) {
+	if !line.Is(podlog.Panic) || !podlog.IsProgramOutput(line.LogLine) {
 		return
 	}
-	firstLine := podlog.Quote(line.Message)
+	// The stack trace can name a connection or a lease too, so only the first line shows why the program panicked.
+	firstLine := podlog.NewLine(&auditsiftv1.LogLine{Message: podlog.Excerpt(line.Message)})
 	found := crash{
-		Message: messageOf(line), Frame: firstOwnFrame(line.Message), Fatal: line.Level == auditsiftv1.LogLevel_LOG_LEVEL_FATAL,
-		Disconnected: logline.SignsOf(&auditsiftv1.LogLine{Message: firstLine}).Any(logline.ConnectionFailure | logline.LeaseLost),
+		Message:      messageOf(line),
+		Frame:        firstOwnFrame(line.Message),
+		Fatal:        line.Level == auditsiftv1.LogLevel_LOG_LEVEL_FATAL,
+		Disconnected: firstLine.Is(podlog.ConnectionFailure | podlog.LeaseLost),
 	}
 	if found.Message == "" && found.Frame.Function == "" {
 		return
 	}
-	template := logline.Template(found.Message, "")
+	template := podlog.Template(found.Message)
 	if found.Frame.Function != "" {
 		template += " in " + found.Frame.Function
 	}
-	s.Add(podlog.Key{Component: line.Component, Template: template}, line.Event, podlog.NoteOf(line, found))
+	s.Add(podlog.Key{Component: line.Component, Template: template}, line.Event, podlog.NewNote(line, found))
 }
 
 func (s *state) Report(pass *detectors.Pass) {
-	pass.Overflowed(s.Dropped)
-	view, stories := s.Scene.View(pass), s.InOrder()
-	for _, story := range stories {
-		crashes := slices.DeleteFunc(slices.Clone(story.Entries), func(e detectors.Entry[crash]) bool { return e.Fact.Disconnected && view.InUnrest(e.TimeMicros) })
-		// A shipper can part an entry from its trace, and the same panic then has no frame.
-		hasFramedTwin := slices.ContainsFunc(stories, func(other *podlog.Story[crash]) bool {
-			return other.Component == story.Component && strings.HasPrefix(other.Template, story.Template+" in ")
+	pass.Overflowed(s.Evicted())
+	timeline := s.Timeline(pass)
+	journals := s.All()
+	for _, journal := range journals {
+		crashes := slices.DeleteFunc(slices.Clone(journal.Entries), func(e detectors.Entry[crash]) bool {
+			return e.Fact.Disconnected && timeline.IsDisrupted(e.Time())
 		})
-		if len(crashes) > 0 && !hasFramedTwin && story.Variant != backingOff {
-			pass.Report(describe(story, crashes, s.restartsOf(story.Component)))
+		// A shipper can separate an entry from its trace. The same panic then has a second journal, with no function.
+		isKnownWithFunction := slices.ContainsFunc(journals, func(other *podlog.Journal[crash]) bool {
+			return other.Component == journal.Component && strings.HasPrefix(other.Template, journal.Template+" in ")
+		})
+		if len(crashes) > 0 && !isKnownWithFunction && journal.Variant != backingOff {
+			pass.Report(describe(journal, crashes, s.restartsOf(journal.Component)))
 		}
 	}
 }
 
-// restartsOf is 0 unless a manifest shows the component in a crash loop.
+// restartsOf returns how often a component has restarted. It is 0 unless a manifest shows the component in a crash loop.
 func (s *state) restartsOf(name string) int64 {
-	if story := s.Get(podlog.Key{Component: name, Variant: backingOff}); story != nil {
-		return story.Last().Fact.Restarts
+	if journal := s.Get(podlog.Key{Component: name, Variant: backingOff}); journal != nil {
+		return journal.Last().Fact.Restarts
 	}
 	return 0
 }
 
-func describe(story *podlog.Story[crash], crashes []detectors.Entry[crash], restarts int64) *detectors.Finding {
-	f := &detectors.Finding{Component: story.Component, Template: story.Template, Undercounted: story.Dropped > 0}
+func describe(journal *podlog.Journal[crash], crashes []detectors.Entry[crash], restarts int64) *detectors.Finding {
+	f := &detectors.Finding{Component: journal.Component, Template: journal.Template, Undercounted: journal.Dropped > 0}
 	detectors.FillFromEntries(f, crashes, nil)
 	f.Unit = wording.LogLineUnit
-	last, deaths := crashes[len(crashes)-1].Fact, 0
+	last := crashes[len(crashes)-1].Fact
+	deaths := 0
 	for _, each := range crashes {
 		if each.Fact.Fatal {
 			deaths++
 		}
 	}
-	f.Title = fmt.Sprintf("%s panics: %s",
-		wording.ShortComponent(f.Component), podlog.Gist(logline.Template(strings.TrimPrefix(last.Message, "runtime error: "), "")))
+	template := podlog.Template(strings.TrimPrefix(last.Message, "runtime error: "))
+	f.Title = fmt.Sprintf("%s panics: %s", wording.ShortComponent(f.Component), podlog.ShortTemplate(template))
 	f.Actual = fmt.Sprintf("%s panics with %q", f.Component, last.Message)
 	f.Fix = "The log has no stack trace. Read the container's previous log for it, and mend the code at its first frame."
 	if last.Frame.Function != "" {
 		f.Actual += " in " + last.Frame.String()
-		f.Fix = "Mend " + last.Frame.String() + ". " + advice(last.Message)
+		f.Fix = "Mend " + last.Frame.String() + ". " + remedy(last.Message)
 	}
 	f.Actual += ". The logs show it " + times(len(crashes))
 	if deaths > 0 {
@@ -139,7 +151,7 @@ func times(count int) string {
 	return wording.Count(count, "time")
 }
 
-func advice(message string) string {
+func remedy(message string) string {
 	switch {
 	case strings.Contains(message, "nil pointer"), strings.Contains(message, "nil map"):
 		return "Check the value for nil first: an optional field, or the result of a call that failed."

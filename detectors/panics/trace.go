@@ -7,21 +7,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
-	"github.com/auditsift/auditsift/internal/audit/logline"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 )
 
 var (
-	// client-go's older form gives the value twice, and the second time as the runtime would print it.
+	// valueAndText matches client-go's older form, which gives the panic's value twice. It
+	// captures the second, which is how the runtime would print it.
 	valueAndText = regexp.MustCompile(`^(?:".*"|[\w&*.]+\{.*\}) \((.*)\)$`)
-	// A field from JSON has no quotes, and ends where the next begins.
-	panicField   = regexp.MustCompile(`(?m)\bpanic"?=(?:"((?:[^"\\]|\\.)*)"|(.+?)(?: \w+=|$))`)
+	// panicField captures a structured line's panic field. In a line that was written as JSON
+	// the field has no quotes, and ends where the next field begins.
+	panicField = regexp.MustCompile(`(?m)\bpanic"?=(?:"((?:[^"\\]|\\.)*)"|(.+?)(?: \w+=|$))`)
+	// afterMessage matches whatever a logger writes after the panic's own words.
 	afterMessage = regexp.MustCompile(` \[recovered[^\]]*\].*|"? (?:stacktrace|stack|controller|logger|reconcileID)"?=.*|\\n.*`)
 )
 
 // messageOf returns the panic's own words, the same whoever has caught and logged it.
 func messageOf(line podlog.Line) string {
-	message := line.Find(logline.Panic)["answer"]
+	message := line.Parts(podlog.Panic)["answer"]
 	if field := panicField.FindStringSubmatch(line.Message); field != nil {
 		message = cmp.Or(field[1], field[2])
 	}
@@ -32,13 +34,13 @@ func messageOf(line podlog.Line) string {
 	if strings.HasPrefix(message, "goroutine ") {
 		return ""
 	}
-	return podlog.Quote(message)
+	return podlog.Excerpt(message)
 }
 
 // frame is one call of a stack trace.
 type frame struct {
 	Function string `json:"function"`
-	// Place is its file and line.
+	// Place is the call's file and line, if the trace gives them.
 	Place string `json:"place,omitempty"`
 }
 
@@ -50,6 +52,7 @@ func (f frame) String() string {
 }
 
 var (
+	// A stack trace has two lines for each call: callLine captures the function, and placeLine matches its file and line.
 	callLine  = regexp.MustCompile(`^(panic|[\w./@%~-]+\.[\w.*()\[\]·-]*?[\w\]])(?:\((?:0x|\{|\.\.\.|\))[^()]*\)?)?$`)
 	placeLine = regexp.MustCompile(`^\S+\.(?:go|s):\d+`)
 )
@@ -72,7 +75,7 @@ func framesOf(entry string) (frames []frame) {
 			frames = append(frames, frame{Function: call[1]})
 		}
 	}
-	// What stands above the panic is the code that caught it.
+	// The frames above the panic belong to the code that caught it.
 	for i, each := range slices.Backward(frames) {
 		if each.Function == "panic" || each.Function == "runtime.gopanic" {
 			return frames[i+1:]
@@ -82,27 +85,46 @@ func framesOf(entry string) (frames []frame) {
 }
 
 // frameworks are the libraries that nearly every controller's trace passes through.
-var frameworks = []string{"k8s.io/apimachinery/", "k8s.io/client-go/", "k8s.io/klog", "sigs.k8s.io/controller-runtime", "golang.org/", "go.uber.org/", "github.com/go-logr/"}
+var frameworks = []string{
+	"k8s.io/apimachinery/", "k8s.io/client-go/", "k8s.io/klog", "sigs.k8s.io/controller-runtime",
+	"golang.org/", "go.uber.org/", "github.com/go-logr/",
+}
 
 func (f frame) isRuntimeOrFramework() bool {
-	module, _, _ := strings.Cut(f.Function, "/")
-	if !strings.Contains(f.Function, "/") {
-		module, _, _ = strings.Cut(module, ".")
+	return f.isStandardLibrary() || slices.ContainsFunc(frameworks, func(prefix string) bool { return strings.Contains(f.Function, prefix) })
+}
+
+func (f frame) isStandardLibrary() bool {
+	// root is the first element of the function's import path.
+	root, _, hasSlash := strings.Cut(f.Function, "/")
+	if !hasSlash {
+		root, _, _ = strings.Cut(root, ".")
 	}
-	// Only the standard library's paths have no dot in their first part. A program's own can lack it too, but not in Go's tree.
-	isStandard := !strings.Contains(module, ".") && module != "main" && (f.Place == "" || strings.Contains(f.Place, "/src/"+module+"/") || strings.HasPrefix(f.Place, module+"/"))
-	return isStandard || module == "runtime" || slices.ContainsFunc(frameworks, func(prefix string) bool { return strings.Contains(f.Function, prefix) })
+	if root == "runtime" {
+		return true
+	}
+	if root == "main" || strings.Contains(root, ".") {
+		return false
+	}
+	// A program's own module can lack a dot too, but its files are not in Go's source tree.
+	return f.Place == "" || strings.Contains(f.Place, "/src/"+root+"/") || strings.HasPrefix(f.Place, root+"/")
 }
 
 func (f frame) isDependency() bool {
 	return strings.Contains(f.Place, "/vendor/") || strings.Contains(f.Place, "@v")
 }
 
-// firstOwnFrame prefers the program's own code, then any library that is no framework. It can be empty.
+// firstOwnFrame returns the innermost frame in the program's own code, or else in a library
+// that is not one of the frameworks. It returns the zero frame if there is neither.
 func firstOwnFrame(entry string) frame {
 	frames := slices.DeleteFunc(framesOf(entry), frame.isRuntimeOrFramework)
 	if len(frames) == 0 {
 		return frame{}
 	}
-	return frames[max(0, slices.IndexFunc(frames, func(f frame) bool { return !f.isDependency() }))]
+	for _, f := range frames {
+		if !f.isDependency() {
+			return f
+		}
+	}
+	return frames[0]
 }

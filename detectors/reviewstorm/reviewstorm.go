@@ -73,7 +73,10 @@ func readQuestion(r *detectors.Request) string {
 	}
 	spec := review.Spec
 	asked := cmp.Or(spec.ResourceAttributes, spec.NonResourceAttributes, new(attributes))
-	words := []string{spec.User, spec.Namespace, asked.Verb, asked.Group, asked.Resource, asked.Subresource, asked.Namespace, asked.Name, asked.Path}
+	words := []string{
+		spec.User, spec.Namespace,
+		asked.Verb, asked.Group, asked.Resource, asked.Subresource, asked.Namespace, asked.Name, asked.Path,
+	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -20,10 +20,11 @@ const (
 	namespaceKind   = "Namespace"
 )
 
-// waitingForOthers are the garbage collector's finalizers. What is stuck is one of the object's dependents.
-var waitingForOthers = []string{"foregroundDeletion", "orphan"}
+// garbageCollectorFinalizers only wait for an object's dependents. What is stuck is then one of those.
+var garbageCollectorFinalizers = []string{"foregroundDeletion", "orphan"}
 
-func (s *state) takeManifest(line podlog.Line) {
+// observeManifest records a manifest of an object that is in deletion and waits for something.
+func (s *state) observeManifest(line podlog.Line) {
 	object := line.Object
 	if object.GetDeletionMicros() == 0 || line.Event.TimeMicros == 0 {
 		return
@@ -35,17 +36,19 @@ func (s *state) takeManifest(line podlog.Line) {
 	}
 }
 
-// How a namespace's conditions list what it waits for.
+// These capture a finalizer, a resource and an unreachable API from the messages of a namespace's conditions.
 var (
-	heldBy      = regexp.MustCompile(`([^\s,]+) in \d+ resource instances`)
-	remaining   = regexp.MustCompile(`([^\s,]+?)\.? has \d+ resource instances`)
-	unreachable = regexp.MustCompile(`([a-z0-9.-]+)/(v\w+): `)
+	remainingFinalizer = regexp.MustCompile(`([^\s,]+) in \d+ resource instances`)
+	remainingResource  = regexp.MustCompile(`([^\s,]+?)\.? has \d+ resource instances`)
+	unreachableAPI     = regexp.MustCompile(`([a-z0-9.-]+)/(v\w+): `)
 )
 
+// protectsVolume reports whether a finalizer is one by which Kubernetes keeps a volume that is in use.
 func protectsVolume(finalizer string) bool {
 	return strings.HasPrefix(finalizer, "kubernetes.io/") && strings.HasSuffix(finalizer, "-protection")
 }
 
+// sightingOf reads what a deletion waits for from an object's finalizers and conditions.
 func sightingOf(object *auditsiftv1.Object) sighting {
 	finalizers := slices.Clone(object.Finalizers)
 	var blockers, resources []string
@@ -53,14 +56,14 @@ func sightingOf(object *auditsiftv1.Object) sighting {
 		if c.Status != "True" {
 			continue
 		}
-		for _, match := range heldBy.FindAllStringSubmatch(c.Message, -1) {
+		for _, match := range remainingFinalizer.FindAllStringSubmatch(c.Message, -1) {
 			finalizers = append(finalizers, match[1])
 		}
-		for _, match := range remaining.FindAllStringSubmatch(c.Message, -1) {
+		for _, match := range remainingResource.FindAllStringSubmatch(c.Message, -1) {
 			resources = append(resources, match[1])
 		}
 		if c.Type == "NamespaceDeletionDiscoveryFailure" {
-			for _, match := range unreachable.FindAllStringSubmatch(c.Message, -1) {
+			for _, match := range unreachableAPI.FindAllStringSubmatch(c.Message, -1) {
 				blockers = append(blockers, apiPrefix+match[2]+"."+match[1])
 			}
 		}
@@ -70,7 +73,7 @@ func sightingOf(object *auditsiftv1.Object) sighting {
 		finalizers = object.Finalizers[index : index+1]
 	}
 	for _, finalizer := range finalizers {
-		if !slices.Contains(waitingForOthers, finalizer) {
+		if !slices.Contains(garbageCollectorFinalizers, finalizer) {
 			blockers = append(blockers, finalizerPrefix+finalizer)
 		}
 	}
@@ -78,11 +81,13 @@ func sightingOf(object *auditsiftv1.Object) sighting {
 		blockers = []string{unknownBlocker}
 	}
 	slices.Sort(blockers)
-	return sighting{Since: object.DeletionMicros, Blockers: strings.Join(slices.Compact(blockers), " "), Remaining: strings.Join(resources, ", ")}
+	blockers = slices.Compact(blockers)
+	return sighting{Since: object.DeletionMicros, Blockers: strings.Join(blockers, " "), Remaining: strings.Join(resources, ", ")}
 }
 
-// takeRequest follows the namespace controller, which reads a namespace only while that is being deleted.
-func (s *state) takeRequest(event *detectors.Event) {
+// observeRequest records the namespace controller's requests for a namespace. That controller
+// reads a namespace only while it is being deleted.
+func (s *state) observeRequest(event *detectors.Event) {
 	r := event.Request
 	if r.Resource != "namespaces" || r.Name == "" || r.Component != "kube-system/namespace-controller" {
 		return
@@ -90,16 +95,17 @@ func (s *state) takeRequest(event *detectors.Event) {
 	var note detectors.Note[sighting]
 	switch {
 	case r.Code == http.StatusNotFound, r.Subresource == "finalize" && r.Code == http.StatusOK:
-		note.Fact.Done, note.Vital = true, true
+		note = detectors.Note[sighting]{Fact: sighting{Done: true}, Vital: true}
 	case r.Code != http.StatusOK:
 		return
 	case r.Subresource == "status" && len(r.RequestBody) > 0:
-		note.Fact, note.Vital = sightingIn(r.RequestBody), true
+		note = detectors.Note[sighting]{Fact: sightingInBody(r.RequestBody), Vital: true}
 	}
 	s.Add(podlog.Key{Component: namespaceKind, Template: r.Name}, event, note)
 }
 
-func sightingIn(body []byte) sighting {
+// sightingInBody reads the body of a write of a namespace's status. It returns an empty sighting if the body shows no deletion.
+func sightingInBody(body []byte) sighting {
 	var namespace struct {
 		Metadata struct {
 			Deleted time.Time `json:"deletionTimestamp"`
@@ -108,8 +114,12 @@ func sightingIn(body []byte) sighting {
 			Conditions []*auditsiftv1.Condition `json:"conditions"`
 		} `json:"status"`
 	}
-	if json.Unmarshal(body, &namespace) != nil || namespace.Metadata.Deleted.Unix() <= 0 || slices.Contains(namespace.Status.Conditions, nil) {
+	if err := json.Unmarshal(body, &namespace); err != nil {
 		return sighting{}
 	}
-	return sightingOf(&auditsiftv1.Object{Kind: namespaceKind, DeletionMicros: namespace.Metadata.Deleted.UnixMicro(), Conditions: namespace.Status.Conditions})
+	deleted, conditions := namespace.Metadata.Deleted, namespace.Status.Conditions
+	if deleted.Unix() <= 0 || slices.Contains(conditions, nil) {
+		return sighting{}
+	}
+	return sightingOf(&auditsiftv1.Object{Kind: namespaceKind, DeletionMicros: deleted.UnixMicro(), Conditions: conditions})
 }

@@ -1,4 +1,8 @@
-// Package stuckfinalizer finds objects and namespaces that stay in deletion.
+// Package stuckfinalizer provides the detector stuck-finalizer, which finds objects and
+// namespaces that stay in deletion. The rule is in explain.txt.
+//
+// sightings.go records each manifest or request that shows an object in deletion. Start
+// reading at state.Report, which gives one finding for each thing that blocks a deletion.
 package stuckfinalizer
 
 import (
@@ -9,7 +13,7 @@ import (
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
-	"github.com/auditsift/auditsift/detectors/internal/podlog"
+	"github.com/auditsift/auditsift/detectors/kit/podlog"
 	"github.com/auditsift/auditsift/detectors/kit/wording"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
@@ -26,26 +30,32 @@ var Detector = &detectors.Detector{
 		Advice: "Add a must-gather or a support bundle, or the output of kubectl get namespaces -o yaml beside some logs.",
 		Met:    func(event *detectors.Event) bool { return event.Request != nil || event.Log.GetObject() != nil },
 	},
-	Thresholds: []detectors.Threshold{detectors.DurationThreshold("minDuration", 10*time.Minute, "how long a deletion must have lasted, past any grace period")},
-	NewState: func(settings detectors.Settings) detectors.State {
-		s := &state{minDuration: settings.Duration("minDuration")}
-		s.Take, s.TakeRequest, s.Requests = s.takeManifest, s.takeRequest, detectors.Verb.Is("get", "update").Kinds()
-		return s
+	Thresholds: []detectors.Threshold{
+		detectors.DurationThreshold("minDuration", 10*time.Minute, "how long a deletion must have lasted, past any grace period"),
 	},
+	NewState: newState,
 }
 
-// state has a story for each object in deletion. A key's Component is the object's kind, and its Template the object.
+func newState(settings detectors.Settings) detectors.State {
+	s := &state{minDuration: settings.Duration("minDuration")}
+	s.OnLine = s.observeManifest
+	s.OnRequest = s.observeRequest
+	s.RequestKinds = detectors.Verb.Is("get", "update").Kinds()
+	return s
+}
+
+// state has a journal for each object in deletion. A key's Component is the object's kind, and its Template the object.
 type state struct {
-	podlog.Stories[sighting]
+	podlog.Journals[sighting]
 
 	minDuration time.Duration
 }
 
 // sighting is a record that shows an object in deletion.
 type sighting struct {
-	// Since is when its grace period ended, or 0 if the record does not say.
+	// Since is the time at which the object's grace period ended, or 0 if the record does not say.
 	Since int64 `json:"since,omitempty"`
-	// Blockers are the components that it waits for, with a space between them.
+	// Blockers are the components that the deletion waits for, separated by spaces.
 	Blockers string `json:"blockers,omitempty"`
 	// Remaining are a namespace's resources that still have objects.
 	Remaining string `json:"remaining,omitempty"`
@@ -55,24 +65,25 @@ type sighting struct {
 
 type entry = detectors.Entry[sighting]
 
-// stuck is one object that has been in deletion for too long.
-type stuck struct {
+// stuckObject is one object that has been in deletion for too long.
+type stuckObject struct {
 	kind, name, remaining string
-	lasted                time.Duration
-	shownBy               []entry
+	// lasted is how long the deletion is known to have been going on.
+	lasted  time.Duration
+	shownBy []entry
 }
 
-// unknownBlocker is for a namespace whose conditions the input does not have.
+// unknownBlocker is blamed for a namespace whose conditions are not in the input.
 const unknownBlocker = finalizerPrefix + "unknown"
 
 func (s *state) Report(pass *detectors.Pass) {
 	if reason, advice := s.blindSpot(); reason != "" && pass.BlindSpot != nil {
 		pass.BlindSpot(reason, advice)
 	}
-	pass.Overflowed(s.Dropped)
-	byBlocker := map[string][]stuck{}
-	for _, story := range s.InOrder() {
-		object, blockers := s.judge(story)
+	pass.Overflowed(s.Evicted())
+	byBlocker := map[string][]stuckObject{}
+	for _, journal := range s.All() {
+		object, blockers := s.judge(journal)
 		for _, blocker := range blockers {
 			byBlocker[blocker] = append(byBlocker[blocker], object)
 		}
@@ -82,58 +93,74 @@ func (s *state) Report(pass *detectors.Pass) {
 	}
 }
 
-// blindSpot names a deletion that manifests alone cannot time.
+// blindSpot names an object that may be stuck, if the input has only manifests and so does
+// not show how long its deletion has lasted. The reason is empty if there is no such object.
 func (s *state) blindSpot() (reason, advice string) {
-	for _, story := range s.InOrder() {
-		if _, blockers := s.judge(story); blockers == nil && story.Last().IsLog && !s.Scene.ShowsTime() {
-			return fmt.Sprintf("%s %s is in deletion, but the input does not say when it was collected", story.Component, story.Template),
+	for _, journal := range s.All() {
+		if _, blockers := s.judge(journal); blockers == nil && journal.Last().IsLog && !s.KnowsCollectionTime() {
+			return fmt.Sprintf("%s %s is in deletion, but the input does not say when it was collected", journal.Component, journal.Template),
 				"Add any pod's current log beside the manifests."
 		}
 	}
 	return "", ""
 }
 
-// judge returns no blockers for a deletion that has ended, or has not lasted.
-func (s *state) judge(story *podlog.Story[sighting]) (object stuck, blockers []string) {
-	sightings := story.Entries
-	for i, each := range story.Entries {
+// judge returns an object and what its deletion waits for. There are no blockers if the
+// deletion has ended, or has not lasted for minDuration.
+func (s *state) judge(journal *podlog.Journal[sighting]) (object stuckObject, blockers []string) {
+	// An object of the same name can be deleted again, so only the sightings since the last end count.
+	sightings := journal.Entries
+	for i, each := range journal.Entries {
 		if each.Fact.Done {
-			sightings = story.Entries[i+1:]
+			sightings = journal.Entries[i+1:]
 		}
 	}
 	if len(sightings) == 0 {
-		return stuck{}, nil
+		return stuckObject{}, nil
 	}
-	last, telling := sightings[len(sightings)-1], sightings[0]
+	last := sightings[len(sightings)-1]
+	// detailed is the latest sighting that says when the deletion began, or else the first.
+	detailed := sightings[0]
 	for _, each := range sightings {
 		if each.Fact.Since != 0 {
-			telling = each
+			detailed = each
 		}
 	}
-	since := time.UnixMicro(telling.Fact.Since)
-	blockers = strings.Fields(telling.Fact.Blockers)
-	if telling.Fact.Since == 0 {
-		since, blockers = telling.Time(), []string{unknownBlocker}
+	since := time.UnixMicro(detailed.Fact.Since)
+	blockers = strings.Fields(detailed.Fact.Blockers)
+	if detailed.Fact.Since == 0 {
+		since = detailed.Time()
+		blockers = []string{unknownBlocker}
 	}
-	object = stuck{kind: story.Component, name: story.Template, remaining: telling.Fact.Remaining, lasted: last.Time().Sub(since), shownBy: []entry{telling, last}}
+	object = stuckObject{
+		kind:      journal.Component,
+		name:      journal.Template,
+		remaining: detailed.Fact.Remaining,
+		lasted:    last.Time().Sub(since),
+		shownBy:   []entry{detailed, last},
+	}
 	if object.lasted < s.minDuration {
-		return stuck{}, nil
+		return stuckObject{}, nil
 	}
 	return object, blockers
 }
 
-func describe(blocker string, objects []stuck) *detectors.Finding {
-	slices.SortStableFunc(objects, func(a, b stuck) int { return int(b.lasted.Seconds() - a.lasted.Seconds()) })
+func describe(blocker string, objects []stuckObject) *detectors.Finding {
+	slices.SortStableFunc(objects, func(a, b stuckObject) int { return int(b.lasted.Seconds() - a.lasted.Seconds()) })
 	f := &detectors.Finding{Component: blocker}
 	var shownBy []entry
 	for _, object := range objects {
 		shownBy = append(shownBy, object.shownBy...)
 	}
-	detectors.FillFromEntries(f, slices.CompactFunc(shownBy, func(a, b entry) bool { return a.TimeMicros == b.TimeMicros && a.Text == b.Text }), nil)
-	f.Count, f.Unit, f.Reproduce = int64(len(objects)), wording.ObjectUnit, ""
+	shownBy = slices.CompactFunc(shownBy, func(a, b entry) bool { return a.TimeMicros == b.TimeMicros && a.Text == b.Text })
+	detectors.FillFromEntries(f, shownBy, nil)
+	// The finding counts objects and not records, so no command can reproduce its count.
+	f.Count = int64(len(objects))
+	f.Unit = wording.ObjectUnit
+	f.Reproduce = ""
 
 	longest := objects[0]
-	names := wording.List(wording.Distinct(objects, func(o stuck) string { return o.kind + " " + o.name }), 3)
+	names := wording.List(wording.Distinct(objects, func(o stuckObject) string { return o.kind + " " + o.name }), 3)
 	f.Actual = fmt.Sprintf("Deletion has not ended for %s, after %s.", names, wording.Duration(longest.lasted))
 	if longest.remaining != "" {
 		f.Actual += " What remains in " + longest.name + " is " + longest.remaining + "."

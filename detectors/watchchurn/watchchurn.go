@@ -24,7 +24,8 @@ var Detector = &detectors.Detector{
 	Doc:  doc,
 	Need: detectors.NeedAuditLog(),
 	Thresholds: append(defaults.Thresholds(),
-		detectors.CountThreshold("namedPerMinute", 2, "watches on one name, by one pod, that make a minute count; five times as many by a kubelet"),
+		detectors.CountThreshold("namedPerMinute", 2,
+			"watches on one name, by one pod, that make a minute count; five times as many by a kubelet"),
 	),
 	NewState: newState,
 }

@@ -1,6 +1,4 @@
-// Package spoken finds what a component said, whether it logged it or recorded
-// it as a Kubernetes Event.
-package spoken
+package podlog
 
 import (
 	"bytes"
@@ -13,9 +11,10 @@ import (
 	"github.com/auditsift/auditsift/detectors"
 )
 
-// Text returns the message of a log line, or of an Event in a request's body, if
-// it has one of the words. The words spare nearly every body from being parsed.
-func Text(event *detectors.Event, words ...string) string {
+// MessageContaining returns what a component said, whether it wrote a log line or recorded
+// a Kubernetes Event that the audit log has with its body. It is empty unless the line
+// or the body contains one of the words, which spares nearly every body from being parsed.
+func MessageContaining(event *detectors.Event, words ...string) string {
 	if message := event.Log.GetMessage(); message != "" {
 		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) }) {
 			return message
@@ -37,7 +36,8 @@ func Text(event *detectors.Event, words ...string) string {
 	return cmp.Or(recorded.Message, recorded.Note)
 }
 
-// IsEventWrite reports whether a request wrote an Event and was logged with its body.
+// IsEventWrite reports whether an event is a request that wrote a Kubernetes Event and was
+// logged with its body. [MessageContaining] reads only such requests.
 func IsEventWrite(event *detectors.Event) bool {
 	return event.Request.GetCounted() && event.Request.Resource == "events" && len(event.Request.RequestBody) > 0
 }
