@@ -223,11 +223,9 @@ func remedy(loop detectors.Loop) string {
 	case latest.Message == "" && kube.Relayed.Matches(&detectors.Request{Subresource: loop.Get(detectors.Subresource)}):
 		return noReason + "Ask kubectl auth can-i, as that user. If it says yes, the 403 is from what the API server relays the request to."
 	case latest.Message == "" && isRead(loop):
-		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Ask kubectl auth can-i, " +
-			"as that user, or repeat the request to see the answer."
+		return noReason + "Ask kubectl auth can-i, as that user, or repeat the request to see the answer."
 	case latest.Message == "":
-		return "The log does not give the reason for refusing " + wording.Object(loop.Target()) + ". Repeat the request with " +
-			"--dry-run=server to see it."
+		return noReason + "Repeat the request with --dry-run=server to see it."
 	}
 	return changeRequestOrPolicy + " The reason is: " + strings.TrimSuffix(cmp.Or(reason, latest.Message), ".") + "."
 }
