@@ -51,7 +51,7 @@ type entry = detectors.Entry[fact]
 
 type state struct {
 	// History holds what is known of bootstrap's progress, and of etcd's members.
-	History detectors.Journal[fact] `json:"journal"`
+	History detectors.Journal[fact] `json:"story"`
 	// Deletions holds the deletions of all machines that are not plainly workers, since a
 	// role can be learnt later. They are kept apart so that they cannot crowd out History.
 	Deletions detectors.Journal[fact] `json:"deletions"`
