@@ -71,7 +71,8 @@ func (r request) line(bodies bool) string {
 	fmt.Fprintf(&line, `"sourceIPs":["10.128.0.%d"],"userAgent":"%s/v0.0.0 (linux/amd64) kubernetes/$Format"`, r.userNumber, account)
 	fmt.Fprintf(&line, `%s,"responseStatus":%s%s,`, r.objectRefField(target), r.statusJSON(target), body)
 	fmt.Fprintf(&line, `"requestReceivedTimestamp":"%s","stageTimestamp":"%s",`, receivedAt, stageAt)
-	fmt.Fprintf(&line, `"annotations":{%s"authorization.k8s.io/decision":%q,"authorization.k8s.io/reason":%q}}`, latencyAnnotation, decision, reason)
+	fmt.Fprintf(&line, `"annotations":{%s"authorization.k8s.io/decision":%q,"authorization.k8s.io/reason":%q}}`,
+		latencyAnnotation, decision, reason)
 	return line.String() + "\n"
 }
 
