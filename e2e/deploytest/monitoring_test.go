@@ -56,7 +56,7 @@ func dashboardQueries(t *testing.T) (queries []query) {
 func TestAlertsAreTestedAndDocumented(t *testing.T) {
 	testsFile := deploy + "/prometheus/alerts_test.yaml"
 	run(t, "promtool", "test", "rules", testsFile)
-	tests, page := read(t, testsFile), read(t, repository+"/docs/alerts.md")
+	tests, page := read(t, testsFile), read(t, repository+"/docs/operations.md")
 	for _, each := range alerts(t) {
 		if each.Annotations.Summary == "" || each.Annotations.Action == "" {
 			t.Errorf("%s needs a summary and an action", each.Alert)
@@ -66,7 +66,7 @@ func TestAlertsAreTestedAndDocumented(t *testing.T) {
 		}
 		row := regexp.QuoteMeta("| "+each.Alert+" | "+each.Labels.Severity+" | ") + ".*" + regexp.QuoteMeta(each.Annotations.Action)
 		if !regexp.MustCompile(row).MatchString(strings.ReplaceAll(page, "`", "")) {
-			t.Errorf("docs/alerts.md has no row with the severity and action of %s", each.Alert)
+			t.Errorf("docs/operations.md has no row with the severity and action of %s", each.Alert)
 		}
 	}
 }
