@@ -105,7 +105,7 @@ func statusHeadline(status *auditsiftv1.Status) string {
 	}
 	note(len(status.SilentClusters), "cluster", "silent")
 	note(behind, "detector", "behind")
-	note(gapped, "detector", "with a blankLine")
+	note(gapped, "detector", "with a gap")
 	note(failing, "sink", "failing")
 	switch {
 	case troubles != nil:
