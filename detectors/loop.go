@@ -144,7 +144,7 @@ func SumMinutes(summed []Loop) []Minute {
 	merged := make([]loops.Minute, 0, usualMinutes)
 	instances := 0
 	for _, l := range summed {
-		merged = l.loop.AddMinutes(merged, l.until)
+		merged = l.loop.MergeMinutesInto(merged, l.until)
 		instances = max(instances, l.Instances())
 	}
 	minutes := make([]Minute, len(merged))
@@ -152,7 +152,7 @@ func SumMinutes(summed []Loop) []Minute {
 		m := &merged[i]
 		minutes[i] = Minute{
 			First: time.UnixMicro(m.First), Last: time.UnixMicro(m.Last),
-			Count: m.Count, Instances: m.InstancesOr(instances), content: m.Content,
+			Count: m.Count, Instances: m.SenderCount(instances), content: m.Content,
 		}
 	}
 	return minutes

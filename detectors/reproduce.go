@@ -68,7 +68,7 @@ func (s *TallyState) commonNeedle(scopes []clauseScope) (common string) {
 		if s.tally.Patterns[scope.pattern].hasBlame() {
 			return ""
 		}
-		needle := audit.ComponentNeedle(scope.component, scope.kind)
+		needle := audit.ComponentGrepText(scope.component, scope.kind)
 		if i > 0 && needle != common {
 			return ""
 		}

@@ -102,7 +102,7 @@ func (s *TallyState) count(pass *Pass, event *Event, facts *shape.Facts, pattern
 	key := s.loopKey(patternIndex, request, component, kind)
 	loop := s.Table.Find(key)
 	if mayBeCopy {
-		isNew := s.Table.Admit(loop, facts.Identity, event.TimeMicros)
+		isNew := s.Table.ShouldCount(loop, facts.Identity, event.TimeMicros)
 		if !isNew {
 			return false
 		}

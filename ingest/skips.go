@@ -71,7 +71,7 @@ func (s *skipReport) add(reason, source string, line int64) {
 	if tally.count > 1 && !wantsAnotherExample {
 		return
 	}
-	location := cmp.Or(text.Path(source), "the body")
+	location := cmp.Or(text.ShortPath(source), "the body")
 	if line > 0 {
 		location = fmt.Sprintf("%s:%d", location, line)
 	}

@@ -40,11 +40,11 @@ func isRoutine(line *auditsiftv1.LogLine, keepWords []string) bool {
 		return false
 	}
 	isFromPodOrNode := line.Pod != "" || line.Node != ""
-	if !isFromPodOrNode || logline.IsComplaint(line) {
+	if !isFromPodOrNode || logline.IsWarningOrWorse(line) {
 		return false
 	}
 	hasKeepWord := slices.ContainsFunc(keepWords, func(word string) bool { return strings.Contains(line.Message, word) })
-	return !hasKeepWord && logline.SignsOf(line) == 0
+	return !hasKeepWord && logline.CategoriesOf(line) == 0
 }
 
 // sampler chooses one routine line to store for each container, minute and template.

@@ -54,7 +54,7 @@ func (up *upload) readInto(r *reader) error {
 	// An empty list is no mistake. Firehose and Pub/Sub would repeat a refused message for days, so a message
 	// of theirs without events is accepted too. What was skipped in such a message is still counted.
 	isWellFormed := up.body.bytesRead > 0 && r.collector.skips.isEmpty()
-	if isWellFormed || r.decoder.Redelivers {
+	if isWellFormed || r.decoder.SenderRetries {
 		return nil
 	}
 	return r.collector.requireEvents()

@@ -122,11 +122,11 @@ func (p printer) describe(r notify.Report) notify.Description {
 		description = p.sink.Describe(r)
 	}
 	description.Action = cmp.Or(description.Action, "post")
-	description.Body = cmp.Or(description.Body, text.Line(r.Problem.Title)+"\n"+text.Line(r.News.Text))
+	description.Body = cmp.Or(description.Body, text.SafeLine(r.Problem.Title)+"\n"+text.SafeLine(r.News.Text))
 	return description
 }
 
 func (p printer) print(action, body string) {
 	heading := fmt.Sprintf("== %s (%s) would %s", p.sink.Name, p.sink.Kind, action)
-	p.output.write(text.Line(heading) + "\n" + body)
+	p.output.write(text.SafeLine(heading) + "\n" + body)
 }

@@ -109,11 +109,11 @@ func (b *board) Label(_ context.Context, key string, p problem.Problem) error {
 	return b.with(key, func(c *card) { c.fingerprint = p.Fingerprint })
 }
 
-// expectCard checks whether a card is closed, and that it has exactly one text for each phrase.
-func (b *board) expectCard(t *testing.T, key string, closed bool, phrases ...string) {
+// expectFirstCard checks whether a card is closed, and that it has exactly one text for each phrase.
+func (b *board) expectFirstCard(t *testing.T, closed bool, phrases ...string) {
 	t.Helper()
 	var got card
-	expect.OK(t, b.with(key, func(c *card) { got = *c }))
+	expect.OK(t, b.with("#1", func(c *card) { got = *c }))
 	expect.Equal(t, "closed", got.closure != nil, closed)
 	if len(got.texts) != len(phrases) {
 		t.Fatalf("the card has the texts %q, want %q", got.texts, phrases)
@@ -135,21 +135,21 @@ func TestANewTicketSystemNeedsNoChangeToTheCore(t *testing.T) {
 		}
 
 		publish("a", "active")
-		b.expectCard(t, "#1", false, "It asks in vain.")
+		b.expectFirstCard(t, false, "It asks in vain.")
 		publish("b", "active")
-		b.expectCard(t, "#1", false, "It asks in vain.", "spread")
+		b.expectFirstCard(t, false, "It asks in vain.", "spread")
 		publish("a", "ended")
 		publish("b", "ended")
-		b.expectCard(t, "#1", true, "It asks in vain.", "spread", "stopped")
+		b.expectFirstCard(t, true, "It asks in vain.", "spread", "stopped")
 		expect.Contains(t, s.problemsJSON(), `"key":"#1"`, `"ticketState":"closed"`)
 		publish("a", "active")
-		b.expectCard(t, "#1", false, "It asks in vain.", "spread", "stopped", "come back")
+		b.expectFirstCard(t, false, "It asks in vain.", "spread", "stopped", "come back")
 
 		// A person declines the card. Delivery reads that back, and leaves the card alone.
 		expect.OK(t, b.with("#1", func(c *card) { c.closure = &lifecycle.Closure{At: time.Now(), Declined: true} }))
 		publish("c", "active")
 		expect.Contains(t, s.problemsJSON(), `"ticketState":"declined"`)
-		b.expectCard(t, "#1", true, "It asks in vain.", "spread", "stopped", "come back")
+		b.expectFirstCard(t, true, "It asks in vain.", "spread", "stopped", "come back")
 	})
 }
 
@@ -172,7 +172,7 @@ func TestLinkPicksTheTicketSystemByTheKey(t *testing.T) {
 		expect.OK(t, link("", b.add(card{}).Key))
 		s.pass(time.Minute)
 		s.expectStates("one bugs held, one board delivered")
-		b.expectCard(t, "#1", false, "was seen in 1 cluster")
+		b.expectFirstCard(t, false, "was seen in 1 cluster")
 		expect.OK(t, link("", strings.ToLower(jira.Write("by a person"))))
 		s.expectStates("one bugs delivered, one board delivered")
 	})

@@ -68,7 +68,7 @@ func checkConfig(cmd *cobra.Command, shared *settings) error {
 	}
 	ruleCount := len(known) - len(builtinNames())
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid, with %s and %s.\n",
-		text.Line(shared.path), text.Count(len(shared.Sinks), "sink"), text.Count(ruleCount, "rule"))
+		text.SafeLine(shared.path), text.Count(len(shared.Sinks), "sink"), text.Count(ruleCount, "rule"))
 	return err
 }
 
@@ -81,7 +81,7 @@ func connectSinks(cmd *cobra.Command, shared *settings) error {
 			result = err.Error()
 			failed++
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), text.Line(name+": "+result))
+		fmt.Fprintln(cmd.OutOrStdout(), text.SafeLine(name+": "+result))
 	})
 	if failed > 0 {
 		return fmt.Errorf("%d of %s failed", failed, text.Count(len(shared.Sinks), "sink"))

@@ -63,7 +63,7 @@ func newRoot() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().StringVar(&shared.path, "config", "", "YAML config `FILE`")
-	root.SetFlagErrorFunc(service.PointToHelp)
+	root.SetFlagErrorFunc(service.AddHelpHint)
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Look at logs:", scanCommand(shared), queryCommand(shared), demoCommand(shared))
 	addGroup(root, "Watch a fleet:",

@@ -79,7 +79,7 @@ func notifyScan(cmd *cobra.Command, shared *settings, result report.Scan) error 
 		if !filed {
 			unfiled++
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), text.Line(fmt.Sprintf("%s: %s: %s", outcome.Sink, outcome.Title, description)))
+		fmt.Fprintln(cmd.ErrOrStderr(), text.SafeLine(fmt.Sprintf("%s: %s: %s", outcome.Sink, outcome.Title, description)))
 	}
 	if len(outcomes) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "No problem is routed to a sink, so nothing was filed.")

@@ -63,7 +63,7 @@ func worstProblems(ctx context.Context, server *client.Client, filter client.Fil
 	problems, err := server.Problems(ctx, filter)
 	slices.SortStableFunc(problems, func(a, b *auditsiftv1.Problem) int {
 		return cmp.Or(
-			cmp.Compare(finding.Rank(b.Severity), finding.Rank(a.Severity)),
+			cmp.Compare(finding.SeverityRank(b.Severity), finding.SeverityRank(a.Severity)),
 			cmp.Compare(len(b.Clusters), len(a.Clusters)),
 			cmp.Compare(b.Count, a.Count),
 		)

@@ -60,14 +60,14 @@ func testRules(cmd *cobra.Command, all []*rules.Rule) error {
 			if err != nil {
 				return err
 			}
-			name := rule.Detector.Name + ": " + text.Line(example.Name())
+			name := rule.Detector.Name + ": " + text.SafeLine(example.Name())
 			if failure == "" {
 				passed++
 				lines = append(lines, "ok    "+name)
 				continue
 			}
 			failed++
-			lines = append(lines, "FAIL  "+name, "      "+strings.Join(text.Lines(failure), "\n      "))
+			lines = append(lines, "FAIL  "+name, "      "+strings.Join(text.SafeLines(failure), "\n      "))
 		}
 	}
 	lines = append(lines, fmt.Sprintf("%s: %s passed and %d failed.", text.Count(len(all), "rule"), text.Count(passed, "example"), failed))

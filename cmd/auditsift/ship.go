@@ -59,7 +59,7 @@ func shipCommand(shared *settings) *cobra.Command {
 
 // shipOnce publishes a recording and prints a summary for each cluster.
 func shipOnce(cmd *cobra.Command, recording *ingest.Recording, flags *service.BrokerFlags) error {
-	broker, err := bus.Connect(bus.Options{URL: flags.URL, Login: flags.Login, Patience: 30 * time.Second, Log: service.NewLog(slog.LevelWarn)})
+	broker, err := bus.Connect(bus.Options{URL: flags.URL, Login: flags.Login, PublishTimeout: 30 * time.Second, Log: service.NewLog(slog.LevelWarn)})
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func shipOnce(cmd *cobra.Command, recording *ingest.Recording, flags *service.Br
 	}
 	printNotes(cmd, recording.Notes())
 	for _, receipt := range receipts {
-		summary := fmt.Sprintf("Shipped %s from %s.", report.Read(receipt.Input), receipt.Cluster)
+		summary := fmt.Sprintf("Shipped %s from %s.", report.InputText(receipt.Input), receipt.Cluster)
 		if receipt.Resent > 0 {
 			summary += fmt.Sprintf(" The broker already had %d of %d batches, and counts them once.", receipt.Resent, receipt.Batches)
 		}

@@ -24,7 +24,7 @@ func newText() *report.Text {
 // printNotes prints each note as one line on standard error.
 func printNotes(cmd *cobra.Command, notes []string) {
 	for _, note := range notes {
-		cmd.PrintErrln(text.Line(note))
+		cmd.PrintErrln(text.SafeLine(note))
 	}
 }
 

@@ -50,7 +50,9 @@ func newFixture(t testing.TB, detector *detectors.Detector, logs fs.FS) *fixture
 	return f
 }
 
-func (f *fixture) newState() *engine.DetectorState { return f.engine.Detectors[0].NewDetectorState("test") }
+func (f *fixture) newState() *engine.DetectorState {
+	return f.engine.Detectors[0].NewDetectorState("test")
+}
 
 // observe gives the detector one batch.
 func (f *fixture) observe(state *engine.DetectorState, events []*detectors.Event) {

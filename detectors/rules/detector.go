@@ -38,7 +38,7 @@ func (r *Rule) definition(spec ruleSpec) string {
 
 // doc returns the text that `auditsift explain` prints for the rule.
 func (r *Rule) doc(spec ruleSpec) string {
-	summary := text.Line(oneLine(cmp.Or(spec.Summary, spec.Title)))
+	summary := text.SafeLine(oneLine(cmp.Or(spec.Summary, spec.Title)))
 	rule := "One component makes count requests within window, of which this holds:\n" + indent(spec.Match)
 	if len(spec.GroupBy) > 0 {
 		rule += "\nThey are counted apart for each value of:\n" + indent(strings.Join(spec.GroupBy, "\n"))
@@ -47,7 +47,7 @@ func (r *Rule) doc(spec ruleSpec) string {
 }
 
 func indent(paragraph string) string {
-	return "  " + strings.Join(text.Lines(strings.TrimSpace(paragraph)), "\n  ")
+	return "  " + strings.Join(text.SafeLines(strings.TrimSpace(paragraph)), "\n  ")
 }
 
 // oneLine replaces each run of white space, line breaks included, with one space.

@@ -149,7 +149,7 @@ func (s ruleSpec) check(place yamlfile.Place) error {
 	if err := checkWindow(s.Window); err != nil {
 		return place.At("window").Errorf("%w", err)
 	}
-	if finding.Rank(cmp.Or(s.Severity, auditsiftv1.SeverityWarning)) == 0 {
+	if finding.SeverityRank(cmp.Or(s.Severity, auditsiftv1.SeverityWarning)) == 0 {
 		return place.At("severity").Errorf("severity must be info, warning or critical, not %q", s.Severity)
 	}
 	return nil

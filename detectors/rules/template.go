@@ -59,7 +59,7 @@ func literalPart(literal string) templatePart {
 // singleLinePart keeps a placeholder's value short and on one line. Text from a log must
 // add no line to a fix, where an indented line is shown as code.
 func singleLinePart(value templatePart) templatePart {
-	return func(d templateData) string { return text.Clip(text.Line(value(d)), maxKeyBytes) }
+	return func(d templateData) string { return text.Clip(text.SafeLine(value(d)), maxKeyBytes) }
 }
 
 // fill returns the template's text, clipped to maxTextBytes.

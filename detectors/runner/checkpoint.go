@@ -83,7 +83,7 @@ func (w *worker) writeCheckpoint(ctx context.Context, c *claim, next checkpoint)
 	if err != nil {
 		return err
 	}
-	c.revision, err = bus.Swap(ctx, w.Bus.Checkpoints, c.key, value, c.revision)
+	c.revision, err = bus.CompareAndSet(ctx, w.Bus.Checkpoints, c.key, value, c.revision)
 	if err != nil {
 		return err
 	}

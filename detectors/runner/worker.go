@@ -24,12 +24,12 @@ const judgeInterval = 250 * time.Millisecond
 // the longer the pause before the next.
 type pacing struct {
 	// factor is the pause as a multiple of the cost, within the two bounds.
-	factor            time.Duration
+	factor            int
 	shortest, longest time.Duration
 }
 
 func (p pacing) nextRun(cost time.Duration) time.Time {
-	return time.Now().Add(min(max(p.factor*cost, p.shortest), p.longest))
+	return time.Now().Add(min(max(time.Duration(p.factor)*cost, p.shortest), p.longest))
 }
 
 // Checkpoints, and the publishing of changes to known findings, each get about a tenth

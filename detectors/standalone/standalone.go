@@ -50,7 +50,7 @@ func run(name string, all []*detectors.Detector) error {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	cmd.SetFlagErrorFunc(service.PointToHelp)
+	cmd.SetFlagErrorFunc(service.AddHelpHint)
 	broker := service.NATSFlags(cmd)
 	listen := service.ListenFlags(cmd, defaultListen)
 	configPath := cmd.Flags().String("config", "", "YAML config `FILE`")
@@ -71,7 +71,7 @@ func run(name string, all []*detectors.Detector) error {
 
 func refuseArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return service.PointToHelp(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+		return service.AddHelpHint(cmd, fmt.Errorf("unexpected argument %q", args[0]))
 	}
 	return nil
 }

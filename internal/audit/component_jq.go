@@ -41,9 +41,9 @@ func accountGlobToRegexp(glob string) string {
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:@._-]*$`)
 
-// ComponentNeedle returns a text that every audit record of a component contains, so that grep can spare jq
+// ComponentGrepText returns a text that every audit record of a component contains, so that grep can spare jq
 // the other records. The text needs no quoting in a shell. It is empty if there is no such text.
-func ComponentNeedle(name string, kind auditsiftv1.ComponentKind) string {
+func ComponentGrepText(name string, kind auditsiftv1.ComponentKind) string {
 	switch kind {
 	case auditsiftv1.ComponentKind_COMPONENT_KIND_SERVICE_ACCOUNT:
 		_, name, _ = strings.Cut(name, "/")

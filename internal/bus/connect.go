@@ -38,9 +38,9 @@ type Options struct {
 	// Wait makes Connect succeed while the broker is down, and keep trying in the
 	// background. By default Connect fails at once.
 	Wait bool
-	// Patience is how long PublishBatch keeps trying through an outage. The default, three
+	// PublishTimeout is how long PublishBatch keeps trying through an outage. The default, three
 	// seconds, is short enough to answer a log shipper before any of them times out.
-	Patience time.Duration
+	PublishTimeout time.Duration
 	// Log gets reports of outages. It must be set.
 	Log *slog.Logger
 }
@@ -73,7 +73,7 @@ func Connect(options Options) (*Bus, error) {
 		Conn:      conn,
 		JetStream: js,
 		address:   address,
-		patience:  cmp.Or(options.Patience, defaultPatience),
+		patience:  cmp.Or(options.PublishTimeout, defaultPatience),
 		anonymous: options.Login.isAnonymous() && address == options.URL,
 	}, nil
 }

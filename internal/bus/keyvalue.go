@@ -49,9 +49,9 @@ func Get(ctx context.Context, bucket jetstream.KeyValue, key string) (value []by
 	return entry.Value(), entry.Revision(), nil
 }
 
-// Swap writes a key if it is still at the revision that [Get] or Swap returned, and
+// CompareAndSet writes a key if it is still at the revision that [Get] or Swap returned, and
 // returns the new revision. Otherwise it returns [ErrChanged].
-func Swap(ctx context.Context, bucket jetstream.KeyValue, key string, value []byte, revision uint64) (next uint64, err error) {
+func CompareAndSet(ctx context.Context, bucket jetstream.KeyValue, key string, value []byte, revision uint64) (next uint64, err error) {
 	if revision == 0 {
 		next, err = bucket.Create(ctx, key, value)
 	} else {
@@ -75,7 +75,7 @@ func Modify(ctx context.Context, bucket jetstream.KeyValue, key string, change f
 		if value == nil {
 			return nil
 		}
-		_, err = Swap(ctx, bucket, key, value, revision)
+		_, err = CompareAndSet(ctx, bucket, key, value, revision)
 		if !errors.Is(err, ErrChanged) {
 			return err
 		}

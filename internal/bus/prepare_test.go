@@ -60,7 +60,7 @@ func TestSmallDiskGetsASmallerLimitAndAFullOneRefuses(t *testing.T) {
 	small.Start()
 	t.Cleanup(func() { small.Shutdown(); small.WaitForShutdown() })
 	expect.Eventually(t, "the server is up", func() bool { return small.ReadyForConnections(time.Second) })
-	b, err := bus.Connect(bus.Options{URL: small.ClientURL(), Patience: time.Millisecond, Log: slog.New(slog.DiscardHandler)})
+	b, err := bus.Connect(bus.Options{URL: small.ClientURL(), PublishTimeout: time.Millisecond, Log: slog.New(slog.DiscardHandler)})
 	expect.OK(t, err)
 	defer b.Close()
 	expect.Contains(t, b.Prepare(t.Context(), config.Store{Events: config.Retention{MaxSize: "1GiB"}}), "no room for store.events.maxSize")

@@ -36,7 +36,7 @@ type Stored struct {
 }
 
 // PublishBatch returns once the batch is stored. It keeps trying through an outage for
-// [Options.Patience]. That is safe because the stream stores only one batch with each id.
+// [Options.PublishTimeout]. That is safe because the stream stores only one batch with each id.
 func (b *Bus) PublishBatch(ctx context.Context, cluster, id string, events *auditsiftv1.Batch) (Stored, error) {
 	message, err := EncodeBatch(cluster, BatchID(cluster, id), events)
 	if err != nil {

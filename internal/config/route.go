@@ -52,7 +52,7 @@ func (r Route) validate(sinks []Sink) *mistake {
 	if r.Sinks == nil {
 		return wrong("", "a route needs sinks; write sinks: [] to send its problems nowhere")
 	}
-	if r.Match.Severity != "" && finding.Rank(r.Match.Severity) == 0 {
+	if r.Match.Severity != "" && finding.SeverityRank(r.Match.Severity) == 0 {
 		return wrong("severity", "severity must be info, warning or critical").under("match")
 	}
 	hasJira := false
@@ -133,7 +133,7 @@ func (m Match) allows(f *auditsiftv1.Finding) bool {
 		}
 	}
 	minSeverity := cmp.Or(m.Severity, auditsiftv1.SeverityWarning)
-	return finding.Rank(f.Severity) >= finding.Rank(minSeverity) &&
+	return finding.SeverityRank(f.Severity) >= finding.SeverityRank(minSeverity) &&
 		GlobAllows(m.Detector, f.Detector) &&
 		GlobAllowsComponent(m.Component, f.Component)
 }

@@ -53,15 +53,15 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Rank returns 1 for info, 2 for warning, 3 for critical and 0 for any other text.
-func Rank(severity string) int {
+// SeverityRank returns 1 for info, 2 for warning, 3 for critical and 0 for any other text.
+func SeverityRank(severity string) int {
 	return 1 + slices.Index([]string{auditsiftv1.SeverityInfo, auditsiftv1.SeverityWarning, auditsiftv1.SeverityCritical}, severity)
 }
 
 // Compare orders findings with the worst first: by severity, then by count, then by name.
 func Compare(a, b *auditsiftv1.Finding) int {
 	return cmp.Or(
-		cmp.Compare(Rank(b.Severity), Rank(a.Severity)),
+		cmp.Compare(SeverityRank(b.Severity), SeverityRank(a.Severity)),
 		cmp.Compare(b.Count, a.Count),
 		cmp.Compare(a.Detector, b.Detector),
 		cmp.Compare(a.Component, b.Component),

@@ -47,7 +47,7 @@ func Visible(all []*auditsiftv1.Finding) []*auditsiftv1.Finding {
 
 func hides(cause, effect *auditsiftv1.Finding, ref *auditsiftv1.FindingRef) bool {
 	switch {
-	case effect == cause, Rank(effect.Severity) > Rank(cause.Severity):
+	case effect == cause, SeverityRank(effect.Severity) > SeverityRank(cause.Severity):
 		return false
 	case ref.SameObjects && !coversTargets(cause, effect):
 		return false

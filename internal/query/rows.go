@@ -42,7 +42,7 @@ func textRows(out io.Writer, showsAuditID bool) rowPrinter {
 
 // printLine prints a line that holds log text, with control characters spelled out.
 func printLine(out io.Writer, line string) error {
-	_, err := io.WriteString(out, text.Line(line)+"\n")
+	_, err := io.WriteString(out, text.SafeLine(line)+"\n")
 	return err
 }
 
@@ -88,7 +88,7 @@ func newCSVTable(out io.Writer, header ...string) csvTable {
 
 func (t csvTable) writeRow(cells ...string) error {
 	for i, cell := range cells {
-		cells[i] = text.Line(cell)
+		cells[i] = text.SafeLine(cell)
 		looksLikeFormula := strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0
 		if looksLikeFormula {
 			cells[i] = "'" + cells[i]

@@ -48,7 +48,7 @@ func (t *Text) briefField(label, prose string) {
 	if prose == "" {
 		return
 	}
-	oneLine := text.Line(strings.ReplaceAll(prose, "\n", " "))
+	oneLine := text.SafeLine(strings.ReplaceAll(prose, "\n", " "))
 	t.addLabelled(summaryGutter, label, text.Wrap(oneLine, textWidth-summaryGutter)...)
 }
 

@@ -12,7 +12,7 @@ import (
 
 func briefOf(t *testing.T, scan report.Scan) string {
 	t.Helper()
-	scan.Problems = problem.Of(scan.Findings)
+	scan.Problems = problem.ByFingerprint(scan.Findings)
 	var out strings.Builder
 	var text report.Text
 	text.Brief(scan)

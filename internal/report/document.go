@@ -101,7 +101,7 @@ func clustersSection(problem *auditsiftv1.Problem, findings []*auditsiftv1.Findi
 		section.Table = append(section.Table, row)
 	}
 	if problem.Scope != nil {
-		section.Text += " It happens " + text.Line(problem.Scope.Text) + "."
+		section.Text += " It happens " + text.SafeLine(problem.Scope.Text) + "."
 	}
 	if len(findings) > 1 {
 		section.Text += " The description, targets, evidence and command are from " + findings[0].Cluster + "."
@@ -132,17 +132,17 @@ func assemble(f *auditsiftv1.Finding, limits Limits, extent []Section) Document 
 // so that no renderer has to.
 func clip(document Document, limits Limits) Document {
 	const titleBytes, cellBytes = 240, 400
-	document.Title = text.Clip(text.Line(document.Title), titleBytes)
+	document.Title = text.Clip(text.SafeLine(document.Title), titleBytes)
 	for i := range document.Sections {
 		section := &document.Sections[i]
-		section.Text = text.Clip(strings.Join(text.Lines(strings.TrimSpace(section.Text)), "\n"), limits.TextBytes)
-		section.Command = strings.Join(text.Lines(section.Command), "\n")
+		section.Text = text.Clip(strings.Join(text.SafeLines(strings.TrimSpace(section.Text)), "\n"), limits.TextBytes)
+		section.Command = strings.Join(text.SafeLines(section.Command), "\n")
 		for j, line := range section.Quote {
-			section.Quote[j] = text.Clip(text.Line(line), limits.QuoteBytes)
+			section.Quote[j] = text.Clip(text.SafeLine(line), limits.QuoteBytes)
 		}
 		for _, row := range section.Table {
 			for j, cell := range row {
-				row[j] = text.Clip(text.Line(cell), min(cellBytes, limits.QuoteBytes))
+				row[j] = text.Clip(text.SafeLine(cell), min(cellBytes, limits.QuoteBytes))
 			}
 		}
 	}
@@ -193,7 +193,7 @@ func evidenceLines(f *auditsiftv1.Finding, maxRows int) (lines []string) {
 			origin = append(origin, record.Time.AsTime().Format("2006-01-02T15:04:05.000000Z"))
 		}
 		if record.Source != "" {
-			origin = append(origin, fmt.Sprintf("%s:%d", text.Path(record.Source), record.Line))
+			origin = append(origin, fmt.Sprintf("%s:%d", text.ShortPath(record.Source), record.Line))
 		}
 		if record.AuditId != "" {
 			origin = append(origin, "auditID="+record.AuditId)

@@ -19,7 +19,7 @@ func (s Scan) Fails(severity string) bool {
 }
 
 func (s Scan) fails(f *auditsiftv1.Finding, severity string) bool {
-	return finding.Rank(f.Severity) >= finding.Rank(severity) && (s.Baseline == nil || s.Baseline.Of(f).Status != baseline.Known)
+	return finding.SeverityRank(f.Severity) >= finding.SeverityRank(severity) && (s.Baseline == nil || s.Baseline.Of(f).Status != baseline.Known)
 }
 
 // gateSummary returns the sentences on the baseline and on exemptions that end the headline.
@@ -47,7 +47,7 @@ func (s Scan) baselineText(f *auditsiftv1.Finding) string {
 	case baseline.New:
 		return "New: the baseline does not have it."
 	case baseline.Worse:
-		return "Worse: " + text.Line(strings.Join(verdict.Reasons, "; ")) + "."
+		return "Worse: " + text.SafeLine(strings.Join(verdict.Reasons, "; ")) + "."
 	default:
 		return "Known: the baseline has it, and it is not markedly worse."
 	}

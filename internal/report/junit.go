@@ -105,7 +105,7 @@ func (s Scan) junitCase(detector, severity string) junitCase {
 		test.Failure.Text = failing.joined()
 	}
 	if len(s.Findings) == 0 && len(s.BlindSpots) > 0 {
-		test.Skipped = &junitOutcome{Message: text.Line(s.blindSpots()[0])}
+		test.Skipped = &junitOutcome{Message: text.SafeLine(s.blindSpots()[0])}
 	}
 	passing.addLists(s.closingLists(s.blindSpots()))
 	test.Output = passing.joined()

@@ -70,7 +70,7 @@ var (
 
 // markdownText escapes untrusted text so that Markdown shows it as it is.
 func markdownText(prose string) string {
-	prose = strings.TrimSpace(text.Line(prose))
+	prose = strings.TrimSpace(text.SafeLine(prose))
 	var escaped strings.Builder
 	from := 0
 	for _, word := range autolinked.FindAllStringIndex(prose, -1) {

@@ -40,8 +40,8 @@ type Exempted struct {
 	Reasons []string `json:"reasons,omitempty"`
 }
 
-// Read says how much input was read, as in "120 audit events (60 requests) and 9 log lines".
-func Read(input *auditsiftv1.Input) string {
+// InputText says how much input was read, as in "120 audit events (60 requests) and 9 log lines".
+func InputText(input *auditsiftv1.Input) string {
 	var parts []string
 	if input.GetEvents() > 0 {
 		parts = append(parts, fmt.Sprintf("%s (%s)", text.Count(input.Events, "audit event"), text.Count(input.Requests, "request")))
@@ -64,7 +64,7 @@ func (s Scan) headline() string {
 	if s.isFleet() {
 		from = " from " + text.Count(len(s.Clusters), "cluster")
 	}
-	return found + " in " + Read(s.Input) + from + "." + s.gateSummary()
+	return found + " in " + InputText(s.Input) + from + "." + s.gateSummary()
 }
 
 // A list is a heading and the remarks under it.

@@ -34,7 +34,7 @@ func (t *Text) Findings(findings []*auditsiftv1.Finding, clusters []*auditsiftv1
 		}
 	}
 	summary := fmt.Sprintf("%s. The server has judged %s from %s.",
-		text.Count(len(findings), "finding"), Read(input), text.Count(len(clusters), "cluster"))
+		text.Count(len(findings), "finding"), InputText(input), text.Count(len(clusters), "cluster"))
 	if withBlindSpots > 0 {
 		summary += " GET /v1/clusters names blind spots in " + text.Count(withBlindSpots, "cluster") + "."
 	}
@@ -49,11 +49,11 @@ func (t *Text) Problems(problems []*auditsiftv1.Problem) {
 	}
 	for _, p := range problems {
 		lines := []string{
-			text.Line(p.Detector + " in " + p.Component),
-			text.Line(fmt.Sprintf("%s in %s; %s; id %s", countText(p), text.List(p.Clusters, maxClusters), p.State, p.Id)),
+			text.SafeLine(p.Detector + " in " + p.Component),
+			text.SafeLine(fmt.Sprintf("%s in %s; %s; id %s", countText(p), text.List(p.Clusters, maxClusters), p.State, p.Id)),
 		}
 		if p.Scope != nil {
-			lines = append(lines, text.Line(p.Scope.Text))
+			lines = append(lines, text.SafeLine(p.Scope.Text))
 		}
 		lines = append(lines, deliveryLines(p)...)
 		t.startSummary(p)
@@ -78,10 +78,10 @@ func deliveryLines(problem *auditsiftv1.Problem) (lines []string) {
 		if d.Error != "" {
 			line += strings.TrimRight("; "+strings.TrimSuffix(d.Error, ".")+". "+d.Remedy, " ")
 		}
-		lines = append(lines, text.Line(line))
+		lines = append(lines, text.SafeLine(line))
 	}
 	if mute := problem.Mute; mute != nil {
-		lines = append(lines, text.Line("muted until "+timeText(mute.Expires)+": "+mute.Reason))
+		lines = append(lines, text.SafeLine("muted until "+timeText(mute.Expires)+": "+mute.Reason))
 	}
 	return lines
 }

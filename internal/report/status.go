@@ -70,9 +70,9 @@ func (t *Text) sinkStatus(status *auditsiftv1.Status) {
 		switch {
 		case s.Remedy != "":
 			refusal := fmt.Sprintf("%s is refused: %s.", s.Name, strings.TrimSuffix(s.Error, "."))
-			t.Paragraph(text.Line(refusal) + "\n" + text.Line(s.Remedy+" Delivery then resumes."))
+			t.Paragraph(text.SafeLine(refusal) + "\n" + text.SafeLine(s.Remedy+" Delivery then resumes."))
 		case s.Error != "":
-			t.Paragraph(text.Line(fmt.Sprintf("%s is failing, and will be tried again: %s", s.Name, s.Error)))
+			t.Paragraph(text.SafeLine(fmt.Sprintf("%s is failing, and will be tried again: %s", s.Name, s.Error)))
 		}
 	}
 }

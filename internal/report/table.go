@@ -22,11 +22,11 @@ func Align(rows [][]string) []string {
 		width := 0
 		numeric := len(rows) > 1
 		for i, row := range rows {
-			width = max(width, uniseg.StringWidth(text.Line(row[column])))
+			width = max(width, uniseg.StringWidth(text.SafeLine(row[column])))
 			numeric = numeric && (i == 0 || numberPattern.MatchString(row[column]))
 		}
 		for i, row := range rows {
-			cell := text.Line(row[column])
+			cell := text.SafeLine(row[column])
 			padding := strings.Repeat(" ", width-uniseg.StringWidth(cell))
 			if numeric {
 				lines[i] += padding + cell + "  "

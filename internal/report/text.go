@@ -86,9 +86,9 @@ func (t *Text) addLabelled(gutter int, label string, lines ...string) {
 
 // startSummary starts the few lines on one problem with its severity and its title.
 func (t *Text) startSummary(p *auditsiftv1.Problem) {
-	severity := fmt.Sprintf("%-*s", summaryGutter, strings.ToUpper(text.Line(p.Severity)))
+	severity := fmt.Sprintf("%-*s", summaryGutter, strings.ToUpper(text.SafeLine(p.Severity)))
 	t.blankLine()
-	t.add(t.styled(severityStyles[p.Severity], severity) + t.styled(bold, text.Line(p.Title)))
+	t.add(t.styled(severityStyles[p.Severity], severity) + t.styled(bold, text.SafeLine(p.Title)))
 }
 
 // Table adds aligned rows. A row that starts with a severity is coloured by it.
@@ -125,7 +125,7 @@ func (t *Text) addLists(lists []list) {
 		t.blankLine()
 		t.add(t.styled(bold, list.heading))
 		for _, item := range list.items {
-			lines := []string{text.Line(item)}
+			lines := []string{text.SafeLine(item)}
 			// A note on the input is not wrapped, so that the paths in it can be copied.
 			if list.heading != headingInput {
 				lines = text.Wrap(lines[0], textWidth-4)
@@ -143,8 +143,8 @@ func (t *Text) Finding(f *auditsiftv1.Finding) {
 func (t *Text) addDocument(document Document, severity, detector, component string) {
 	t.blankLine()
 	t.add(
-		t.styled(severityStyles[severity], strings.ToUpper(text.Line(severity)))+"  "+t.styled(bold, document.Title),
-		t.styled(dim, text.Line("  "+detector+" in "+component)),
+		t.styled(severityStyles[severity], strings.ToUpper(text.SafeLine(severity)))+"  "+t.styled(bold, document.Title),
+		t.styled(dim, text.SafeLine("  "+detector+" in "+component)),
 		"",
 	)
 	for _, section := range document.Sections {

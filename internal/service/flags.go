@@ -43,8 +43,8 @@ func ListenFlags(cmd *cobra.Command, address string) *ListenerFlags {
 	return l
 }
 
-// PointToHelp adds a pointer to --help to an error in a flag. Pass it to [cobra.Command.SetFlagErrorFunc].
-func PointToHelp(cmd *cobra.Command, err error) error {
+// AddHelpHint adds a pointer to --help to an error in a flag. Pass it to [cobra.Command.SetFlagErrorFunc].
+func AddHelpHint(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 

@@ -17,6 +17,6 @@ func NewLog(level slog.Level) *slog.Logger {
 // Fail prints a program's name and its error as one line on standard error, and returns
 // the exit status for a program that could not do its job.
 func Fail(name string, err error) (status int) {
-	fmt.Fprintln(os.Stderr, name+":", text.Line(strings.Join(strings.Fields(err.Error()), " ")))
+	fmt.Fprintln(os.Stderr, name+":", text.SafeLine(strings.Join(strings.Fields(err.Error()), " ")))
 	return 2
 }

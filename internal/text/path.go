@@ -2,8 +2,8 @@ package text
 
 import "strings"
 
-// Path shortens a long path to its last few parts, and marks the cut with an ellipsis.
-func Path(path string) string {
+// ShortPath shortens a long path to its last few parts, and marks the cut with an ellipsis.
+func ShortPath(path string) string {
 	const (
 		// A path of up to shortBytes is never shortened.
 		shortBytes = 80

@@ -16,6 +16,6 @@ func TestPathKeepsItsEnd(t *testing.T) {
 		image + "/audit_logs/kube-apiserver/audit.log.gz":                 "…/audit_logs/kube-apiserver/audit.log.gz",
 		strings.Repeat("x", 200):                                          strings.Repeat("x", 200),
 	} {
-		expect.Equal(t, path, text.Path(path), want)
+		expect.Equal(t, path, text.ShortPath(path), want)
 	}
 }

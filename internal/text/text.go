@@ -1,6 +1,6 @@
 // Package text formats numbers, times and log text for people to read, and reads the text files that people write.
 //
-// Any text that comes from a log must go through [Line] before it is shown. [ReadFile] reads a config, rule or token file.
+// Any text that comes from a log must go through [SafeLine] before it is shown. [ReadFile] reads a config, rule or token file.
 package text
 
 import (
@@ -81,9 +81,9 @@ func Clip(text string, limit int) string {
 	return text[:end] + "…"
 }
 
-// Line makes text safe to show as one line: line breaks, escape sequences and
+// SafeLine makes text safe to show as one line: line breaks, escape sequences and
 // direction overrides are spelled out instead of obeyed.
-func Line(text string) string {
+func SafeLine(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
@@ -95,20 +95,20 @@ func Line(text string) string {
 	return safe.String()
 }
 
-// Lines splits text at its line breaks, and makes each line safe with [Line].
-func Lines(text string) []string {
+// SafeLines splits text at its line breaks, and makes each line safe with [SafeLine].
+func SafeLines(text string) []string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		lines[i] = Line(line)
+		lines[i] = SafeLine(line)
 	}
 	return lines
 }
 
-// Wrap does what [Lines] does, and also breaks each line between words at about width columns.
+// Wrap does what [SafeLines] does, and also breaks each line between words at about width columns.
 // An indented line is taken to be code, and stays whole.
 func Wrap(text string, width int) []string {
 	var wrapped []string
-	for _, line := range Lines(text) {
+	for _, line := range SafeLines(text) {
 		if strings.HasPrefix(line, " ") {
 			wrapped = append(wrapped, line)
 			continue

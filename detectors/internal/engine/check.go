@@ -20,7 +20,7 @@ func Check(detector *detectors.Detector) error {
 	if err := subject.CheckDetector(detector.Name); err != nil {
 		return err
 	}
-	if detector.Severity != "" && finding.Rank(detector.Severity) == 0 {
+	if detector.Severity != "" && finding.SeverityRank(detector.Severity) == 0 {
 		return fmt.Errorf("the detector %s has the severity %q, which is not info, warning or critical", detector.Name, detector.Severity)
 	}
 	if err := checkState(detector); err != nil {

@@ -23,9 +23,9 @@ type Minute struct {
 // number counts minutes from 1970.
 func (m *Minute) number() int64 { return m.First / minuteMicros }
 
-// InstancesOr returns how many instances sent the minute's requests. If there were too
+// SenderCount returns how many instances sent the minute's requests. If there were too
 // many for the minute to count, it returns the caller's estimate.
-func (m *Minute) InstancesOr(estimate int) int {
+func (m *Minute) SenderCount(estimate int) int {
 	if m.senderCount == minuteSketchSize {
 		return max(estimate, minuteSketchSize)
 	}
@@ -194,7 +194,7 @@ func (p *packedMinutes) numberFromEnd(skipped int) int64 {
 	return p.timeAt(offset) / minuteMicros
 }
 
-// addTo does the work of [Series.AddMinutes].
+// addTo does the work of [Series.MergeMinutesInto].
 func (p *packedMinutes) addTo(sum []Minute, until int64) []Minute {
 	var m Minute
 	for offset := 0; offset < len(p.packed); {

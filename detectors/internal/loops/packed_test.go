@@ -90,7 +90,7 @@ func TestPackedLoopHoldsWhatASimpleOneWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		all := requests(rapid.SampledFrom([]int64{2, 40}).Draw(t, "minutes")).Draw(t, "requests")
 		loop := count(newTable(40), all)
-		if diff := cmp.Diff(simpleMinutes(all), loop.AddMinutes(nil, math.MaxInt64), sameMinute); diff != "" {
+		if diff := cmp.Diff(simpleMinutes(all), loop.MergeMinutesInto(nil, math.MaxInt64), sameMinute); diff != "" {
 			t.Fatal(diff)
 		}
 		var samples []Sample
@@ -153,7 +153,7 @@ func TestLegacyLoopIsReadWhole(t *testing.T) {
 		expect.Equal(t, "instances", l.Instances, Sketch{5, 6})
 		expect.Equal(t, "notes", *l.Notes(), Notes{Sketch{7}, []Detail{{4, "d"}}, []string{"x"}, "b"})
 		expect.Equal(t, "samples", l.Samples(), []Sample{{5, "s", 3, "a", "get", "/u", "me", 404, "m", 8}, {Time: 180000000, AuditID: "z", URI: "/u"}})
-		expect.Equal(t, "minutes", cmp.Diff(l.AddMinutes(nil, math.MaxInt64), []Minute{
+		expect.Equal(t, "minutes", cmp.Diff(l.MergeMinutesInto(nil, math.MaxInt64), []Minute{
 			{Bucket{120000001, 120000009, 3}, [2]uint32{0, 8}, [8]uint32{5, 6}, 2}, {Bucket{180000000, 180000000, 1}, [2]uint32{}, [8]uint32{6}, 1},
 		}, sameMinute), "")
 	}

@@ -59,9 +59,11 @@ func (s *Series) First() int64 {
 // Last returns the time of the last request.
 func (s *Series) Last() int64 { return s.last }
 
-// AddMinutes merges the series' latest minutes into sum, which is in order of time, and
+// MergeMinutesInto merges the series' latest minutes into sum, which is in order of time, and
 // returns the result. It leaves out minutes whose number is above until.
-func (s *Series) AddMinutes(sum []Minute, until int64) []Minute { return s.minutes.addTo(sum, until) }
+func (s *Series) MergeMinutesInto(sum []Minute, until int64) []Minute {
+	return s.minutes.addTo(sum, until)
+}
 
 // Since counts the requests in the buckets that end at a time or later.
 func (s *Series) Since(at int64) (count int64) {
@@ -111,7 +113,7 @@ func (s *Series) addBreak(at int64, minutesKept int) {
 // since more would tell a judge nothing. The newest breaks all stay, because late
 // requests may yet fall between them.
 func (s *Series) dropRedundantBreaks() {
-	minutes := s.AddMinutes(nil, math.MaxInt64)
+	minutes := s.MergeMinutesInto(nil, math.MaxInt64)
 	// slot gives the minutes odd numbers, and the gaps around them even ones.
 	slot := func(at int64) int {
 		index, found := findMinute(minutes, at/minuteMicros)

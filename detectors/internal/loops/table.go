@@ -22,7 +22,7 @@ type Limits struct {
 
 // Table is one detector's loops in one cluster. Its exported fields are stored.
 //
-// To count a request, call [Table.Find], then [Table.Admit], then [Table.Open] if the
+// To count a request, call [Table.Find], then [Table.ShouldCount], then [Table.Open] if the
 // loop is new, and then [Table.Add].
 type Table struct {
 	Loops loopsByKey `json:"loops,omitempty"`
@@ -70,10 +70,10 @@ func (t *Table) minutesKept() int { return t.limits.Minutes + unsettledMinutes }
 // Find returns the loop with a key, or nil if there is none.
 func (t *Table) Find(key uint64) *Loop { return t.Loops[key] }
 
-// Admit reports whether a request should be counted. It reports false for a request that
+// ShouldCount reports whether a request should be counted. It reports false for a request that
 // has been counted before, and has been sent again in another batch. loop is the request's
 // loop, or nil if it has none yet.
-func (t *Table) Admit(loop *Loop, identity uint64, at int64) bool {
+func (t *Table) ShouldCount(loop *Loop, identity uint64, at int64) bool {
 	// Nearly every request is later than its loop's last, and so needs no search.
 	if loop != nil && at <= loop.Last() && t.Counted.Has(identity, at) {
 		return false

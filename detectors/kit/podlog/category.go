@@ -88,5 +88,5 @@ func (c Category) hasAny(some Category) bool { return c&some != 0 }
 // verb of [Forbidden]. The map is empty if the message is not in the category. It
 // belongs to the caller.
 func Parts(category Category, message string) map[string]string {
-	return logline.Find(logline.Signs(category), message)
+	return logline.Find(logline.Category(category), message)
 }

@@ -26,12 +26,12 @@ type Line struct {
 // from a stored record. Its Event has no time. Finding the categories is slow, so do not
 // call NewLine for every event.
 func NewLine(log *auditsiftv1.LogLine) Line {
-	return Line{LogLine: log, Event: &detectors.Event{Log: log}, Categories: Category(logline.SignsOf(log))}
+	return Line{LogLine: log, Event: &detectors.Event{Log: log}, Categories: Category(logline.CategoriesOf(log))}
 }
 
 // sharedCategories finds a line's categories once for all detectors.
 var sharedCategories = detectors.NewFact(detectors.LogLines, func(event *detectors.Event) Category {
-	return Category(logline.SignsOf(event.Log))
+	return Category(logline.CategoriesOf(event.Log))
 })
 
 // observedLine returns the Line of the event that is being observed, which must not be a request.
@@ -63,7 +63,7 @@ func (l Line) Parts(category Category) map[string]string { return Parts(category
 
 // IsWarningOrWorse reports whether the line's level is warning, error or fatal. A line
 // with no level counts if its words are those of an error.
-func (l Line) IsWarningOrWorse() bool { return logline.IsComplaint(l.LogLine) }
+func (l Line) IsWarningOrWorse() bool { return logline.IsWarningOrWorse(l.LogLine) }
 
 // Instance tells one running copy of a component from another. It is the pod, or else the node.
 func (l Line) Instance() string { return cmp.Or(l.Pod, l.Node) }

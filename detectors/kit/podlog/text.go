@@ -23,7 +23,7 @@ func TemplateLiterals(template string) []string { return logline.Literals(templa
 
 // TemplateError returns the part of a template that comes from a structured line's error
 // field. If there is no such part, it returns the whole template.
-func TemplateError(template string) string { return logline.Cause(template) }
+func TemplateError(template string) string { return logline.TemplateError(template) }
 
 // ShortTemplate cuts a template to a length that suits a title, between words if it can.
 func ShortTemplate(template string) string {

@@ -6,6 +6,7 @@
 package sources
 
 import (
+	"strings"
 	"time"
 
 	"github.com/auditsift/auditsift/detectors"
@@ -49,12 +50,12 @@ const (
 // Need returns the need for an audit log, with advice that says how little the detector
 // sees in its other sources alone.
 func Need(other Source, more ...Source) detectors.Need {
-	seen := other.shows()
+	seen := []string{other.shows()}
 	for _, source := range more {
-		seen += ", and " + source.shows()
+		seen = append(seen, source.shows())
 	}
 	need := detectors.NeedAuditLog()
-	need.Advice = "Without them it sees only " + seen + ". " + need.Advice
+	need.Advice = "Without them it sees only " + strings.Join(seen, ", and ") + ". " + need.Advice
 	return need
 }
 

@@ -205,6 +205,6 @@ func setNames(clusters []*Cluster) {
 			declared.Name = declared.ID
 		}
 		name := cmp.Or(cluster.Name, declared.Name, declared.ID)
-		cluster.Name = text.Clip(text.Line(name), maxNameBytes)
+		cluster.Name = text.Clip(text.SafeLine(name), maxNameBytes)
 	}
 }

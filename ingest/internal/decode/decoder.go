@@ -62,9 +62,9 @@ type Options struct {
 
 // Decoder decodes streams one after another. It is not safe for concurrent use.
 type Decoder struct {
-	// Redelivers is set once the decoder has seen an envelope whose sender repeats it until it is
+	// SenderRetries is set once the decoder has seen an envelope whose sender repeats it until it is
 	// accepted, even if the envelope holds no event.
-	Redelivers bool
+	SenderRetries bool
 	// FirehoseRequest is the id of the Firehose request that the decoder has seen, or empty.
 	FirehoseRequest string
 

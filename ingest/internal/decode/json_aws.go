@@ -46,7 +46,7 @@ func readSubscriptionHeader(d *Decoder, header fields) bool {
 func readFirehoseHeader(d *Decoder, header fields) bool {
 	if id := header.text("requestId"); id != "" && header["records"] != nil {
 		d.FirehoseRequest = copyText(id, maxNameBytes)
-		d.Redelivers = true
+		d.SenderRetries = true
 	}
 	return true
 }

@@ -21,7 +21,7 @@ func decodePubSubPush(d *Decoder, push jsonObject) bool {
 	if !hasSubscription && !message.hasAny("messageId", "message_id") {
 		return false
 	}
-	d.Redelivers = true
+	d.SenderRetries = true
 	if message["data"] == nil {
 		d.skip(Unrecognized, push.line)
 	} else {

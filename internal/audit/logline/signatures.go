@@ -8,7 +8,7 @@ import (
 
 // A signature is one wording of a kind of message.
 type signature struct {
-	sign Signs
+	category Category
 	// atAnyLevel makes info and debug lines count too. By default only warnings, worse, and lines with no level count.
 	atAnyLevel bool
 	// keywords are required: a message must contain at least one. They spare nearly every line the patterns.
@@ -49,52 +49,52 @@ const quotedObject = `(?P<resource>[a-z][a-z0-9]*)(?:\.(?P<group>[a-z0-9.-]+))? 
 // streamingList matches the errors of a client that tries a streaming list on an API server that has none.
 var streamingList = regexp.MustCompile(`(?i)sendInitialEvents|watch-?list|watch stream was requested`)
 
-// signatures is the table of known wordings. [Find] tries those of one sign in this order.
+// signatures is the table of known wordings. [Find] tries those of one category in this order.
 var signatures = []signature{
 	// What the API server answers.
 	{
-		sign:     Forbidden,
+		category: Forbidden,
 		keywords: []string{`" cannot `},
 		pattern: regexp.MustCompile(`(?:"(?P<name>[^"\s]+)" is )?forbidden: User "(?P<user>[^"]+)" cannot (?P<verb>[a-z]+) ` +
 			`(?:path "(?P<path>[^"]+)"|resource "(?P<resource>[^"/]+)(?:/(?P<subresource>[^"]+))?" ` +
 			`in API group "(?P<group>[^"]*)"(?: in the namespace "(?P<namespace>[^"]+)")?)`),
 	},
-	{sign: Unauthorized, keywords: []string{"the server has asked for the client to provide credentials"}},
+	{category: Unauthorized, keywords: []string{"the server has asked for the client to provide credentials"}},
 	{
-		sign:     Unauthorized,
+		category: Unauthorized,
 		keywords: []string{": Unauthorized"},
 		pattern:  regexp.MustCompile(`(?:to (?:list|watch) \*?\S+|resource lock \S+): Unauthorized\b`),
 	},
 	{
-		sign:     RefusedByAdmission,
+		category: RefusedByAdmission,
 		keywords: []string{"is forbidden: "},
 		pattern:  regexp.MustCompile(quotedObject + ` is forbidden: `),
 		unless:   regexp.MustCompile(`" cannot `),
 	},
 	{
-		sign:     NotFound,
+		category: NotFound,
 		keywords: []string{`" not found`},
 		pattern:  regexp.MustCompile(`(?:^|[ "=\[(])` + quotedObject + ` not found`),
 		// An informer's cache answers in the same words, but in the singular.
 		unless: regexp.MustCompile(`(?:^|[ "=\[(])[a-z0-9]*(?:[^s\W]|ss)(?:\.[a-z0-9.-]+)? "[^"\s]+" not found`),
 	},
 	{
-		sign:     APINotServed,
+		category: APINotServed,
 		keywords: []string{"the server could not find the requested resource"},
 		pattern:  regexp.MustCompile(`requested resource \((?P<verb>[a-z]+) (?P<resource>[a-z0-9]+)(?:\.(?P<group>[a-z0-9.-]+))?`),
 	},
 	{
-		sign:     APINotServed,
+		category: APINotServed,
 		keywords: []string{"the server could not find the requested resource"},
 		pattern:  regexp.MustCompile(`to (?P<verb>list|watch) (?P<type>\*?\S+): the server could not`),
 	},
 	{
-		sign:     APINotServed,
+		category: APINotServed,
 		keywords: []string{"no matches for kind "},
 		pattern:  regexp.MustCompile(`no matches for kind "(?P<kind>\w+)" in version "(?:(?P<group>[^"/]+)/)?(?P<version>v\w+)"`),
 	},
 	{
-		sign: APIUnavailable,
+		category: APIUnavailable,
 		keywords: []string{
 			"unable to retrieve the complete list of server APIs", "couldn't get resource list for",
 			"failed to discover some groups",
@@ -102,49 +102,49 @@ var signatures = []signature{
 		pattern: regexp.MustCompile(`(?:server APIs: |resource list for |map\[)(?P<group>[a-z0-9.-]+)/(?P<version>v\w+)`),
 	},
 	{
-		sign: APIUnavailable,
+		category: APIUnavailable,
 		keywords: []string{
 			"the server is currently unable to handle the request", "the server could not find the requested resource",
 		},
 		pattern: regexp.MustCompile(`\(get [^ .]+\.(?P<group>(?:\w+\.)?metrics\.k8s\.io)`),
 	},
 	{
-		sign:     Invalid,
+		category: Invalid,
 		keywords: []string{`" is invalid: `},
 		unless:   streamingList,
 		pattern:  regexp.MustCompile(`(?P<kind>[A-Z]\w*)(?:\.(?P<group>[a-z0-9.-]+))? "(?P<name>[^"\s]*)" is invalid: (?P<answer>.*)`),
 	},
 	{
-		sign:     Invalid,
+		category: Invalid,
 		keywords: []string{"Request entity too large", "etcdserver: request is too large"},
 		pattern:  regexp.MustCompile(`(?P<answer>(?:Request entity|etcdserver: request is) too large.*)`),
 	},
 	{
-		sign:     Conflict,
+		category: Conflict,
 		keywords: []string{"Operation cannot be fulfilled on "},
 		pattern:  regexp.MustCompile(`fulfilled on ` + quotedObject),
 	},
 	{
-		sign:     AlreadyExists,
+		category: AlreadyExists,
 		keywords: []string{`" already exists`},
 		pattern:  regexp.MustCompile(quotedObject + ` already exists`),
 	},
 	{
-		sign:       Deprecated,
+		category:   Deprecated,
 		atAnyLevel: true,
 		keywords:   []string{", unavailable in v"},
 		pattern: regexp.MustCompile(`(?:(?P<group>[a-z0-9.-]+)/)?(?P<version>v\w+) (?P<kind>[A-Z]\w*) is deprecated in v[\d.]+\+, ` +
 			`unavailable in v(?P<release>[\d.]+)\+(?:; use (?P<successor>[\w./-]+) [A-Z])?`),
 	},
 	{
-		sign:     WebhookFailure,
+		category: WebhookFailure,
 		keywords: []string{`failed calling webhook "`},
 		pattern:  regexp.MustCompile(`failed calling webhook "(?P<name>[^"\s]+)": ?(?P<answer>.*)`),
 	},
 
 	// Why a call failed, where that is likely to pass.
 	{
-		sign: ConnectionFailure,
+		category: ConnectionFailure,
 		keywords: []string{
 			"connection refused", "connection reset", "connection lost", "i/o timeout", "no route to host",
 			"network is unreachable", "TLS handshake", "deadline exceeded", "Client.Timeout", "EOF", "broken pipe",
@@ -153,36 +153,36 @@ var signatures = []signature{
 		},
 	},
 	{
-		sign: NamesAPIServer,
+		category: NamesAPIServer,
 		keywords: []string{
 			":6443", ".0.1:443", "::1]:443", "/apis/", "/api/v1/", "in the time allotted", "apiserver is shutting down",
 			"etcdserver: ",
 		},
 	},
-	{sign: Waiting, keywords: []string{"aiting for", "not ready", "not yet", "not available"}},
+	{category: Waiting, keywords: []string{"aiting for", "not ready", "not yet", "not available"}},
 
 	// What client-go, controller-runtime and library-go say for every controller.
 	{
-		sign:       Throttled,
+		category:   Throttled,
 		atAnyLevel: true,
 		keywords:   []string{"client-side throttling", "Throttling request took"},
 		pattern:    regexp.MustCompile(`(?:Waited for|request took) (?P<wait>[0-9.hmµn]+s).*request: (?P<method>[A-Z]+):(?P<url>[^\s"]+)`),
 	},
 	{
-		sign:       Throttled,
+		category:   Throttled,
 		atAnyLevel: true,
 		keywords:   []string{"client-side throttling"},
 		pattern:    regexp.MustCompile(`^Waited before sending request`),
 	},
 	{
-		sign:     InformerFailure,
+		category: InformerFailure,
 		keywords: []string{"ailed to list", "ailed to watch"},
 		unless:   streamingList,
 		pattern:  regexp.MustCompile(`(?:[Ff]ailed to (?:list|watch) (?P<type>\*[\w.]+|\S*/\w+, (?:Kind|Resource)=\w+): )+(?P<answer>.*)`),
 	},
-	{sign: ReconcileError, keywords: []string{"Reconciler error"}},
+	{category: ReconcileError, keywords: []string{"Reconciler error"}},
 	{
-		sign:     ReconcileError,
+		category: ReconcileError,
 		keywords: []string{"yncing", "sync ", "Sync ", "econcil", "failed with"},
 		unless:   regexp.MustCompile(`^Error syncing pod, skipping|caches? to sync`),
 		pattern: regexp.MustCompile(`(?i)\b(?:error (?:while )?(?:syncing|reconciling)|(?:failed|unable) to (?:sync|reconcile)|` +
@@ -190,22 +190,22 @@ var signatures = []signature{
 			`sync(?:ing)? (?:"[^"]*"|\{[^}]*\}|\S+) failed)\b|(?:^|err=")\S+ failed with ?: `),
 	},
 	{
-		sign:     ReconcileError,
+		category: ReconcileError,
 		keywords: []string{"queuing", "queueing", "retry", "desired number of replicas"},
 		unless:   regexp.MustCompile(`(?i)not re-?queue?ing`),
 		pattern: regexp.MustCompile(`(?i)\bre-?queue?ing\b|^error (?:handling|processing) \S+,? \(?(?:retrying|will retry)|` +
 			`^(?:err=")?failed to compute desired number of replicas`),
 	},
-	{sign: CacheNotSynced, keywords: []string{"caches to sync", "cache to be synced", "cache to sync"}},
+	{category: CacheNotSynced, keywords: []string{"caches to sync", "cache to be synced", "cache to sync"}},
 	{
-		sign:     NamesFinalizer,
+		category: NamesFinalizer,
 		keywords: []string{"inalizer"},
 		pattern:  regexp.MustCompile(`inalizer:? "?(?P<name>[\w-]+\.[\w./-]*\w)`),
 	},
 
 	// The life of a process.
 	{
-		sign:       Panic,
+		category:   Panic,
 		atAnyLevel: true,
 		keywords:   []string{"panic"},
 		pattern: regexp.MustCompile(`(?:^panic(?: recovered| occurred)?(?:$|:| error=)|(?:Observed a panic(?: in reconciler)?|` +
@@ -215,7 +215,7 @@ var signatures = []signature{
 	},
 	// Other programs say "fatal error" too. Go's is known by its trace, or by the runtime's own words.
 	{
-		sign:       Panic,
+		category:   Panic,
 		atAnyLevel: true,
 		keywords: []string{
 			"\ngoroutine ", "\nruntime stack:", "error: concurrent map", "error: all goroutines", "error: stack overflow",
@@ -224,39 +224,39 @@ var signatures = []signature{
 		pattern: regexp.MustCompile(`^fatal error: (?P<answer>.*)`),
 	},
 	{
-		sign: Exit,
+		category: Exit,
 		keywords: []string{
 			"unable to start manager", "problem running manager", "unable to create controller", "Manager exited non-zero",
 		},
 	},
-	{sign: Start, atAnyLevel: true, keywords: []string{"ttempting to acquire leader lease", "tarting manager"}},
+	{category: Start, atAnyLevel: true, keywords: []string{"ttempting to acquire leader lease", "tarting manager"}},
 	{
-		sign:       Shutdown,
+		category:   Shutdown,
 		atAnyLevel: true,
 		keywords: []string{
 			"SIGTERM", "SIGINT", "hutdown signal", "ermination signal", "eceived signal", "Stopping and waiting for non leader",
 		},
 	},
 	{
-		sign:       LeaseLost,
+		category:   LeaseLost,
 		atAnyLevel: true,
 		keywords:   []string{"ailed to renew lease"},
 		pattern:    regexp.MustCompile(`^[Ff]ailed to renew lease(?: (?P<name>[\w.-]+/[\w.-]+))?`),
 	},
-	{sign: LeaseLost, keywords: []string{"election lost", "stopped leading"}, unless: regexp.MustCompile(`Event[({]`)},
+	{category: LeaseLost, keywords: []string{"election lost", "stopped leading"}, unless: regexp.MustCompile(`Event[({]`)},
 
 	// What OpenShift's operators say of themselves.
 	{
-		sign:       ConditionChange,
+		category:   ConditionChange,
 		atAnyLevel: true,
 		keywords:   []string{" changed from "},
 		pattern:    regexp.MustCompile(`\b(?:Available|Degraded|Progressing) changed from (?:True|False|Unknown) to `),
 	},
-	{sign: OperatorStatus, atAnyLevel: true, keywords: []string{"egraded", "Set ClusterOperator conditions"}},
+	{category: OperatorStatus, atAnyLevel: true, keywords: []string{"egraded", "Set ClusterOperator conditions"}},
 	{
-		sign:       Bootstrap,
+		category:   Bootstrap,
 		atAnyLevel: true,
 		keywords:   []string{"ootstrap", "current members", "removed member", "deletion hook", "Install complete"},
 	},
-	{sign: StuckDeletion, keywords: []string{"unexpected items still remain in namespace"}},
+	{category: StuckDeletion, keywords: []string{"unexpected items still remain in namespace"}},
 }

@@ -30,8 +30,8 @@ func Template(message, cause string) string {
 	return text.Clip(template, maxTemplateBytes)
 }
 
-// Cause returns the part of a template that comes from the error field, or the whole template if there was no such field.
-func Cause(template string) string {
+// TemplateError returns the part of a template that comes from the error field, or the whole template if there was no such field.
+func TemplateError(template string) string {
 	if _, cause, found := strings.Cut(template, errorLabel); found {
 		return cause
 	}

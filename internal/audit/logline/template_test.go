@@ -72,8 +72,8 @@ func TestTemplatesAreFrozen(t *testing.T) {
 func TestTemplateTakesInTheError(t *testing.T) {
 	template := logline.Template("Reconciler error", "bucket \"photos\" is 12% over its quota\nand more")
 	expect.Equal(t, "template", template, "Reconciler error error=bucket * is *% over its quota")
-	expect.Equal(t, "cause", logline.Cause(template), "bucket * is *% over its quota")
-	expect.Equal(t, "cause with no error field", logline.Cause("it failed"), "it failed")
+	expect.Equal(t, "cause", logline.TemplateError(template), "bucket * is *% over its quota")
+	expect.Equal(t, "cause with no error field", logline.TemplateError("it failed"), "it failed")
 	expect.Equal(t, "literals", logline.Literals(template), []string{"Reconciler error", "over its quota", "bucket"})
 }
 

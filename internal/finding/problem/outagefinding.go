@@ -79,7 +79,7 @@ func describeOutage(symptoms []symptom, episodes []episode) string {
 	lines := []string{fmt.Sprintf("%s began to fail within minutes of one another, at %s. The signs are:",
 		text.Count(len(components), "component"), text.List(times, maxTimes))}
 	for _, detector := range slices.Sorted(maps.Keys(byDetector)) {
-		lines = append(lines, detector+" in "+text.Line(text.List(byDetector[detector], maxComponents))+".")
+		lines = append(lines, detector+" in "+text.SafeLine(text.List(byDetector[detector], maxComponents))+".")
 	}
 	return strings.Join(lines, "\n")
 }

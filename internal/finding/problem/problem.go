@@ -27,7 +27,7 @@ type Problem struct {
 func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []Problem {
 	fleet := newFleetIndex(clusters)
 	folded, suspect := foldOutages(finding.Visible(findings), fleet)
-	problems := Of(folded)
+	problems := ByFingerprint(folded)
 	for i, p := range problems {
 		problems[i].MayBeOutage = !slices.ContainsFunc(p.Findings, func(f *auditsiftv1.Finding) bool { return !suspect[f] })
 	}
@@ -35,8 +35,8 @@ func Group(findings []*auditsiftv1.Finding, clusters []*auditsiftv1.Cluster) []P
 	return problems
 }
 
-// Of only groups findings by fingerprint, without the other steps of [Group]. The findings must come worst first.
-func Of(findings []*auditsiftv1.Finding) []Problem {
+// ByFingerprint only groups findings by fingerprint, without the other steps of [Group]. The findings must come worst first.
+func ByFingerprint(findings []*auditsiftv1.Finding) []Problem {
 	problems := []Problem{}
 	index := map[string]int{}
 	for _, f := range findings {

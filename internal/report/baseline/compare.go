@@ -99,7 +99,7 @@ func judge(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) Verdict {
 
 func higherSeverity(f *auditsiftv1.Finding, earlier []*auditsiftv1.Finding) []string {
 	worst := slices.MinFunc(earlier, finding.Compare)
-	if finding.Rank(f.Severity) <= finding.Rank(worst.Severity) {
+	if finding.SeverityRank(f.Severity) <= finding.SeverityRank(worst.Severity) {
 		return nil
 	}
 	return []string{fmt.Sprintf("its severity rose from %s to %s", worst.Severity, f.Severity)}

@@ -67,7 +67,7 @@ func parse(content []byte) ([]*auditsiftv1.Finding, error) {
 		if f.Detector == "" || f.Component == "" {
 			return nil, fmt.Errorf("has a finding, number %d, that lacks a detector or a component", i+1)
 		}
-		if finding.Rank(f.Severity) == 0 {
+		if finding.SeverityRank(f.Severity) == 0 {
 			return nil, fmt.Errorf("has a finding, number %d, whose severity %q is not info, warning or critical", i+1, f.Severity)
 		}
 		finding.Identify(f, f.Cluster, f.Detector)

@@ -26,7 +26,7 @@ const defaultLimit, maxLimit = 100, 1000
 // because they change between pages, and an item that moved would be listed twice or not at
 // all.
 func sortKey(severity string, names ...string) string {
-	return strconv.Itoa(9-finding.Rank(severity)) + strings.Join(names, "\x00")
+	return strconv.Itoa(9-finding.SeverityRank(severity)) + strings.Join(names, "\x00")
 }
 
 // writePage sorts items in place by key, and writes the page that the query's limit and next

@@ -84,6 +84,6 @@ func newScanData(scan report.Scan) scanData {
 		Problems: wire.MarshalJSONList(problems),
 		Findings: findings,
 		Clusters: wire.MarshalJSONList(scan.Clusters),
-		Input:    scanInput{Read: report.Read(scan.Input), Notes: scan.Notes, Exempted: scan.Exempted},
+		Input:    scanInput{Read: report.InputText(scan.Input), Notes: scan.Notes, Exempted: scan.Exempted},
 	}
 }

@@ -30,7 +30,7 @@ func TestServedPageHasAStrictPolicy(t *testing.T) {
 func TestScanCannotEndItsScriptElement(t *testing.T) {
 	findings := []*auditsiftv1.Finding{{Fingerprint: "f", Title: hostile}}
 	var file strings.Builder
-	expect.OK(t, dashboard.WriteScan(&file, report.Scan{Problems: problem.Of(findings), Input: new(auditsiftv1.Input), Notes: []string{hostile}}))
+	expect.OK(t, dashboard.WriteScan(&file, report.Scan{Problems: problem.ByFingerprint(findings), Input: new(auditsiftv1.Input), Notes: []string{hostile}}))
 	expect.Contains(t, file.String(), "connect-src 'none'")
 	expect.Lacks(t, file.String(), "<!--")
 	expect.Equal(t, "ends of scripts", strings.Count(file.String(), "</script"), 2)

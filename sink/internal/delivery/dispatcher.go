@@ -127,7 +127,7 @@ func (d *Dispatcher) applyMutes(p problem.Problem, mutes []*auditsiftv1.Mute, cl
 	case len(unmuted) == 0:
 		routed.Mute = lastMute
 	default:
-		routed.unmuted = problem.Of(unmuted)[0]
+		routed.unmuted = problem.ByFingerprint(unmuted)[0]
 		routed.unmuted.Scope, routed.unmuted.MayBeOutage = p.Scope, p.MayBeOutage
 		// Muting a cluster ends the problem there only if that cluster has fallen silent.
 		if d.isActiveInLiveCluster(p, clusters) {

@@ -112,7 +112,7 @@ func (r *Record) clearFailure() {
 
 func (r *Record) setFailure(err error) {
 	const maxErrorBytes = 1000
-	r.Error = text.Clip(text.Line(err.Error()), maxErrorBytes)
+	r.Error = text.Clip(text.SafeLine(err.Error()), maxErrorBytes)
 	r.Remedy = notify.FailureOf(err).Remedy
 	r.TicketGone = errors.Is(err, notify.ErrGone)
 }

@@ -149,7 +149,7 @@ func (t *Table[T]) Swap(ctx context.Context, row Row[T]) (_ Row[T], err error) {
 	default:
 		ctx, cancel := context.WithTimeout(ctx, bus.CallTimeout)
 		defer cancel()
-		row.revision, err = bus.Swap(ctx, bucket, row.Key, value, row.revision)
+		row.revision, err = bus.CompareAndSet(ctx, bucket, row.Key, value, row.revision)
 		if err != nil {
 			return row, err
 		}

@@ -21,7 +21,7 @@ func on(cluster, version, state string, hours int) *auditsiftv1.Finding {
 	return &auditsiftv1.Finding{Cluster: cluster, Labels: map[string]string{"version": version}, Severity: "warning", State: state, Count: 100, FirstSeen: last, LastSeen: last}
 }
 
-func of(findings ...*auditsiftv1.Finding) problem.Problem { return problem.Of(findings)[0] }
+func of(findings ...*auditsiftv1.Finding) problem.Problem { return problem.ByFingerprint(findings)[0] }
 
 func TestWhatReopensATicket(t *testing.T) {
 	type later = [][]*auditsiftv1.Finding

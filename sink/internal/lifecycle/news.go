@@ -149,7 +149,7 @@ func growth(reported Summary, p problem.Problem) (kind Kind, message string) {
 func worsening(reported Summary, p problem.Problem) string {
 	const rateFactor, countFactor = 2, 10
 	switch {
-	case finding.Rank(p.Severity) > finding.Rank(reported.Severity):
+	case finding.SeverityRank(p.Severity) > finding.SeverityRank(reported.Severity):
 		return fmt.Sprintf("Its severity has risen from %s to %s.", reported.Severity, p.Severity)
 	case reported.PerDay > 0 && p.RequestsPerDay/rateFactor >= reported.PerDay:
 		return fmt.Sprintf("It has risen from about %s to %s requests a day.", text.Number(reported.PerDay), text.Number(p.RequestsPerDay))

@@ -77,7 +77,7 @@ func checkVerdict(f *auditsiftv1.Finding) error {
 	switch {
 	case f.State != auditsiftv1.StateActive && f.State != auditsiftv1.StateEnded:
 		return fmt.Errorf("its state %q is not active, ended or withdrawn", f.State)
-	case finding.Rank(f.Severity) == 0:
+	case finding.SeverityRank(f.Severity) == 0:
 		return fmt.Errorf("its severity %q is not info, warning or critical", f.Severity)
 	case f.Title == "":
 		return errors.New("it has no title")

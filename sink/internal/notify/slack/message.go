@@ -71,7 +71,7 @@ func problemMessage(p problem.Problem) message {
 			add(block{Type: "section", Text: plain(heading+body, sectionBytes)})
 		}
 	}
-	add(block{Type: "header", Text: plain(text.Line(title), headerBytes)})
+	add(block{Type: "header", Text: plain(text.SafeLine(title), headerBytes)})
 	if len(p.Findings) > 0 {
 		worst := p.Findings[0]
 		section("", worst.Actual)
@@ -129,6 +129,6 @@ var (
 // escape makes content literal and cuts it to limit bytes, without leaving half an entity at
 // the end.
 func escape(content string, limit int) string {
-	escaped := escaper.Replace(strings.Join(text.Lines(content), "\n"))
+	escaped := escaper.Replace(strings.Join(text.SafeLines(content), "\n"))
 	return cutEntity.ReplaceAllString(text.Clip(escaped, limit), "…")
 }
