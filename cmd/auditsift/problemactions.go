@@ -61,7 +61,7 @@ func problemsLinkCommand() *cobra.Command {
 		Args:  needArgs("a problem's ID and a ticket's KEY", 2),
 	}
 	server := serverFlag(cmd)
-	sinkName := cmd.Flags().String("sink", "", "`NAME` of the Jira sink, if there are several")
+	sinkName := cmd.Flags().String("sink", "", "`NAME` of the ticket sink, if there are several")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		linked, err := server.Link(cmd.Context(), args[0], *sinkName, args[1])
 		if err != nil {

@@ -94,7 +94,7 @@ func (r rules) lineKey(line podlog.Line) podlog.Key {
 func (r rules) isFault(m podlog.Message, timeline podlog.Timeline) bool {
 	// Pods that each wait only a few times are merely starting.
 	const linesAtStart = 3
-	return m.Count() > int64(linesAtStart*m.Replicas()) && r.Met(m, timeline)
+	return m.Count() > int64(linesAtStart*m.Replicas()) && r.IsFault(m, timeline)
 }
 
 func searchWords(m podlog.Message) []string {

@@ -15,7 +15,7 @@ func podLogRule(settings detectors.Settings) podlog.Rule {
 	return podlog.Rule{
 		Detector:    name,
 		Key:         lineKey,
-		IsFault:     podlog.APIErrorPersistence(settings).Met,
+		IsFault:     podlog.APIErrorPersistence(settings).IsFault,
 		SearchWords: searchWords,
 		Describe:    describeLines,
 	}

@@ -46,7 +46,7 @@ func newState(settings detectors.Settings) detectors.State {
 	return podlog.Rule{
 		Detector:    name,
 		Key:         lineKey,
-		IsFault:     defaults.Configured(settings).Met,
+		IsFault:     defaults.Configured(settings).IsFault,
 		SearchWords: searchWords,
 		Describe:    describe,
 	}.NewState()

@@ -38,7 +38,7 @@ func newState(settings detectors.Settings) detectors.State {
 		// A rare warning from each of hundreds of replicas drowns no log, so the rate grows with their number.
 		rule := configured
 		rule.PerMinute = max(rule.PerMinute, eachPerMinute*m.Replicas())
-		return rule.Met(m, timeline)
+		return rule.IsFault(m, timeline)
 	}
 	return podlog.Rule{Detector: name, Key: lineKey, IsFault: isFault, Describe: describe}.NewState()
 }

@@ -91,7 +91,7 @@ func (r rules) stuckObjects(m podlog.Message, timeline podlog.Timeline) []string
 		return nil
 	}
 	return slices.DeleteFunc(m.Objects(), func(object string) bool {
-		if !r.MetForObject(m, object, timeline) || m.IsSporadic(object) {
+		if !r.IsFaultForObject(m, object, timeline) || m.IsSporadic(object) {
 			return true
 		}
 		// A conflict is expected now and then, and the next try resolves it.

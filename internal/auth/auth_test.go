@@ -37,7 +37,7 @@ func admit(policy auth.Policy, peer, line string, header ...string) int {
 	mux, answer := http.NewServeMux(), httptest.NewRecorder()
 	for _, pattern := range []string{"/", auth.IngestRoute} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			_, status, _ := policy.ShouldCount(r)
+			_, status, _ := policy.Admit(r)
 			w.WriteHeader(status)
 		})
 	}

@@ -24,9 +24,9 @@ var crossSite = http.NewCrossOriginProtection()
 var errForeignHost = errors.New("with no credentials configured, this server answers only to localhost or an IP address; " +
 	"set auth in its config, or start it with --allow-unauthenticated")
 
-// ShouldCount decides whether a request that a ServeMux has matched may proceed. With an error,
+// Admit decides whether a request that a ServeMux has matched may proceed. With an error,
 // it returns the HTTP status to answer. If the server asks for no credential, the caller has no name.
-func (p Policy) ShouldCount(r *http.Request) (caller Caller, status int, err error) {
+func (p Policy) Admit(r *http.Request) (caller Caller, status int, err error) {
 	if crossSite.Check(r) != nil {
 		return caller, http.StatusForbidden, errors.New("a page from another site may not change anything here")
 	}
@@ -54,7 +54,7 @@ func (p Policy) MayRead(r *http.Request) bool {
 	if !p.Keyring.GuardsHTTP() {
 		return true
 	}
-	_, _, err := p.ShouldCount(r)
+	_, _, err := p.Admit(r)
 	return err == nil
 }
 

@@ -1,6 +1,6 @@
 // Package auth decides who may do what. A [Keyring] knows the tokens and their roles,
 // and a [Policy] protects a listener with a keyring, an authenticating proxy and TLS.
-// Start at [Policy.ShouldCount], which judges each HTTP request.
+// Start at [Policy.Admit], which judges each HTTP request.
 package auth
 
 import (

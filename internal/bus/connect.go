@@ -22,8 +22,8 @@ type Bus struct {
 	Conn      *nats.Conn
 	JetStream jetstream.JetStream
 	Store
-	address  string
-	patience time.Duration
+	address        string
+	publishTimeout time.Duration
 	// anonymous is set if the connection presents no credential.
 	anonymous bool
 }
@@ -45,7 +45,7 @@ type Options struct {
 	Log *slog.Logger
 }
 
-const defaultPatience = 3 * time.Second
+const defaultPublishTimeout = 3 * time.Second
 
 // Connect opens a connection that reconnects after an outage of any length.
 func Connect(options Options) (*Bus, error) {
@@ -70,11 +70,11 @@ func Connect(options Options) (*Bus, error) {
 		return nil, err
 	}
 	return &Bus{
-		Conn:      conn,
-		JetStream: js,
-		address:   address,
-		patience:  cmp.Or(options.PublishTimeout, defaultPatience),
-		anonymous: options.Login.isAnonymous() && address == options.URL,
+		Conn:           conn,
+		JetStream:      js,
+		address:        address,
+		publishTimeout: cmp.Or(options.PublishTimeout, defaultPublishTimeout),
+		anonymous:      options.Login.isAnonymous() && address == options.URL,
 	}, nil
 }
 

@@ -49,7 +49,7 @@ func Get(ctx context.Context, bucket jetstream.KeyValue, key string) (value []by
 	return entry.Value(), entry.Revision(), nil
 }
 
-// CompareAndSet writes a key if it is still at the revision that [Get] or Swap returned, and
+// CompareAndSet writes a key if it is still at the revision that [Get] or CompareAndSet returned, and
 // returns the new revision. Otherwise it returns [ErrChanged].
 func CompareAndSet(ctx context.Context, bucket jetstream.KeyValue, key string, value []byte, revision uint64) (next uint64, err error) {
 	if revision == 0 {

@@ -42,7 +42,7 @@ func (b *Bus) PublishBatch(ctx context.Context, cluster, id string, events *audi
 	if err != nil {
 		return Stored{}, err
 	}
-	deadline := time.Now().Add(b.patience)
+	deadline := time.Now().Add(b.publishTimeout)
 	backoff := retry.Backoff{Longest: time.Second}
 	for {
 		ack, err := b.publishOnce(ctx, message)

@@ -62,7 +62,7 @@ func (p *Process) serveMetrics(w http.ResponseWriter, r *http.Request) {
 // once every stage is ready.
 func (p *Process) guard(stage Service, route http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		caller, status, err := p.Policy.ShouldCount(r)
+		caller, status, err := p.Policy.Admit(r)
 		if err != nil {
 			p.Env.Metrics.GetOrCreateCounter(fmt.Sprintf(`auditsift_auth_refused_total{code="%d"}`, status)).Inc()
 		} else if !p.started.Load() {

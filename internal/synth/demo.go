@@ -42,8 +42,8 @@ type demoLogs struct {
 	files  map[string]*Log
 }
 
-func (r *demoLogs) write(folder string) error {
-	for name, log := range r.files {
+func (d *demoLogs) write(folder string) error {
+	for name, log := range d.files {
 		path := filepath.Join(folder, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 			return err
@@ -55,18 +55,18 @@ func (r *demoLogs) write(folder string) error {
 	return nil
 }
 
-func (r *demoLogs) file(name string) *Log {
-	if r.files[name] == nil {
-		r.files[name] = &Log{Origin: r.origin}
+func (d *demoLogs) file(name string) *Log {
+	if d.files[name] == nil {
+		d.files[name] = &Log{Origin: d.origin}
 	}
-	return r.files[name]
+	return d.files[name]
 }
 
-func (r *demoLogs) audit() *Log { return r.file("audit.log") }
+func (d *demoLogs) audit() *Log { return d.file("audit.log") }
 
 // repeatToEnd repeats a call until the cluster's logs stop.
-func (r *demoLogs) repeatToEnd(from, every time.Duration, call Call) {
-	r.audit().Repeat(from, every, int((demoLength-r.silentFor-from)/every)+1, call)
+func (d *demoLogs) repeatToEnd(from, every time.Duration, call Call) {
+	d.audit().Repeat(from, every, int((demoLength-d.silentFor-from)/every)+1, call)
 }
 
 // A demoFault adds one problem's records to a cluster's logs.

@@ -33,13 +33,13 @@ type Configured struct {
 // Basis returns what a stored state depends on besides its version: the detector's
 // Definition and thresholds. It is empty for a detector with no Definition, whose state
 // outlives a change of thresholds.
-func (d Configured) Basis() string {
-	if d.Definition == "" {
+func (c Configured) Basis() string {
+	if c.Definition == "" {
 		return ""
 	}
-	parts := []string{d.Definition}
-	for _, threshold := range d.Thresholds {
-		parts = append(parts, d.Settings.Format(threshold))
+	parts := []string{c.Definition}
+	for _, threshold := range c.Thresholds {
+		parts = append(parts, c.Settings.Format(threshold))
 	}
 	return strings.Join(parts, " ")
 }

@@ -47,14 +47,14 @@ type DetectorState struct {
 }
 
 // NewDetectorState returns the state for a cluster that has sent nothing yet.
-func (d Configured) NewDetectorState(cluster string) *DetectorState {
+func (c Configured) NewDetectorState(cluster string) *DetectorState {
 	return &DetectorState{
-		State:          d.NewState(d.Settings),
+		State:          c.NewState(c.Settings),
 		GivenLabels:    map[string]string{},
 		InferredLabels: map[string]string{},
 		PastVersions:   map[string]pastVersions{},
 		Input:          new(auditsiftv1.Input),
-		detector:       d,
+		detector:       c,
 		cluster:        cluster,
 	}
 }

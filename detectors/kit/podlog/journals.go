@@ -47,16 +47,16 @@ func (j *Journal[F]) Last() detectors.Entry[F] { return j.Entries[len(j.Entries)
 const maxJournals = 512
 
 // Reads returns log lines and RequestKinds, so that the driver can skip the other requests.
-func (s *Journals[F]) Reads() detectors.EventKinds { return detectors.LogLines | s.RequestKinds }
+func (j *Journals[F]) Reads() detectors.EventKinds { return detectors.LogLines | j.RequestKinds }
 
 // Observe hands an event to OnLine or OnRequest.
-func (s *Journals[F]) Observe(pass *detectors.Pass, event *detectors.Event) {
+func (j *Journals[F]) Observe(pass *detectors.Pass, event *detectors.Event) {
 	if event.Log != nil {
 		line := observedLine(pass, event)
-		s.StoredHistory.observe(line)
-		s.OnLine(line)
-	} else if s.OnRequest != nil && event.Request.Counted {
-		s.OnRequest(event)
+		j.StoredHistory.observe(line)
+		j.OnLine(line)
+	} else if j.OnRequest != nil && event.Request.Counted {
+		j.OnRequest(event)
 	}
 }
 
@@ -64,58 +64,58 @@ func (k Key) mapKey() string { return k.Component + "\n" + k.Template + "\n" + k
 
 // Add keeps a record in the journal of a key, whose Object is ignored. If there are too
 // many journals, those that ended longest ago are dropped.
-func (s *Journals[F]) Add(key Key, event *detectors.Event, note detectors.Note[F]) {
-	if s.StoredByKey == nil {
-		s.StoredByKey = map[string]*Journal[F]{}
+func (j *Journals[F]) Add(key Key, event *detectors.Event, note detectors.Note[F]) {
+	if j.StoredByKey == nil {
+		j.StoredByKey = map[string]*Journal[F]{}
 	}
 	name := key.mapKey()
-	if s.StoredByKey[name] == nil {
-		if len(s.StoredByKey) >= maxJournals {
-			s.evictOldest()
+	if j.StoredByKey[name] == nil {
+		if len(j.StoredByKey) >= maxJournals {
+			j.evictOldest()
 		}
-		s.StoredByKey[name] = &Journal[F]{Key: key.clone()}
+		j.StoredByKey[name] = &Journal[F]{Key: key.clone()}
 	}
-	s.StoredByKey[name].Add(event, note)
+	j.StoredByKey[name].Add(event, note)
 }
 
 // evictOldest drops an eighth of the journals at once, since finding the oldest is slow.
-func (s *Journals[F]) evictOldest() {
-	all := s.All()
+func (j *Journals[F]) evictOldest() {
+	all := j.All()
 	slices.SortStableFunc(all, func(a, b *Journal[F]) int { return cmp.Compare(a.Last().TimeMicros, b.Last().TimeMicros) })
 	for _, journal := range all[:maxJournals/8] {
-		delete(s.StoredByKey, journal.mapKey())
-		s.StoredEvicted++
+		delete(j.StoredByKey, journal.mapKey())
+		j.StoredEvicted++
 	}
 }
 
 // Evicted returns how many journals have been dropped to bound memory. Report passes it to the Pass's Overflowed.
-func (s *Journals[F]) Evicted() int64 { return s.StoredEvicted }
+func (j *Journals[F]) Evicted() int64 { return j.StoredEvicted }
 
 // Get returns the journal of a key, or nil if there is none.
-func (s *Journals[F]) Get(key Key) *Journal[F] { return s.StoredByKey[key.mapKey()] }
+func (j *Journals[F]) Get(key Key) *Journal[F] { return j.StoredByKey[key.mapKey()] }
 
 // All returns a new slice of all the journals, sorted by their keys.
-func (s *Journals[F]) All() (all []*Journal[F]) {
-	for _, name := range slices.Sorted(maps.Keys(s.StoredByKey)) {
-		all = append(all, s.StoredByKey[name])
+func (j *Journals[F]) All() (all []*Journal[F]) {
+	for _, name := range slices.Sorted(maps.Keys(j.StoredByKey)) {
+		all = append(all, j.StoredByKey[name])
 	}
 	return all
 }
 
 // Timeline returns the cluster's timeline, as all the lines so far show it.
-func (s *Journals[F]) Timeline(pass *detectors.Pass) Timeline { return s.StoredHistory.timeline(pass) }
+func (j *Journals[F]) Timeline(pass *detectors.Pass) Timeline { return j.StoredHistory.timeline(pass) }
 
 // KnowsCollectionTime reports whether a log or a must-gather shows when the input was
 // collected. Manifests alone do not, so they cannot show how long something has lasted.
-func (s *Journals[F]) KnowsCollectionTime() bool {
-	return s.StoredHistory.Latest != 0 || s.StoredHistory.Collected != 0
+func (j *Journals[F]) KnowsCollectionTime() bool {
+	return j.StoredHistory.Latest != 0 || j.StoredHistory.Collected != 0
 }
 
 // AddConditionChange tells the timeline of a change in an operator's condition that a
 // request has shown. Many such changes at once are a disruption. changed is the time of the
 // change, and seen is the time of the request. Changes in log lines are noted without this call.
-func (s *Journals[F]) AddConditionChange(component string, changed, seen time.Time) {
-	history := &s.StoredHistory
+func (j *Journals[F]) AddConditionChange(component string, changed, seen time.Time) {
+	history := &j.StoredHistory
 	history.Latest = max(history.Latest, seen.UnixMicro())
 	history.addUnsettled(changed.UnixMicro()/minute, uint32(xxh3.HashString(component)))
 }

@@ -76,13 +76,13 @@ func APIErrorPersistence(settings detectors.Settings) Persistence {
 	return p
 }
 
-// Met reports whether a message's lines, taken together, are a fault. It fits a rule's IsFault.
-func (p Persistence) Met(m Message, timeline Timeline) bool {
+// IsFault reports whether a message's lines, taken together, are a fault. It can be used as [Rule.IsFault].
+func (p Persistence) IsFault(m Message, timeline Timeline) bool {
 	return p.metBy(&m.counted.activity, m, timeline)
 }
 
-// MetForObject reports whether the lines about one of [Message.Objects] are a fault on their own.
-func (p Persistence) MetForObject(m Message, object string, timeline Timeline) bool {
+// IsFaultForObject reports whether the lines about one of [Message.Objects] are a fault on their own.
+func (p Persistence) IsFaultForObject(m Message, object string, timeline Timeline) bool {
 	act := m.counted.Objects[object]
 	return act != nil && p.metBy(act, m, timeline)
 }

@@ -21,7 +21,7 @@ type Rule struct {
 	// Key says what a line is counted as. For a line that is not to be counted, it returns
 	// the zero Key. It is given every program's output that has a time, so it must be quick.
 	Key func(Line) Key
-	// IsFault reports whether a message is a fault. It is most often a [Persistence.Met].
+	// IsFault reports whether a message is a fault. It is most often a [Persistence.IsFault].
 	IsFault func(Message, Timeline) bool
 	// SearchWords returns texts that all of a message's lines contain, by which the reproduce
 	// command finds them. The default is the [TemplateLiterals] of the latest line. A text

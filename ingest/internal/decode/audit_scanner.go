@@ -12,7 +12,8 @@ import (
 
 // scanner is a hand-written reader of compact JSON, with which [scanner.scanAudit] reads audit records.
 //
-// # FIGURES
+// The scanner is ours because it turns a record into an event about three times as fast as
+// segmentio/encoding does. BenchmarkAuditRecord measures both, and docs/performance.md has the figures.
 //
 // After a failure every method returns at once, so a caller need only check failed at the end.
 type scanner struct {

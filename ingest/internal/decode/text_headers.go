@@ -31,7 +31,8 @@ type textHeader func(line string) (parsedLine, bool)
 // style goes before a general one.
 //
 // To add a style, write a textHeader in this file, add it here, and add a case to textHeaderCases.
-// [parseOpenShiftMonitor] is a short one to copy. Every log line can be passed to every textHeader, so
+// [parseOpenShiftMonitor] is a short one to copy. Set the level with [parseLevel], and the time with
+// [parseLogTime], or with [parseYearless] if it has no year. Every log line can be passed to every textHeader, so
 // each should reject other lines quickly, for example with a pattern that starts with ^.
 var textHeaders = []textHeader{
 	parseKlog,

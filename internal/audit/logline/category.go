@@ -46,10 +46,10 @@ const (
 )
 
 // Any reports whether the set has at least one of the given categories.
-func (s Category) Any(some Category) bool { return s&some != 0 }
+func (c Category) Any(some Category) bool { return c&some != 0 }
 
 // All reports whether the set has every one of the given categories.
-func (s Category) All(some Category) bool { return s&some == some }
+func (c Category) All(some Category) bool { return c&some == some }
 
 // CategoriesOf returns the kinds of message that a line is.
 func CategoriesOf(line *auditsiftv1.LogLine) (categories Category) {

@@ -4,5 +4,5 @@
 // Start in template.go; masker.go has the rules.
 //
 // [CategoriesOf] says which known kinds of message a line is, and [Find] extracts the details of one kind.
-// Start in categories.go. To recognise another wording, add an entry to the table in signatures.go.
+// Start in category.go. To recognise another wording, add an entry to the table in signatures.go.
 package logline

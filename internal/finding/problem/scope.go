@@ -18,13 +18,13 @@ const (
 	// significance bounds the share of problems that get a scope although labels have
 	// nothing to do with them.
 	significance = 0.025
-	// minAffected is the minRows affected clusters that a scope can have.
+	// minAffected is the fewest affected clusters that a scope can have.
 	minAffected = 3
 	// minCoverage is the least share of a problem's clusters that must be inside its scope.
 	minCoverage = 0.75
 	// minRateRatio is how many times as common the problem must be inside the scope as outside.
 	minRateRatio = 2
-	// minOthers is the minRows clusters that must be outside the scope, to compare with.
+	// minOthers is the fewest clusters that must be outside the scope, to compare with.
 	minOthers = 2
 )
 

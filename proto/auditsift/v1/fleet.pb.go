@@ -591,7 +591,7 @@ func (x *DetectorStatus) GetMissedRecently() bool {
 type SinkStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// `jira`, `slack` or `webhook`.
+	// The key of its block in the config, such as `jira`.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Problems by their delivery's state. `pending` is those that are waiting,
 	// sending or failed.
@@ -600,8 +600,12 @@ type SinkStatus struct {
 	Queued    int64 `protobuf:"varint,5,opt,name=queued,proto3" json:"queued,omitempty"`
 	Held      int64 `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
 	// The latest failure that still stands, as in Delivery.
-	Error         string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
-	Remedy        string `protobuf:"bytes,8,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	Error  string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	Remedy string `protobuf:"bytes,8,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// Set if the key of each of its deliveries names a ticket.
+	FilesTickets bool `protobuf:"varint,9,opt,name=files_tickets,json=filesTickets,proto3" json:"files_tickets,omitempty"`
+	// Set if a problem can be linked to a ticket that a person wrote there.
+	LinksTickets  bool `protobuf:"varint,10,opt,name=links_tickets,json=linksTickets,proto3" json:"links_tickets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,6 +694,20 @@ func (x *SinkStatus) GetRemedy() string {
 		return x.Remedy
 	}
 	return ""
+}
+
+func (x *SinkStatus) GetFilesTickets() bool {
+	if x != nil {
+		return x.FilesTickets
+	}
+	return false
+}
+
+func (x *SinkStatus) GetLinksTickets() bool {
+	if x != nil {
+		return x.LinksTickets
+	}
+	return false
 }
 
 // Delivery is how far one sink has got with one problem.
@@ -1063,7 +1081,7 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\vlag_seconds\x18\x02 \x01(\x03R\n" +
 	"lagSeconds\x12%\n" +
 	"\x0emissed_batches\x18\x03 \x01(\x03R\rmissedBatches\x12'\n" +
-	"\x0fmissed_recently\x18\x04 \x01(\bR\x0emissedRecently\"\xc6\x01\n" +
+	"\x0fmissed_recently\x18\x04 \x01(\bR\x0emissedRecently\"\x90\x02\n" +
 	"\n" +
 	"SinkStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -1073,7 +1091,10 @@ const file_auditsift_v1_fleet_proto_rawDesc = "" +
 	"\x06queued\x18\x05 \x01(\x03R\x06queued\x12\x12\n" +
 	"\x04held\x18\x06 \x01(\x03R\x04held\x12\x14\n" +
 	"\x05error\x18\a \x01(\tR\x05error\x12\x16\n" +
-	"\x06remedy\x18\b \x01(\tR\x06remedy\"\xde\x01\n" +
+	"\x06remedy\x18\b \x01(\tR\x06remedy\x12#\n" +
+	"\rfiles_tickets\x18\t \x01(\bR\ffilesTickets\x12#\n" +
+	"\rlinks_tickets\x18\n" +
+	" \x01(\bR\flinksTickets\"\xde\x01\n" +
 	"\bDelivery\x12\x12\n" +
 	"\x04sink\x18\x01 \x01(\tR\x04sink\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x10\n" +

@@ -49,11 +49,11 @@ type waiting struct {
 	unfiled bool
 }
 
-func (a *waiting) goesBefore(b *waiting) bool {
-	if a.unfiled != b.unfiled {
-		return a.unfiled
+func (w *waiting) goesBefore(b *waiting) bool {
+	if w.unfiled != b.unfiled {
+		return w.unfiled
 	}
-	return a.notBefore.Before(b.notBefore)
+	return w.notBefore.Before(b.notBefore)
 }
 
 // nextStep returns the step to take now, or nil. Filing goes before updating. Within
@@ -93,12 +93,12 @@ func (w *worker) nextStep(now time.Time) step {
 }
 
 // observe notes the present state of a problem and of its record.
-func (a *waiting) observe(p RoutedProblem, record Record, now time.Time) {
+func (w *waiting) observe(p RoutedProblem, record Record, now time.Time) {
 	figures := contentOf(p.unmuted).Figures
-	if figures != a.figures || a.changedAt.IsZero() {
-		a.figures, a.changedAt = figures, now
+	if figures != w.figures || w.changedAt.IsZero() {
+		w.figures, w.changedAt = figures, now
 	}
-	a.unfiled = !record.isDelivered() && record.Remedy == ""
+	w.unfiled = !record.isDelivered() && record.Remedy == ""
 }
 
 // plan returns the job that is due for a problem.

@@ -22,7 +22,7 @@ func (d *Dispatcher) Status() *auditsiftv1.Status {
 }
 
 func (d *Dispatcher) sinkStatus(sink notify.Sink) *auditsiftv1.SinkStatus {
-	status := &auditsiftv1.SinkStatus{Name: sink.Name, Kind: sink.Kind}
+	status := &auditsiftv1.SinkStatus{Name: sink.Name, Kind: sink.Kind, FilesTickets: sink.FilesTickets, LinksTickets: sink.Tracker != nil}
 	var worst *auditsiftv1.Delivery
 	for _, p := range d.Problems() {
 		own := p.Delivery(sink.Name)

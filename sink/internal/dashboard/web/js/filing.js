@@ -34,9 +34,10 @@ function filingBadge(state) {
   return badge(look.tone, look.label, look.icon);
 }
 
-/** @param {string} kind */
-export function sinkIcon(kind) {
-  return icon({ jira: "ticket", slack: "chat" }[kind] ?? "send");
+/** @param {{kind: string, filesTickets?: boolean} | undefined} sink */
+export function sinkIcon(sink) {
+  if (sink?.filesTickets) return icon("ticket");
+  return icon(sink?.kind === "slack" ? "chat" : "send");
 }
 
 /**
@@ -44,15 +45,15 @@ export function sinkIcon(kind) {
  * @param {Problem} problem
  */
 export function tickets(fleet, problem) {
-  return problem.deliveries.filter(({ sink, key }) => key && kindOf(fleet, sink) === "jira");
+  return problem.deliveries.filter(({ sink, key }) => key && statusOf(fleet, sink)?.filesTickets);
 }
 
 /**
  * @param {Fleet} fleet
  * @param {string} sink
  */
-function kindOf(fleet, sink) {
-  return fleet.server?.sinks.find(({ name }) => name === sink)?.kind ?? "";
+function statusOf(fleet, sink) {
+  return fleet.server?.sinks.find(({ name }) => name === sink);
 }
 
 /**
@@ -73,7 +74,7 @@ export function filingSummary(fleet, problem) {
  */
 export function filingCard(fleet, problem) {
   const sinks = fleet.server?.sinks ?? [];
-  const trackers = sinks.filter(({ kind }) => kind === "jira");
+  const trackers = sinks.filter(({ linksTickets }) => linksTickets);
   const unrouted = sinks.length > 0 ? ["No route sends this problem to a sink."] : ["Nothing is filed, as there are no sinks. ", h("a", { href: href("sinks") }, "Set one up")];
   return card("Filing", trackers.length > 0 && button("Link a ticket", () => askToLink(problem, trackers)),
     problem.deliveries.length === 0 && h("p.body.hint", {}, unrouted),
@@ -87,13 +88,13 @@ export function filingCard(fleet, problem) {
  */
 function deliveryEntry(fleet, delivery) {
   const { sink, key, url, error, remedy, ticketState, sentAt } = delivery;
-  const kind = kindOf(fleet, sink);
+  const status = statusOf(fleet, sink);
   const state = filingState(delivery);
   const help = looks[state]?.help;
   return h("li", { key: sink },
-    h("div.spread", {}, h("strong.named", {}, sinkIcon(kind), sink), filingBadge(state)),
+    h("div.spread", {}, h("strong.named", {}, sinkIcon(status), sink), filingBadge(state)),
     (key || delivery.state === "delivered") && h("p.hint", {},
-      kind === "jira" ? outwardLink(url, key ?? "") : outwardLink(url, "Posted"), ticketState && ` · ${ticketState}`, sentAt && " · ", sentAt && when(fleet, sentAt)),
+      status?.filesTickets ? outwardLink(url, key ?? "") : outwardLink(url, "Posted"), ticketState && ` · ${ticketState}`, sentAt && " · ", sentAt && when(fleet, sentAt)),
     help && h("p.hint", {}, help),
     error && h("p.hint", {}, sentence(error)),
     remedy && h("p", {}, sentence(remedy)),

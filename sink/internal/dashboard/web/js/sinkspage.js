@@ -26,7 +26,7 @@ export function sinksPage({ server }) {
   return [
     pageHead("Sinks", "Where problems are filed. One that fails is tried again, and delays no other."),
     h("section.card", { "aria-label": "Sinks" }, sinks.length === 0 ? none : table(sinks, ({ name }) => name, [
-      { heading: "Sink", cell: ({ name, kind }) => h("strong.named", {}, sinkIcon(kind), name) },
+      { heading: "Sink", cell: (sink) => h("strong.named", {}, sinkIcon(sink), sink.name) },
       { heading: "Kind", cell: ({ kind }) => capital(kind) },
       { heading: "State", kind: "wide", cell: (sink) => [sinkBadge(sink), sink.error && h("p.hint", {}, sentence(sink.error)), sink.remedy && h("p", {}, sentence(sink.remedy))] },
       ...tallies.map((tally) => ({ heading: capital(tally), kind: /** @type {const} */ ("number"), cell: (/** @type {Sink} */ sink) => number(sink[tally] ?? 0) })),
@@ -47,7 +47,7 @@ export function sinkSummary(sinks) {
     sinks.length === 0 && h("p.body.hint", {}, "Add Jira or Slack, and each problem is filed once and kept current."),
     h("ul.entries", {}, sinks.map((sink) =>
       h("li", { key: sink.name },
-        h("div.spread", {}, h("strong.named", {}, sinkIcon(sink.kind), sink.name), sinkBadge(sink)),
+        h("div.spread", {}, h("strong.named", {}, sinkIcon(sink), sink.name), sinkBadge(sink)),
         h("p.hint", {}, tallies.flatMap((tally) => (sink[tally] ? [`${number(sink[tally])} ${tally}`] : [])).join(" · ")),
       ),
     )),

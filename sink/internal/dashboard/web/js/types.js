@@ -56,7 +56,7 @@
  *   remedy?: string, ticketState?: string, sentAt?: string}} Delivery
  * @typedef {{problem?: string, detector?: string, component?: string, cluster?: string}} Matchers
  * @typedef {Matchers & {id: string, reason: string, created?: string, expires: string}} Mute
- * @typedef {{name: string, kind: string, delivered?: number, pending?: number, queued?: number,
+ * @typedef {{name: string, kind: string, filesTickets?: boolean, linksTickets?: boolean, delivered?: number, pending?: number, queued?: number,
  *   held?: number, error?: string, remedy?: string}} Sink
  * @typedef {{now: string, hold?: boolean, sinks: Sink[]}} Status
  * @typedef {{detector: string, reason?: string, advice?: string}} BlindSpot
