@@ -89,7 +89,7 @@ func TestRefusalShowsWithItsRemedyUntilMended(t *testing.T) {
 	jira.Require("")
 	f.awaitDelivered(1)
 	status, gauges := standing()
-	expect.Equal(t, "status", status, &auditsiftv1.SinkStatus{Name: "bugs", Kind: "jira", Delivered: 1})
+	expect.Equal(t, "status", status, &auditsiftv1.SinkStatus{Name: "bugs", Kind: "jira", Delivered: 1, FilesTickets: true, LinksTickets: true})
 	expect.Contains(t, gauges, `auditsift_sink_refused{sink="bugs"} 0`)
 }
 
