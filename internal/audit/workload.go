@@ -5,22 +5,22 @@ import (
 	"strings"
 )
 
-// generatedChar matches a character of a generateName suffix or of a ReplicaSet's hash. These have no vowels.
-const generatedChar = `[bcdfghjklmnpqrstvwxz2456789]`
+// GeneratedChar matches a character of a generateName suffix or of a ReplicaSet's hash. These have no vowels.
+const GeneratedChar = `[bcdfghjklmnpqrstvwxz2456789]`
 
 // deploymentSuffix ends the name of a Deployment's pod, or of a CronJob's, whose Job is named for its minute.
-var deploymentSuffix = regexp.MustCompile(`-(?:` + generatedChar + `{6,10}|[0-9a-f]{8,10})-[a-z0-9]{5}$`)
+var deploymentSuffix = regexp.MustCompile(`-(?:` + GeneratedChar + `{6,10}|[0-9a-f]{8,10})-[a-z0-9]{5}$`)
 
 // podSuffixes match what controllers add to a workload's name. The first match is replaced with its
 // first group, which is empty unless the pattern has to match the workload's name too.
 var podSuffixes = []*regexp.Regexp{
 	deploymentSuffix,
 	// A name of 63 characters has lost the end of its hash or minute, and the dash after it.
-	regexp.MustCompile(`^(.{47,57})-(?:` + generatedChar + `{0,10}|\d{5,8})` + generatedChar + `{5}$`),
+	regexp.MustCompile(`^(.{47,57})-(?:` + GeneratedChar + `{0,10}|\d{5,8})` + GeneratedChar + `{5}$`),
 	// A DaemonSet's pod, or a Job's. An indexed Job's has its index too.
-	regexp.MustCompile(`(?:-\d{8,10})?(?:-\d+)?-` + generatedChar + `{5}$`),
+	regexp.MustCompile(`(?:-\d{8,10})?(?:-\d+)?-` + GeneratedChar + `{5}$`),
 	// A workload's own name can fill the 58 characters that come before the random ones.
-	regexp.MustCompile(`^(.{58})` + generatedChar + `{5}$`),
+	regexp.MustCompile(`^(.{58})` + GeneratedChar + `{5}$`),
 }
 
 const numberedNode = `(?:master|worker|control-plane)-?\d+`

@@ -44,7 +44,7 @@ func ShortTemplate(template string) string {
 func Excerpt(message string) string {
 	const maxBytes = 300
 	line, _, _ := strings.Cut(message, "\n")
-	if strings.HasPrefix(line, "Traceback (most recent") {
+	if strings.HasPrefix(line, logline.TracebackOpening) {
 		line = message[strings.LastIndexByte(message, '\n')+1:]
 	} else if strings.HasSuffix(line, "=<") {
 		line = strings.Join(strings.Fields(message), " ")

@@ -16,8 +16,6 @@ const (
 	dnsSubdomain = `[a-z0-9][a-z0-9.-]*`
 	// segmentStart is the start of a path, of a name in a folder, or of a name in an archive.
 	segmentStart = `(?:^|[/!])`
-	// generatedChar is a character of the suffixes that Kubernetes generates.
-	generatedChar = `[bcdfghjklmnpqrstvwxz2456789]`
 
 	namespaceGroup = `(?P<namespace>` + dnsLabel + `)`
 	podGroup       = `(?P<pod>` + dnsSubdomain + `)`
@@ -54,7 +52,7 @@ var pathLayouts = []*regexp.Regexp{
 	// A sosreport, which names each file for the command that wrote it.
 	regexp.MustCompile(`_(?:--namespace|-n)[_.]` + namespaceGroup + `_logs_` + podGroup + `(?:_-c_` + containerGroup + `)?(?:_-[\w.-]*)?$`),
 	// Any folder that is named like a Deployment's or a DaemonSet's pod.
-	regexp.MustCompile(segmentStart + `(?P<pod>` + dnsLabel + `-(?:` + generatedChar + `{8,10}-[a-z0-9]{5}|` + generatedChar + `{5}))/` +
+	regexp.MustCompile(segmentStart + `(?P<pod>` + dnsLabel + `-(?:` + audit.GeneratedChar + `{8,10}-[a-z0-9]{5}|` + audit.GeneratedChar + `{5}))/` +
 		shortContainerGroup + `(?:[-.]previous)?\.(?:log|txt)$`),
 }
 

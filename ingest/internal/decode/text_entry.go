@@ -75,13 +75,10 @@ func (d *Decoder) startEntry(parsed parsedLine, line int64, at logTime) {
 		message:    []byte(parsed.message),
 		text:       copyText(parsed.text, maxMessageBytes),
 		cause:      copyText(parsed.cause, maxMessageBytes),
-		inTrace:    strings.HasPrefix(parsed.message, tracebackOpening),
+		inTrace:    strings.HasPrefix(parsed.message, logline.TracebackOpening),
 		hasCrashed: crashOpening.MatchString(parsed.message),
 	})
 }
-
-// tracebackOpening is how Python begins a stack trace.
-const tracebackOpening = "Traceback (most recent"
 
 // crashOpening matches what Go's runtime prints as a process dies.
 var crashOpening = regexp.MustCompile(`^(?:panic|fatal error): `)
@@ -110,7 +107,7 @@ func (d *Decoder) continueEntry(line string, parsed parsedLine, hasHeader bool) 
 	switch {
 	case open == nil:
 		return false
-	case strings.HasPrefix(line, tracebackOpening) && !open.inTrace && open.log.Level < auditsiftv1.LogLevel_LOG_LEVEL_WARNING:
+	case strings.HasPrefix(line, logline.TracebackOpening) && !open.inTrace && open.log.Level < auditsiftv1.LogLevel_LOG_LEVEL_WARNING:
 		// An exception that was caught would follow a warning or an error, so this traceback is an entry of its own.
 		return false
 	case !hasHeader && (open.inTrace && (isIndented || raisedLine.MatchString(line)) || traceLine.MatchString(line)):
@@ -151,7 +148,7 @@ func (e *entry) addLine(line string) bool {
 func (e *entry) addTraceLine(line string) {
 	e.inTrace = true
 	e.addLine(line)
-	if strings.HasPrefix(e.text, tracebackOpening) && raisedLine.MatchString(line) {
+	if strings.HasPrefix(e.text, logline.TracebackOpening) && raisedLine.MatchString(line) {
 		e.cause = copyText(line, maxMessageBytes)
 	}
 }

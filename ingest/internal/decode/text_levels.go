@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/auditsift/auditsift/internal/audit/logline"
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
@@ -38,7 +39,7 @@ var levelWord = regexp.MustCompile(
 // line from Java, Python, .NET or Envoy.
 func guessLevel(text string) auditsiftv1.LogLevel {
 	const maxHeaderBytes = 80
-	if strings.HasPrefix(text, tracebackOpening) {
+	if strings.HasPrefix(text, logline.TracebackOpening) {
 		return auditsiftv1.LogLevel_LOG_LEVEL_ERROR
 	}
 	if word := levelWord.FindStringSubmatch(text[:min(len(text), maxHeaderBytes)]); word != nil {

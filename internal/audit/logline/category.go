@@ -6,6 +6,9 @@ import (
 	auditsiftv1 "github.com/auditsift/auditsift/proto/auditsift/v1"
 )
 
+// TracebackOpening is how Python begins a stack trace.
+const TracebackOpening = "Traceback (most recent"
+
 // PastedFailure stands for the name of a test whose failure was pasted without the name.
 const PastedFailure = "pasted failure"
 
